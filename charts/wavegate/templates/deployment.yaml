@@ -1,0 +1,80 @@
+{{- $name := include "wavegate.fullname" . }}
+{{- $address := .Values.http.address }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name | quote }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "wavegate.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  # A version that never turns ready takes no working replica away.
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels: {{- include "wavegate.selectorLabels" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "wavegate.labelsWith" (list . .Values.podLabels) | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ $name | quote }}
+      enableServiceLinks: false
+      {{- with .Values.podSecurityContext }}
+      securityContext: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- range $field := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- with get $.Values $field }}
+      {{- dict $field . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      {{- with .Values.topologySpreadConstraints }}
+      {{- $ownPods := dict "labelSelector" (dict "matchLabels" (include "wavegate.selectorLabels" $ | fromYaml)) }}
+      topologySpreadConstraints:
+        {{- range . }}
+        - {{ ternary . (merge dict . $ownPods) (hasKey . "labelSelector") | toJson }}
+        {{- end }}
+      {{- end }}
+      containers:
+        - name: controller
+          image: {{ include "wavegate.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - run
+            - --http-addr={{ ternary (printf "[%s]" $address) $address (contains ":" $address) }}:{{ .Values.http.port }}
+            - --argocd-namespace={{ .Values.argocd.namespace }}
+            - --tracking-label={{ .Values.argocd.trackingLabel }}
+            {{- range .Values.watchNamespaces }}
+            - --watch-namespace={{ . }}
+            {{- end }}
+            - --fence-name={{ $name }}
+            - --lease-name={{ $name }}
+            # A restarted container takes its own Lease back without waiting for it to expire.
+            - --identity=$(POD_NAME)
+            - --log-level={{ .Values.log.level }}
+            - --log-format={{ .Values.log.format }}
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef: {apiVersion: v1, fieldPath: metadata.name}
+          ports:
+            - {name: http, containerPort: {{ .Values.http.port }}, protocol: TCP}
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          terminationMessagePolicy: FallbackToLogsOnError
+          {{- with .Values.resources }}
+          resources: {{- toYaml . | nindent 12 }}
+          {{- end }}
+          {{- with .Values.securityContext }}
+          securityContext: {{- toYaml . | nindent 12 }}
+          {{- end }}

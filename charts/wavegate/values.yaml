@@ -1,0 +1,103 @@
+# values.schema.json describes every value, and refuses any other.
+
+image:
+  # Build the Dockerfile, push the image, and name it here.
+  repository: wavegate
+  # Empty means the chart's appVersion.
+  tag: ""
+  # sha256:..., which wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+argocd:
+  namespace: argocd
+  # application.instanceLabelKey in argocd-cm.
+  trackingLabel: app.kubernetes.io/instance
+
+# The namespaces of the gate, Application and ApplicationSet objects, not their destinations. Empty means all.
+watchNamespaces: []
+
+fence:
+  # Deny also refuses a person's sync of a member, unless it carries the info wavegate=override.
+  manualSync: Allow
+
+approvalPolicy:
+  # Require the verb `approve` on a gate to approve, to skip, or to take `approval: Manual` away.
+  enabled: false
+
+rbac:
+  # Add WaveGates to the built-in roles view, edit and admin.
+  aggregate: true
+  # What a gate's `requires` may read. Your list replaces this one.
+  requires:
+    - apiGroups: [apiextensions.k8s.io]
+      resources: [customresourcedefinitions]
+
+log:
+  level: info
+  format: text
+
+# Probes and metrics. Use the address "::" where pods have only IPv6.
+http:
+  address: 0.0.0.0
+  port: 8080
+
+# One leads; the others stand by with their watches synced.
+replicas: 2
+resources:
+  requests: {cpu: 50m, memory: 128Mi}
+  limits: {memory: 512Mi}
+podDisruptionBudget:
+  enabled: true
+priorityClassName: ""
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}
+# One without a labelSelector gets that of the controller's pods.
+topologySpreadConstraints:
+  - {maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway}
+
+# The image's user is 65532. No ID is set here, so that a platform may assign its own.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+fullnameOverride: ""
+commonLabels: {}
+podLabels: {}
+podAnnotations: {}
+
+networkPolicy:
+  enabled: false
+  # Who may reach the metrics. Empty means anyone.
+  metricsFrom: []
+  # The controller talks to the API server alone. Empty `to` means any address on these ports.
+  apiServer:
+    to: []
+    ports: [443, 6443]
+
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+
+alerts:
+  enabled: false
+  labels: {}
+  # How long a gate may wait at one place before WaveGateBlockedTooLong fires.
+  blockedSeconds: 3600
+  # Where your team reads the runbook. The default is its path in the source tree.
+  runbookUrl: docs/runbook.md
+
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}
