@@ -3,4 +3,9 @@
 #[path = "../lab/mod.rs"]
 mod lab;
 
+mod bad_input;
+mod examples;
+mod order;
+mod reporting;
+mod running;
 mod the_lab;

@@ -1,0 +1,100 @@
+//! Gates that the API server refuses, and mistakes that it cannot see, which are held and reported.
+
+use serde_json::{Value, json};
+
+use crate::lab::{self, Json, Lab, Run, Scene, app};
+
+fn apply_dry(lab: &Lab, waves: Value) -> Run {
+    let gate = lab::gate(&lab.name("gate"), json!({"waves": waves}));
+    lab.kubectl(&["apply", "--dry-run=server", "--filename=-"]).stdin(gate)
+}
+
+#[test]
+fn kubectl_refuses_a_bad_gate_and_names_the_field() {
+    let lab = lab::shared();
+    let waves = |count: usize| (0..count).map(|n| json!({"name": format!("w{n}"), "syncWave": n})).collect::<Value>();
+    let listing =
+        |field: &str, count| json!([{"name": "w", field: (0..count).map(|n| format!("n{n}")).collect::<Value>()}]);
+    let refusals = [
+        (json!([{"name": "db", "syncWave": 0}, {"name": "db", "syncWave": 1}]), "spec.waves", "db"),
+        (json!([{"name": "db", "syncWave": 0}, {"name": "api"}]), "spec.waves[1]", "namespaces"),
+        (json!([{"name": "db", "namespaces": []}]), "spec.waves[0]", "namespaces"),
+        (json!([{"syncWave": 0}]), "spec.waves[0].name", "Required"),
+        (json!([{"name": "db", "syncWave": "first"}]), "spec.waves[0].syncWave", "integer"),
+        (json!([{"name": "db", "namespace": ["db"]}]), "spec.waves[0].namespace", "unknown field"),
+        (waves(201), "spec.waves", "200"),
+        (listing("applications", 1001), "spec.waves[0].applications", "1000"),
+        (listing("namespaces", 1001), "spec.waves[0].namespaces", "1000"),
+    ];
+    for (waves, field, cause) in refusals {
+        let refusal = apply_dry(&lab, waves).fails();
+        assert!(refusal.contains(field) && refusal.contains(cause), "{field} and {cause:?} are not in: {refusal:.600}");
+    }
+    for at_the_limit in [waves(200), listing("applications", 1000), listing("namespaces", 1000)] {
+        apply_dry(&lab, at_the_limit).ok();
+    }
+}
+
+/// Two waves of one member, `NAME-low` and `NAME-high`.
+fn pair<'a>(lab: &'a Lab, name: &str) -> Scene<'a> {
+    lab.named_scene(name, &[("low", &[&format!("{name}-low")]), ("high", &[&format!("{name}-high")])])
+}
+
+#[test]
+fn a_malformed_gate_holds_its_members_and_affects_no_other() {
+    let lab = lab::shared();
+    let (mut glob, mut selector, sound) = (pair(&lab, "glob"), pair(&lab, "selector"), pair(&lab, "sound"));
+    let mended = [glob.gate.clone(), selector.gate.clone()];
+    glob.gate["spec"]["waves"][0]["namespaces"] = json!(["db-[a"]);
+    selector.gate["spec"]["waves"][0]["selector"] = json!({"matchExpressions": [{"key": "tier", "operator": "In"}]});
+    [&glob, &selector, &sound].into_iter().for_each(Scene::install);
+
+    sound.wait(1);
+    sound.judge.assert_in_order();
+    for (scene, mistake) in [(&glob, "db-[a"), (&selector, "tier")] {
+        scene.wait_condition("Stalled", "True", mistake);
+        scene.wait_blocked(mistake);
+        lab.wait_event(&scene.gate_path(), "Stalled", mistake);
+        scene.assert_held(1, &scene.names());
+    }
+
+    mended.iter().for_each(|gate| drop(lab.apply(gate)));
+    for scene in [&glob, &selector] {
+        assert_eq!(scene.wait(1).condition("Stalled")["status"], "False");
+        scene.judge.assert_in_order();
+    }
+}
+
+#[test]
+fn a_member_with_no_clear_place_is_held_and_reported() {
+    let lab = lab::shared();
+    let mut none = lab.named_scene("none", &[("only", &["placed"])]);
+    let in_no_wave = none.add("in-no-wave", 1);
+
+    let mut two = pair(&lab, "two");
+    let in_two_waves = lab.name("two-high");
+    two.gate["spec"]["waves"][0]["namespaces"] = json!([lab.name("two-*")]);
+
+    let mut number = lab.named_scene("number", &[("only", &["misnumbered"])]);
+    let misnumbered = lab.name("misnumbered");
+    number.gate["spec"] = json!({});
+    number.members[0].application["metadata"]["annotations"]["argocd.argoproj.io/sync-wave"] = "first".into();
+
+    let absent = lab.named_scene("absent", &[("only", &["orphan"])]);
+    let orphan = lab.name("orphan");
+
+    [&none, &two, &number].into_iter().for_each(Scene::install);
+    absent.create();
+    for (scene, member, cause) in
+        [(&none, &in_no_wave, "no wave"), (&two, &in_two_waves, "high"), (&number, &misnumbered, "first")]
+    {
+        let gate = scene.wait_blocked(member);
+        assert!(gate.condition("Ready").text("/message").contains(cause), "{gate}");
+        scene.assert_held(1, &[member]);
+    }
+    lab.wait_event(&app(&orphan), "Orphaned", absent.gate.name());
+    absent.assert_held(1, &[&orphan]);
+
+    lab.apply(&absent.gate);
+    absent.wait(1);
+}
