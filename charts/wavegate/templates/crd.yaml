@@ -1,0 +1,693 @@
+# Generated from src/api.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+  name: wavegates.wavegate.io
+spec:
+  group: wavegate.io
+  names:
+    kind: WaveGate
+    plural: wavegates
+    singular: wavegate
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.wave
+      name: Wave
+      type: string
+    - jsonPath: .status.healthyWaves
+      name: Healthy
+      type: string
+    - jsonPath: .status.blockedBy
+      name: Blocked by
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: "A WaveGate orders Argo CD Applications: one starts syncing a change only after every lower wave is Healthy on Git state at least as new."
+        properties:
+          spec:
+            description: The order of the gate's Applications, and how a change moves through it.
+            properties:
+              defaults:
+                description: Values for the waves that set none.
+                nullable: true
+                properties:
+                  maxParallel:
+                    description: The maxParallel of waves that set none.
+                    maximum: 2147483647.0
+                    minimum: 1.0
+                    nullable: true
+                    pattern: ^(100|[1-9][0-9]?)%$
+                    x-kubernetes-int-or-string: true
+                  soak:
+                    description: The soak of waves that set none.
+                    maxLength: 32
+                    minLength: 2
+                    nullable: true
+                    pattern: >-
+                      ^(([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?([0-9]{1,7}ms)?|[0-9]{1,5}\.[0-9]{1,3}[hms])$
+                    type: string
+                  timeout:
+                    description: The timeout of waves that set none.
+                    maxLength: 32
+                    minLength: 2
+                    nullable: true
+                    pattern: >-
+                      ^(([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?([0-9]{1,7}ms)?|[0-9]{1,5}\.[0-9]{1,3}[hms])$
+                    type: string
+                type: object
+              onFailure:
+                description: >-
+                  What follows a failed or timed-out wave. Halt, the default, holds the waves
+                  above it. Rollback also returns the members that the rollout changed to their
+                  previous targets, from the top down, and holds until Git changes.
+                enum:
+                - Halt
+                - Rollback
+                - null
+                nullable: true
+                type: string
+              pruneOrder:
+                description: >-
+                  When resources that left Git are pruned. WithSync, the default, prunes in each
+                  Application's sync. AfterAllWaves syncs upward without pruning, and prunes
+                  downward once every wave passes.
+                enum:
+                - WithSync
+                - AfterAllWaves
+                - null
+                nullable: true
+                type: string
+              suspend:
+                description: Start no sync. Running syncs finish.
+                type: boolean
+              waves:
+                description: >-
+                  The waves, lowest first. Leave it out to order the members by their
+                  argocd.argoproj.io/sync-wave annotations.
+                items:
+                  description: >-
+                    A wave holds the Applications that it names, and those that match all it gives
+                    of namespaces, clusters, selector and syncWave.
+                  properties:
+                    applications:
+                      description: >-
+                        Applications, each as name or namespace/name. A bare name means the gate's
+                        members of that name, or else the Application in the gate's namespace. A name beats a
+                        match in another wave.
+                      items:
+                        maxLength: 317
+                        minLength: 1
+                        type: string
+                      maxItems: 1000
+                      type: array
+                    approval:
+                      description: >-
+                        Manual makes the wave's changes wait for an approval, which covers exactly the
+                        targets shown in status. The default is Automatic.
+                      enum:
+                      - Automatic
+                      - Manual
+                      - null
+                      nullable: true
+                      type: string
+                    clusters:
+                      description: >-
+                        Globs on the name or the server of the Application's destination, as written
+                        there.
+                      items:
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      maxItems: 1000
+                      type: array
+                    maxParallel:
+                      description: "How many of the wave's members may be between sync and Healthy at once: a count, or a percentage such as 25%, rounded down to no less than one."
+                      maximum: 2147483647.0
+                      minimum: 1.0
+                      nullable: true
+                      pattern: ^(100|[1-9][0-9]?)%$
+                      x-kubernetes-int-or-string: true
+                    name:
+                      description: "The wave's name, unique in the gate: up to 63 letters, digits and the signs . _ / -"
+                      maxLength: 63
+                      minLength: 1
+                      pattern: ^[A-Za-z0-9._/-]+$
+                      type: string
+                    namespaces:
+                      description: >-
+                        Globs on the namespace of the Application's destination. "(cluster-scoped)"
+                        matches a destination without one.
+                      items:
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      maxItems: 1000
+                      type: array
+                    optional:
+                      description: >-
+                        Let the waves above go on while this wave is empty, or a name or literal
+                        namespace that it lists has no Application.
+                      type: boolean
+                    requires:
+                      description: >-
+                        Objects in the controller's cluster that must have a condition before the wave
+                        passes.
+                      items:
+                        description: An object, and the condition that it must have.
+                        properties:
+                          apiVersion:
+                            description: The object's apiVersion, such as v1 or apps/v1.
+                            maxLength: 317
+                            pattern: ^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[a-z0-9]+$
+                            type: string
+                          condition:
+                            description: The type of the condition that must be True, such as Established or Ready.
+                            maxLength: 316
+                            minLength: 1
+                            type: string
+                          kind:
+                            description: The object's kind.
+                            maxLength: 63
+                            pattern: ^[A-Za-z][A-Za-z0-9]*$
+                            type: string
+                          name:
+                            description: The object's name.
+                            maxLength: 253
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9._:-]*$
+                            type: string
+                          namespace:
+                            description: "The object's namespace, if its kind has one. The default is the gate's. An object in any other needs the label wavegate.io/visible: \"true\"."
+                            maxLength: 63
+                            nullable: true
+                            pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - apiVersion
+                        - condition
+                        - kind
+                        - name
+                        type: object
+                      maxItems: 20
+                      type: array
+                    selector:
+                      description: A selector on the Application's labels.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: >-
+                            matchExpressions is a list of label selector requirements. The requirements are
+                            ANDed.
+                          items:
+                            description: >-
+                              A label selector requirement is a selector that contains values, a key, and an
+                              operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                type: string
+                              operator:
+                                description: >-
+                                  operator represents a key's relationship to a set of values. Valid operators
+                                  are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: >-
+                                  values is an array of string values. If the operator is In or NotIn, the values
+                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                  array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains only "value". The
+                            requirements are ANDed.
+                          type: object
+                      type: object
+                    soak:
+                      description: >-
+                        How long the wave must stay Healthy after a change before the next one starts,
+                        such as 90s or 1h30m. A dip restarts the clock.
+                      maxLength: 32
+                      minLength: 2
+                      nullable: true
+                      pattern: >-
+                        ^(([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?([0-9]{1,7}ms)?|[0-9]{1,5}\.[0-9]{1,3}[hms])$
+                      type: string
+                    syncWave:
+                      description: >-
+                        The number in the Application's argocd.argoproj.io/sync-wave annotation. An
+                        Application without one has 0.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    timeout:
+                      description: >-
+                        The wave fails if it is not Healthy this long after its release, and recovers
+                        if it turns Healthy later. Closed sync windows, approvals and suspensions do not
+                        count. 0s means never.
+                      maxLength: 32
+                      minLength: 2
+                      nullable: true
+                      pattern: >-
+                        ^(([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?([0-9]{1,7}ms)?|[0-9]{1,5}\.[0-9]{1,3}[hms])$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: >-
+                      a wave must give at least one of applications, namespaces, clusters, selector
+                      and syncWave
+                    rule: >-
+                      has(self.applications) && size(self.applications) > 0 || has(self.namespaces)
+                      && size(self.namespaces) > 0 || has(self.clusters) && size(self.clusters) > 0 ||
+                      has(self.selector) || has(self.syncWave)
+                maxItems: 200
+                minItems: 1
+                type: array
+                x-kubernetes-validations:
+                - message: each wave needs a name of its own
+                  rule: self.all(a, self.exists_one(b, a.name == b.name))
+            type: object
+          status:
+            description: >-
+              The state of the gate. Lists are capped, worst first, so that it stays under 64
+              KiB.
+            nullable: true
+            properties:
+              blockedBy:
+                description: What blocks, in short. Ready's message has it in full.
+                nullable: true
+                type: string
+              conditions:
+                description: Ready, Reconciling, Stalled and Enforced.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              failedSyncs:
+                description: >-
+                  Applications with a failed sync of WaveGate's since their last full, successful
+                  one.
+                items:
+                  description: A sync that failed.
+                  properties:
+                    afterHistory:
+                      description: The id of the Application's newest history entry at the time.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    application:
+                      description: The Application, as namespace/name.
+                      type: string
+                    attempt:
+                      description: A digest of the retry request under which it was tried.
+                      type: string
+                    message:
+                      description: Argo CD's message.
+                      type: string
+                    target:
+                      description: A digest of the target, which is not tried again until someone asks.
+                      type: string
+                  required:
+                  - application
+                  - attempt
+                  - message
+                  - target
+                  type: object
+                type: array
+              handled:
+                description: The last request of each kind that the controller acted on.
+                properties:
+                  approve:
+                    description: The value of wavegate.io/approve, cut to 256 characters.
+                    nullable: true
+                    type: string
+                  retry:
+                    description: The value of wavegate.io/retry, cut likewise.
+                    nullable: true
+                    type: string
+                  skip:
+                    description: The value of wavegate.io/skip, cut likewise.
+                    nullable: true
+                    type: string
+                type: object
+              healthyWaves:
+                description: Healthy waves out of all, such as 2/3.
+                nullable: true
+                type: string
+              manualSyncs:
+                description: Members whose last sync went past the gate.
+                items:
+                  description: A sync that a person started.
+                  properties:
+                    application:
+                      description: The Application, as namespace/name.
+                      type: string
+                    at:
+                      description: When it started.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    by:
+                      description: Who started it, if Argo CD recorded that.
+                      nullable: true
+                      type: string
+                    holds:
+                      description: A digest of the target that is left unsynced, so as not to undo this sync.
+                      nullable: true
+                      type: string
+                    reason:
+                      description: The reason given to kubectl wavegate force.
+                      nullable: true
+                      type: string
+                  required:
+                  - application
+                  type: object
+                type: array
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                nullable: true
+                type: integer
+              problems:
+                description: Mistakes in the gate or its members, which only an edit mends.
+                items:
+                  description: A mistake in the gate or in one member.
+                  properties:
+                    application:
+                      description: The member, as namespace/name.
+                      nullable: true
+                      type: string
+                    message:
+                      description: The mistake, and how to mend it.
+                      type: string
+                    reason:
+                      description: The mistake, in one word.
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
+              rollout:
+                description: The rollout under way.
+                nullable: true
+                properties:
+                  phase:
+                    description: Gathering, Releasing, Pruning, RollingBack, RolledBack or RollbackFailed.
+                    enum:
+                    - Gathering
+                    - Releasing
+                    - Pruning
+                    - RollingBack
+                    - RolledBack
+                    - RollbackFailed
+                    type: string
+                  rollback:
+                    description: Why the rollout was rolled back, and the Git state that is held.
+                    nullable: true
+                    properties:
+                      cause:
+                        description: How it failed.
+                        type: string
+                      revisions:
+                        description: >-
+                          Digests of the revisions that the members showed. Any other ends the hold. When
+                          they are too many to list, specs covers them.
+                        items:
+                          type: string
+                        type: array
+                      specs:
+                        description: A digest of the members' specs at that time. A change to it ends the hold.
+                        type: string
+                      wave:
+                        description: The wave that failed.
+                        type: string
+                    required:
+                    - cause
+                    - specs
+                    - wave
+                    type: object
+                  skipped:
+                    description: The waves that someone let this rollout skip.
+                    items:
+                      type: string
+                    type: array
+                  startedAt:
+                    description: When the rollout began.
+                    format: date-time
+                    type: string
+                  token:
+                    description: "Stands for this rollout. To skip a wave in it, annotate the gate with wavegate.io/skip: \"WAVE@TOKEN by USER\"."
+                    type: string
+                required:
+                - phase
+                - startedAt
+                - token
+                type: object
+              wave:
+                description: The lowest wave that has not passed.
+                nullable: true
+                type: string
+              waves:
+                description: The waves, lowest first.
+                items:
+                  description: The state of one wave.
+                  properties:
+                    applications:
+                      description: How many Applications the wave holds.
+                      format: int64
+                      type: integer
+                    approval:
+                      description: The changes that need, or have, an approval.
+                      nullable: true
+                      properties:
+                        approvedBy:
+                          description: Who approved them. Absent while they wait.
+                          nullable: true
+                          type: string
+                        moreTargets:
+                          description: How many targets that list leaves out.
+                          format: int64
+                          nullable: true
+                          type: integer
+                        targets:
+                          description: What an approval lets through.
+                          items:
+                            description: One member's change.
+                            properties:
+                              application:
+                                description: The Application, as namespace/name.
+                                type: string
+                              revision:
+                                description: The revisions that it will sync, joined by commas.
+                                type: string
+                            required:
+                            - application
+                            - revision
+                            type: object
+                          type: array
+                        token:
+                          description: "Stands for exactly these targets in this rollout. To approve them, annotate the gate with wavegate.io/approve: \"WAVE@TOKEN by USER\"."
+                          type: string
+                      required:
+                      - token
+                      type: object
+                    blockers:
+                      description: The Applications that do not pass, worst first.
+                      items:
+                        description: An Application that does not pass.
+                        properties:
+                          application:
+                            description: The Application, as namespace/name.
+                            type: string
+                          message:
+                            description: The cause, and what to do about it.
+                            type: string
+                          namespace:
+                            description: Its destination namespace.
+                            type: string
+                          reason:
+                            description: The cause, in one word.
+                            type: string
+                          revision:
+                            description: The revisions that it has to reach, joined by commas.
+                            nullable: true
+                            type: string
+                          since:
+                            description: Since when it has not passed.
+                            format: date-time
+                            nullable: true
+                            type: string
+                        required:
+                        - application
+                        - message
+                        - namespace
+                        - reason
+                        type: object
+                      type: array
+                    healthySince:
+                      description: When the present soak began.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      description: Why the wave has not passed, where the cause is not one Application's.
+                      nullable: true
+                      type: string
+                    moreNamespaces:
+                      description: How many namespaces that list leaves out.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    name:
+                      description: The wave's name.
+                      type: string
+                    namespaces:
+                      description: The wave's destination namespaces, unhealthy first.
+                      items:
+                        description: One destination namespace of a wave.
+                        properties:
+                          applications:
+                            description: How many Applications of the wave are bound for it.
+                            format: int64
+                            type: integer
+                          cluster:
+                            description: The destination's name or server, as the Applications write it.
+                            type: string
+                          healthy:
+                            description: Whether every Application of the wave that is bound for it passes.
+                            type: boolean
+                          name:
+                            description: The namespace's name, or (cluster-scoped).
+                            type: string
+                          passing:
+                            description: How many of them pass.
+                            format: int64
+                            type: integer
+                        required:
+                        - applications
+                        - cluster
+                        - healthy
+                        - name
+                        - passing
+                        type: object
+                      type: array
+                    passing:
+                      description: How many of them pass.
+                      format: int64
+                      type: integer
+                    pausedAt:
+                      description: Since when the timeout's clock stands still.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    phase:
+                      description: Waiting, AwaitingApproval, Syncing, Soaking, Healthy or Failed.
+                      enum:
+                      - Waiting
+                      - AwaitingApproval
+                      - Syncing
+                      - Soaking
+                      - Healthy
+                      - Failed
+                      type: string
+                    reason:
+                      description: Why the wave has not passed, in one word.
+                      nullable: true
+                      type: string
+                    releasedAt:
+                      description: When the timeout's clock started, moved forward by the time that did not count.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    soakedThrough:
+                      description: The time of the newest sync that has soaked.
+                      format: date-time
+                      nullable: true
+                      type: string
+                  required:
+                  - applications
+                  - name
+                  - passing
+                  - phase
+                  type: object
+                type: array
+            required:
+            - handled
+            type: object
+        required:
+        - spec
+        title: WaveGate
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

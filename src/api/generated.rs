@@ -1,0 +1,95 @@
+//! Checks the files that are generated from the types. `WAVEGATE_REGENERATE=1 cargo test --lib generated` writes them.
+
+use std::fmt::{Display, Write};
+use std::fs;
+use std::path::PathBuf;
+
+use kube::CustomResourceExt;
+use serde_json::Value;
+
+use super::{EventReason, Reason, WaveGate};
+
+fn path(name: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(name)
+}
+
+fn check(name: &str, expected: &str) {
+    if std::env::var_os("WAVEGATE_REGENERATE").is_some() {
+        fs::write(path(name), expected).unwrap();
+    }
+    let found = fs::read_to_string(path(name)).unwrap_or_default();
+    assert!(found == expected, "{name} has drifted: run WAVEGATE_REGENERATE=1 cargo test --lib generated");
+}
+
+fn schema() -> Value {
+    serde_json::to_value(WaveGate::crd()).unwrap()["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take()
+}
+
+/// Every field below this one, with its path, parents first.
+fn fields<'a>(prefix: &str, schema: &'a Value) -> Vec<(String, &'a Value)> {
+    if schema["type"] == "array" {
+        return fields(&format!("{prefix}[]"), &schema["items"]);
+    }
+    let properties = schema["properties"].as_object().into_iter().flatten();
+    properties
+        .flat_map(|(name, field)| {
+            let path = format!("{prefix}.{name}");
+            [vec![(path.clone(), field)], fields(&path, field)].concat()
+        })
+        .collect()
+}
+
+fn field_table(root: &str) -> String {
+    let mut table = "| field | type | meaning |\n|---|---|---|\n".to_owned();
+    let schema = schema();
+    let is_standard = |path: &str| path.contains(".selector.") || path.contains(".conditions[].");
+    for (path, field) in fields("", &schema["properties"][root]).into_iter().filter(|(path, _)| !is_standard(path)) {
+        let kind = match (field["type"].as_str(), field["maxItems"].as_u64()) {
+            (Some("array"), Some(limit)) => format!("list, up to {limit}"),
+            (Some("array"), None) => "list".to_owned(),
+            _ if field["format"] == "date-time" => "time".to_owned(),
+            (kind, _) => kind.unwrap_or("integer or string").to_owned(),
+        };
+        writeln!(table, "| `{}` | {kind} | {} |", &path[1..], field["description"].as_str().unwrap()).unwrap();
+    }
+    table
+}
+
+fn reason_table(meanings: &[(impl Display, &str)]) -> String {
+    let rows = meanings.iter().map(|(reason, meaning)| format!("| `{reason}` |{meaning} |\n"));
+    format!("| reason | meaning |\n|---|---|\n{}", rows.collect::<String>())
+}
+
+#[test]
+fn the_crd_and_the_charts_copy_match_the_types() {
+    let yaml = serde_saphyr::to_string(&serde_json::to_value(WaveGate::crd()).unwrap()).unwrap();
+    assert!(!yaml.contains("{{"), "Helm would read the CRD as a template");
+    let file = format!("# Generated from src/api.\n{yaml}");
+    check("crds/wavegates.yaml", &file);
+    check("charts/wavegate/templates/crd.yaml", &file);
+}
+
+#[test]
+fn the_reference_matches_the_types() {
+    let mut page = fs::read_to_string(path("docs/reference.md")).unwrap();
+    for (name, table) in [
+        ("spec", field_table("spec")),
+        ("status", field_table("status")),
+        ("reasons", reason_table(Reason::MEANINGS)),
+        ("events", reason_table(EventReason::MEANINGS)),
+    ] {
+        let opening = format!("<!-- generated: {name} -->\n");
+        let start = page.find(&opening).unwrap() + opening.len();
+        let end = start + page[start..].find("<!-- end -->").unwrap();
+        page.replace_range(start..end, &table);
+    }
+    check("docs/reference.md", &page);
+}
+
+#[test]
+fn every_field_is_described() {
+    let schema = schema();
+    for (path, field) in fields("", &schema) {
+        assert!(field["description"].as_str().is_some_and(|text| !text.is_empty()), "{path}");
+    }
+}

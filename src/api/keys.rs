@@ -1,0 +1,22 @@
+//! Label and annotation keys.
+
+/// Label on an Application: the gate that it joins.
+pub const GATE: &str = "wavegate.io/gate";
+/// Label on an Application: the gate's namespace, when that is not the Application's own.
+pub const GATE_NAMESPACE: &str = "wavegate.io/gate-namespace";
+/// Label on an Application or a required object: gates in other namespaces may wait for it.
+pub const VISIBLE: &str = "wavegate.io/visible";
+/// Annotation on an Application: it passes while OutOfSync, once its target was synced.
+pub const IGNORE_DRIFT: &str = "wavegate.io/ignore-drift";
+
+/// Annotation on a gate: a [`WaveRequest`](super::WaveRequest) with the token of the wave's approval.
+pub const APPROVE: &str = "wavegate.io/approve";
+/// Annotation on a gate: a [`WaveRequest`](super::WaveRequest) with the token of the rollout.
+pub const SKIP: &str = "wavegate.io/skip";
+/// Annotation on a gate: each new value is one retry.
+pub const RETRY: &str = "wavegate.io/retry";
+/// Annotation on a gate: one or more [`Suspension`](super::Suspension)s.
+pub const SUSPEND: &str = "wavegate.io/suspend";
+
+/// The name of WaveGate's own CustomResourceDefinition.
+pub const CRD_NAME: &str = "wavegates.wavegate.io";

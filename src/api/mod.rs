@@ -1,0 +1,14 @@
+//! The WaveGate resource, and the labels and annotations around it.
+
+#[cfg(test)]
+mod generated;
+pub mod keys;
+mod reason;
+mod requests;
+mod spec;
+mod status;
+
+pub use reason::{EventReason, Reason};
+pub use requests::{Suspension, WaveRequest, is_set};
+pub use spec::*;
+pub use status::*;

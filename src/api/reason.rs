@@ -1,0 +1,172 @@
+//! The words that conditions, blockers and Events give as their reason.
+
+/// Declares an enum whose doc comments also reach the reference page.
+macro_rules! reasons {
+    ($(#[$meta:meta])* $name:ident { $(#[doc = $meaning:literal] $variant:ident,)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum $name { $(#[doc = $meaning] $variant,)* }
+
+        impl $name {
+            #[cfg(test)]
+            pub const MEANINGS: &[(Self, &str)] = &[$((Self::$variant, $meaning),)*];
+
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => stringify!($variant),)* }
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = ();
+
+            fn from_str(word: &str) -> Result<Self, ()> {
+                match word { $(stringify!($variant) => Ok(Self::$variant),)* _ => Err(()) }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                out.write_str(self.as_str())
+            }
+        }
+    };
+}
+
+reasons! {
+    /// Ordered worst first: of several blockers, the one with the lowest reason is named.
+    Reason {
+        /// The gate cannot be read, or a wave has a malformed glob, selector or value. That wave holds all above it.
+        InvalidSpec,
+        /// A member matches no wave, and is held.
+        NoWave,
+        /// A member matches several waves, and is held.
+        SeveralWaves,
+        /// A member's sync-wave annotation, or an ancestor's, is not an integer. The member is held.
+        InvalidSyncWave,
+        /// A parent that is a member lies in a higher wave than its child.
+        ParentAboveChild,
+        /// An ApplicationSet's RollingSync also drives a member, which is held.
+        RollingSyncConflict,
+        /// Gates wait for each other's Applications.
+        Cycle,
+        /// A rollback's sync failed. It is not tried again.
+        RollbackFailed,
+        /// The rollout was rolled back, and is held until Git changes or someone retries.
+        RolledBack,
+        /// The members that a failed rollout changed are returning to their previous targets.
+        RollingBack,
+        /// A sync failed. Its target is not tried again until it changes or someone retries.
+        SyncFailed,
+        /// A wave was not Healthy within its timeout.
+        TimedOut,
+        /// The API server refuses WaveGate's writes to the Application.
+        WriteRefused,
+        /// The Application cannot be parsed.
+        Unreadable,
+        /// Argo CD cannot render or compare the Application, or cannot reach its repository.
+        ComparisonError,
+        /// The Application is being deleted.
+        Deleting,
+        /// Git holds no resources for the Application any more, and it lacks prune with allowEmpty.
+        WouldEmpty,
+        /// The Application's health is Degraded.
+        Degraded,
+        /// A sync has failed, and Argo CD is trying it again.
+        Retrying,
+        /// A sync waits for someone to confirm a prune.
+        AwaitingPruneConfirmation,
+        /// Someone synced the member to another target. That is not undone until the next change.
+        ManualSync,
+        /// The live state differs from a target that was synced, and nothing heals it yet.
+        Drifted,
+        /// The gate or the member is suspended.
+        Suspended,
+        /// The Application's health is Suspended, as with a paused Deployment.
+        HealthSuspended,
+        /// The Application's health is Missing.
+        Missing,
+        /// The Application's health is Unknown.
+        HealthUnknown,
+        /// A listed name or literal namespace has no Application, or the wave or the gate is empty.
+        NoApplication,
+        /// An object in `requires` does not exist, lacks its condition or cannot be read.
+        RequirementUnmet,
+        /// A parent or ApplicationSet has yet to deliver a lower wave's spec, or to show that it has.
+        AwaitingOwner,
+        /// The Application's health is Progressing.
+        Progressing,
+        /// A sync is running, or its result has yet to be compared.
+        Syncing,
+        /// An observed Application has a change, which this gate does not sync.
+        OutOfSync,
+        /// Argo CD has yet to compare the Application's present spec.
+        NotCompared,
+        /// WaveGate waits for Argo CD to answer a refresh, to know that the Application has seen Git's newest state.
+        Confirming,
+        /// The wave's changes wait for an approval.
+        AwaitingApproval,
+        /// An AppProject's sync window is closed, or malformed.
+        WindowClosed,
+        /// The member waits for a slot under `maxParallel`.
+        AwaitingSlot,
+        /// The member's change waits for a lower wave, or for the next rollout.
+        AwaitingTurn,
+        /// The wave is Healthy, and has to stay so for its soak.
+        Soaking,
+        /// Every wave passes, and leftovers are being pruned from the top down.
+        Pruning,
+        /// `Enforced` is False: the admission policy or its binding is missing, does not deny, or cannot be read.
+        FenceMissing,
+        /// `Enforced` is False: an upper wave has an Application that nothing holds.
+        NotHeld,
+        /// `Enforced` is False: an Application uses the source hydrator, whose commits say nothing about the order of the dry ones.
+        SourceHydrator,
+        /// `Enforced` is True.
+        Fenced,
+        /// `Stalled` is False.
+        NotStalled,
+        /// `Ready` is True: every wave is Healthy, and no rollout is under way.
+        AllWavesHealthy,
+    }
+}
+
+reasons! {
+    EventReason {
+        /// A member needs a sync, and a rollout began.
+        RolloutStarted,
+        /// A newer change took the place of the one that was rolling out.
+        RolloutReplaced,
+        /// Every change of the rollout is out and Healthy.
+        RolloutFinished,
+        /// A wave's first sync started.
+        WaveReleased,
+        /// A released wave turned Healthy.
+        WaveHealthy,
+        /// A wave's leftovers are being pruned.
+        WavePruned,
+        /// A wave's changes wait for an approval.
+        ApprovalNeeded,
+        /// An approval was accepted.
+        Approved,
+        /// A wave is skipped in this rollout.
+        Skipped,
+        /// A retry was accepted.
+        Retried,
+        /// An approval or a skip did nothing. The note says why.
+        RequestRejected,
+        /// The gate, or some members, were suspended.
+        Suspended,
+        /// A suspension ended.
+        Resumed,
+        /// Someone synced a member past the gate.
+        ManualSync,
+        /// Someone synced a member with `kubectl wavegate force`.
+        Forced,
+        /// A rollback began.
+        RollbackStarted,
+        /// The condition `Stalled` turned True, or took another cause.
+        Stalled,
+        /// On an Application: its label names no gate, so nothing will sync it.
+        Orphaned,
+    }
+}

@@ -1,0 +1,250 @@
+//! What an app team writes.
+
+use jiff::SignedDuration;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use kube::{CustomResource, KubeSchema};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+use super::WaveGateStatus;
+
+/// The order of the gate's Applications, and how a change moves through it.
+#[derive(CustomResource, KubeSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+#[kube(
+    group = "wavegate.io",
+    version = "v1alpha1",
+    kind = "WaveGate",
+    namespaced,
+    status = "WaveGateStatus",
+    doc = "A WaveGate orders Argo CD Applications: one starts syncing a change only after every lower wave is Healthy on Git state at least as new.",
+    annotation("helm.sh/resource-policy", "keep"),
+    annotation("argocd.argoproj.io/sync-options", "Prune=false,Delete=false"),
+    printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"),
+    printcolumn(name = "Wave", type_ = "string", json_path = ".status.wave"),
+    printcolumn(name = "Healthy", type_ = "string", json_path = ".status.healthyWaves"),
+    printcolumn(name = "Blocked by", type_ = "string", json_path = ".status.blockedBy"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+)]
+#[serde(rename_all = "camelCase")]
+pub struct WaveGateSpec {
+    /// The waves, lowest first. Leave it out to order the members by their argocd.argoproj.io/sync-wave annotations.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(min = 1, max = 200))]
+    #[x_kube(validation = Rule::new("self.all(a, self.exists_one(b, a.name == b.name))")
+        .message("each wave needs a name of its own"))]
+    pub waves: Vec<Wave>,
+
+    /// Values for the waves that set none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub defaults: Option<Defaults>,
+
+    /// When resources that left Git are pruned. WithSync, the default, prunes in each Application's sync. AfterAllWaves syncs upward without pruning, and prunes downward once every wave passes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prune_order: Option<PruneOrder>,
+
+    /// What follows a failed or timed-out wave. Halt, the default, holds the waves above it. Rollback also returns the members that the rollout changed to their previous targets, from the top down, and holds until Git changes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_failure: Option<OnFailure>,
+
+    /// Start no sync. Running syncs finish.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub suspend: bool,
+}
+
+/// A wave holds the Applications that it names, and those that match all it gives of namespaces, clusters, selector and syncWave.
+#[derive(KubeSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+#[x_kube(validation = Rule::new(concat!(
+    "has(self.applications) && size(self.applications) > 0 || has(self.namespaces) && size(self.namespaces) > 0 || ",
+    "has(self.clusters) && size(self.clusters) > 0 || has(self.selector) || has(self.syncWave)"
+)).message("a wave must give at least one of applications, namespaces, clusters, selector and syncWave"))]
+#[serde(rename_all = "camelCase")]
+pub struct Wave {
+    /// The wave's name, unique in the gate: up to 63 letters, digits and the signs . _ / -
+    #[schemars(length(min = 1, max = 63), regex(pattern = r"^[A-Za-z0-9._/-]+$"))]
+    pub name: String,
+
+    /// Applications, each as name or namespace/name. A bare name means the gate's members of that name, or else the Application in the gate's namespace. A name beats a match in another wave.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1000), inner(length(min = 1, max = 317)))]
+    pub applications: Vec<String>,
+
+    /// Globs on the namespace of the Application's destination. "(cluster-scoped)" matches a destination without one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1000), inner(length(min = 1, max = 253)))]
+    pub namespaces: Vec<String>,
+
+    /// Globs on the name or the server of the Application's destination, as written there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1000), inner(length(min = 1, max = 253)))]
+    pub clusters: Vec<String>,
+
+    /// A selector on the Application's labels.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selector: Option<LabelSelector>,
+
+    /// The number in the Application's argocd.argoproj.io/sync-wave annotation. An Application without one has 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sync_wave: Option<i64>,
+
+    /// Let the waves above go on while this wave is empty, or a name or literal namespace that it lists has no Application.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub optional: bool,
+
+    /// Objects in the controller's cluster that must have a condition before the wave passes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 20))]
+    pub requires: Vec<Requirement>,
+
+    /// Manual makes the wave's changes wait for an approval, which covers exactly the targets shown in status. The default is Automatic.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
+
+    /// How long the wave must stay Healthy after a change before the next one starts, such as 90s or 1h30m. A dip restarts the clock.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub soak: Option<Duration>,
+
+    /// The wave fails if it is not Healthy this long after its release, and recovers if it turns Healthy later. Closed sync windows, approvals and suspensions do not count. 0s means never.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<Duration>,
+
+    /// How many of the wave's members may be between sync and Healthy at once: a count, or a percentage such as 25%, rounded down to no less than one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_parallel: Option<MaxParallel>,
+}
+
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub struct Defaults {
+    /// The soak of waves that set none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub soak: Option<Duration>,
+
+    /// The timeout of waves that set none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<Duration>,
+
+    /// The maxParallel of waves that set none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_parallel: Option<MaxParallel>,
+}
+
+/// An object, and the condition that it must have.
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub struct Requirement {
+    /// The object's apiVersion, such as v1 or apps/v1.
+    #[schemars(length(max = 317), regex(pattern = r"^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[a-z0-9]+$"))]
+    pub api_version: String,
+
+    /// The object's kind.
+    #[schemars(length(max = 63), regex(pattern = r"^[A-Za-z][A-Za-z0-9]*$"))]
+    pub kind: String,
+
+    /// The object's name.
+    #[schemars(length(max = 253), regex(pattern = r"^[A-Za-z0-9][A-Za-z0-9._:-]*$"))]
+    pub name: String,
+
+    /// The object's namespace, if its kind has one. The default is the gate's. An object in any other needs the label wavegate.io/visible: "true".
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63), regex(pattern = r"^[a-z0-9]([a-z0-9-]*[a-z0-9])?$"))]
+    pub namespace: Option<String>,
+
+    /// The type of the condition that must be True, such as Established or Ready.
+    #[schemars(length(min = 1, max = 316))]
+    pub condition: String,
+}
+
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Copy, Debug, PartialEq)]
+pub enum PruneOrder {
+    WithSync,
+    AfterAllWaves,
+}
+
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Copy, Debug, PartialEq)]
+pub enum OnFailure {
+    Halt,
+    Rollback,
+}
+
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Copy, Debug, PartialEq)]
+pub enum Approval {
+    Automatic,
+    Manual,
+}
+
+// Kept as written, so that one malformed value breaks one wave and not the reading of the whole gate.
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, PartialEq)]
+#[serde(transparent)]
+pub struct Duration(
+    #[schemars(
+        length(min = 2, max = 32),
+        regex(pattern = r"^(([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?([0-9]{1,7}ms)?|[0-9]{1,5}\.[0-9]{1,3}[hms])$")
+    )]
+    pub String,
+);
+
+impl Duration {
+    pub fn parse(&self) -> Result<SignedDuration, String> {
+        let parsed = self.0.parse::<SignedDuration>().ok().filter(|duration| !duration.is_negative());
+        parsed.ok_or_else(|| format!("{:?} is not a duration such as 90s or 1h30m", self.0))
+    }
+}
+
+#[derive(Serialize, Deserialize, Clone, Debug, PartialEq)]
+#[serde(transparent)]
+pub struct MaxParallel(pub IntOrString);
+
+impl MaxParallel {
+    /// The limit for a wave of this many members.
+    pub fn of(&self, members: usize) -> Result<usize, String> {
+        let limit = match &self.0 {
+            IntOrString::Int(count) => usize::try_from(*count).ok().filter(|count| *count > 0),
+            IntOrString::String(text) => text
+                .strip_suffix('%')
+                .and_then(|number| number.parse::<usize>().ok())
+                .filter(|percent| (1..=100).contains(percent))
+                .map(|percent| (members * percent / 100).max(1)),
+        };
+        limit.ok_or_else(|| "maxParallel must be a count from 1, or a percentage from 1% to 100%".to_owned())
+    }
+}
+
+impl JsonSchema for MaxParallel {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "MaxParallel".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "x-kubernetes-int-or-string": true,
+            "minimum": 1,
+            "maximum": i32::MAX,
+            "pattern": "^(100|[1-9][0-9]?)%$",
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_that_the_crd_admits_parse() {
+        for (text, millis) in [("0s", 0), ("90s", 90_000), ("1h30m", 5_400_000), ("1m5ms", 60_005), ("1.5m", 90_000)] {
+            assert_eq!(Duration(text.into()).parse().unwrap().as_millis(), millis, "{text}");
+        }
+        assert!(Duration("99999h999999m9999999s9999999ms".into()).parse().is_ok());
+        assert!(Duration("-5m".into()).parse().is_err());
+    }
+
+    #[test]
+    fn a_percentage_rounds_down_to_no_less_than_one() {
+        let of = |text: &str, members| MaxParallel(IntOrString::String(text.into())).of(members);
+        assert_eq!(of("34%", 6), Ok(2));
+        assert_eq!(of("1%", 6), Ok(1));
+        assert_eq!(of("100%", 6), Ok(6));
+        assert!(of("0%", 6).is_err() && of("101%", 6).is_err());
+        assert!(MaxParallel(IntOrString::Int(0)).of(6).is_err());
+    }
+}

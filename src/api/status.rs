@@ -1,0 +1,287 @@
+//! What the controller reports, and what it must remember across a restart.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub const READY: &str = "Ready";
+pub const RECONCILING: &str = "Reconciling";
+pub const STALLED: &str = "Stalled";
+pub const ENFORCED: &str = "Enforced";
+
+/// The state of the gate. Lists are capped, worst first, so that it stays under 64 KiB.
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub struct WaveGateStatus {
+    /// The generation of the spec that this status describes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// Ready, Reconciling, Stalled and Enforced.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// The lowest wave that has not passed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wave: Option<String>,
+    /// Healthy waves out of all, such as 2/3.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub healthy_waves: Option<String>,
+    /// What blocks, in short. Ready's message has it in full.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blocked_by: Option<String>,
+    /// The waves, lowest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waves: Vec<WaveStatus>,
+    /// Mistakes in the gate or its members, which only an edit mends.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub problems: Vec<Problem>,
+    /// The rollout under way.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<RolloutStatus>,
+    /// Members whose last sync went past the gate.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub manual_syncs: Vec<ManualSync>,
+    /// Applications with a failed sync of WaveGate's since their last full, successful one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed_syncs: Vec<FailedSync>,
+    /// The last request of each kind that the controller acted on.
+    #[serde(default, skip_serializing_if = "Handled::is_empty")]
+    #[schemars(!default)]
+    pub handled: Handled,
+}
+
+impl WaveGateStatus {
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.type_ == kind)
+    }
+
+    pub fn is(&self, kind: &str) -> bool {
+        self.condition(kind).is_some_and(|condition| condition.status == "True")
+    }
+}
+
+/// The state of one wave.
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub struct WaveStatus {
+    /// The wave's name.
+    pub name: String,
+    /// Waiting, AwaitingApproval, Syncing, Soaking, Healthy or Failed.
+    pub phase: WavePhase,
+    /// How many Applications the wave holds.
+    pub applications: i64,
+    /// How many of them pass.
+    pub passing: i64,
+    /// Why the wave has not passed, in one word.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// Why the wave has not passed, where the cause is not one Application's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// The wave's destination namespaces, unhealthy first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub namespaces: Vec<NamespaceStatus>,
+    /// How many namespaces that list leaves out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub more_namespaces: Option<i64>,
+    /// The Applications that do not pass, worst first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub blockers: Vec<Blocker>,
+    /// The changes that need, or have, an approval.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<ApprovalStatus>,
+    /// When the timeout's clock started, moved forward by the time that did not count.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub released_at: Option<MicroTime>,
+    /// Since when the timeout's clock stands still.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub paused_at: Option<MicroTime>,
+    /// When the present soak began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub healthy_since: Option<MicroTime>,
+    /// The time of the newest sync that has soaked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub soaked_through: Option<MicroTime>,
+}
+
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum WavePhase {
+    #[default]
+    Waiting,
+    AwaitingApproval,
+    Syncing,
+    Soaking,
+    Healthy,
+    Failed,
+}
+
+/// One destination namespace of a wave.
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+pub struct NamespaceStatus {
+    /// The namespace's name, or (cluster-scoped).
+    pub name: String,
+    /// The destination's name or server, as the Applications write it.
+    pub cluster: String,
+    /// Whether every Application of the wave that is bound for it passes.
+    pub healthy: bool,
+    /// How many Applications of the wave are bound for it.
+    pub applications: i64,
+    /// How many of them pass.
+    pub passing: i64,
+}
+
+/// An Application that does not pass.
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+pub struct Blocker {
+    /// The Application, as namespace/name.
+    pub application: String,
+    /// Its destination namespace.
+    pub namespace: String,
+    /// The cause, in one word.
+    pub reason: String,
+    /// The cause, and what to do about it.
+    pub message: String,
+    /// The revisions that it has to reach, joined by commas.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
+    /// Since when it has not passed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<Time>,
+}
+
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub struct ApprovalStatus {
+    /// Stands for exactly these targets in this rollout. To approve them, annotate the gate with wavegate.io/approve: "WAVE@TOKEN by USER".
+    pub token: String,
+    /// What an approval lets through.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub targets: Vec<ApprovalTarget>,
+    /// How many targets that list leaves out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub more_targets: Option<i64>,
+    /// Who approved them. Absent while they wait.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approved_by: Option<String>,
+}
+
+/// One member's change.
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+pub struct ApprovalTarget {
+    /// The Application, as namespace/name.
+    pub application: String,
+    /// The revisions that it will sync, joined by commas.
+    pub revision: String,
+}
+
+/// A mistake in the gate or in one member.
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+pub struct Problem {
+    /// The member, as namespace/name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub application: Option<String>,
+    /// The mistake, in one word.
+    pub reason: String,
+    /// The mistake, and how to mend it.
+    pub message: String,
+}
+
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub struct RolloutStatus {
+    /// Stands for this rollout. To skip a wave in it, annotate the gate with wavegate.io/skip: "WAVE@TOKEN by USER".
+    pub token: String,
+    /// When the rollout began.
+    pub started_at: MicroTime,
+    /// Gathering, Releasing, Pruning, RollingBack, RolledBack or RollbackFailed.
+    pub phase: RolloutPhase,
+    /// The waves that someone let this rollout skip.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<String>,
+    /// Why the rollout was rolled back, and the Git state that is held.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollback: Option<RollbackStatus>,
+}
+
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RolloutPhase {
+    Gathering,
+    Releasing,
+    Pruning,
+    RollingBack,
+    RolledBack,
+    RollbackFailed,
+}
+
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+pub struct RollbackStatus {
+    /// The wave that failed.
+    pub wave: String,
+    /// How it failed.
+    pub cause: String,
+    /// A digest of the members' specs at that time. A change to it ends the hold.
+    pub specs: String,
+    /// Digests of the revisions that the members showed. Any other ends the hold. When they are too many to list, specs covers them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub revisions: Vec<String>,
+}
+
+/// A sync that a person started.
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+pub struct ManualSync {
+    /// The Application, as namespace/name.
+    pub application: String,
+    /// Who started it, if Argo CD recorded that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+    /// The reason given to kubectl wavegate force.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// When it started.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at: Option<Time>,
+    /// A digest of the target that is left unsynced, so as not to undo this sync.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub holds: Option<String>,
+}
+
+/// A sync that failed.
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub struct FailedSync {
+    /// The Application, as namespace/name.
+    pub application: String,
+    /// Argo CD's message.
+    pub message: String,
+    /// A digest of the target, which is not tried again until someone asks.
+    pub target: String,
+    /// A digest of the retry request under which it was tried.
+    pub attempt: String,
+    /// The id of the Application's newest history entry at the time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after_history: Option<i64>,
+}
+
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+pub struct Handled {
+    /// The value of wavegate.io/approve, cut to 256 characters.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approve: Option<String>,
+    /// The value of wavegate.io/skip, cut likewise.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skip: Option<String>,
+    /// The value of wavegate.io/retry, cut likewise.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry: Option<String>,
+}
+
+impl Handled {
+    /// What is recorded of a request's value.
+    pub fn record_of(value: &str) -> String {
+        value.chars().take(256).collect()
+    }
+
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
