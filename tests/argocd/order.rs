@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::lab::{self, APPLICATION, Json, Lab, Owner, Scene, app};
+use crate::lab::{self, APPLICATION, Json, Lab, Owner, Pods, Scene, app};
 
 /// A first install, then updates that Argo CD hears of in each way.
 fn rollouts_run_in_order(lab: &Lab, owner: Owner) -> Scene<'_> {
@@ -141,4 +141,28 @@ fn an_application_without_the_label_is_neither_synced_nor_held() {
         versions.any(|app| app.text("/operation/initiatedBy/username") == "wavegate")
     };
     assert_eq!(scene.names().into_iter().filter(synced_by_us).collect::<Vec<_>>(), [low, high]);
+}
+
+/// Argo CD alone, as `docs/questions.md` describes it.
+#[test]
+fn inside_one_application_sync_waves_span_namespaces() {
+    let lab = lab::shared();
+    let [slow, quick, upper] = ["slow", "quick", "upper"].map(|name| lab.namespace(name));
+    let waves = [(slow.as_str(), 0), (&quick, 0), (&upper, 1)];
+    let (judge, repo) = (lab.judge(&waves), lab.repo());
+    for (namespace, wave) in waves {
+        let mut deployment = lab::deployment("app", "app:v1", 0.0);
+        deployment["metadata"]["namespace"] = namespace.into();
+        deployment["metadata"]["annotations"]["argocd.argoproj.io/sync-wave"] = wave.to_string().into();
+        repo.write(&format!("all/{namespace}.json"), &deployment);
+    }
+    repo.commit();
+    lab.pods(&slow, Pods::Held);
+    lab.apply(&lab::application(&lab.name("all"), repo.source("all"), &slow));
+
+    lab.wait("the quick namespace to be ready", || judge.is_ready(&quick, 1));
+    lab.stays(2, "the upper namespace waits for the slow one", || !judge.changed_to(1).contains(&upper));
+    lab.pods(&slow, Pods::Normal);
+    judge.wait(1);
+    judge.assert_in_order();
 }

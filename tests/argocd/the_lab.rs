@@ -1,5 +1,6 @@
 //! The lab itself: the other tests mean something only if these hold.
 
+use std::os::unix::fs::symlink;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::Command;
@@ -8,7 +9,7 @@ use std::{env, fs, thread};
 use rustix::process::{Pid, Signal, getpgid, kill_process_group};
 use serde_json::json;
 
-use crate::lab::{self, Component, DEPLOYMENT, JOB, Json, Owner, PATIENCE, Pods, Sandbox, What, app, application};
+use crate::lab::{self, Component, DEPLOYMENT, JOB, Json, Owner, PATIENCE, Pods, Run, Sandbox, What, app, application};
 
 #[test]
 fn the_judge_sees_argo_cd_alone_run_out_of_order() {
@@ -147,6 +148,20 @@ fn every_server_is_in_the_sandbox_and_on_loopback() {
         // Argo CD fixes the address of this one's metrics.
         assert!(exposed <= usize::from(component == Component::ApplicationController), "{component:?}");
     }
+}
+
+#[test]
+fn the_lab_names_what_it_needs_and_cannot_find() {
+    let machine = tempfile::tempdir().unwrap();
+    let complaint = || {
+        let test =
+            Run::new(env::current_exe().unwrap()).args(&["--exact", "the_lab::a_user_has_only_the_rights_given"]);
+        test.env("PATH", machine.path()).env("XDG_CACHE_HOME", machine.path()).arg("--nocapture").fails()
+    };
+    assert!(complaint().contains("needs `git`"));
+    let git = Run::new("sh").args(&["-c", "command -v git"]).ok();
+    symlink(git.trim(), machine.path().join("git")).unwrap();
+    assert!(complaint().contains("needs `micromamba`"));
 }
 
 /// Runs itself again as a program that owns a sandbox, and ends that program in each way.
