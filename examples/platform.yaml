@@ -1,6 +1,7 @@
 # The usual layout of a platform. Each Application carries the label
 #   wavegate.io/gate: platform
 # and the argocd.argoproj.io/sync-wave annotation of its layer.
+# A wave also waits for other Applications in the gate's namespace that have its number, and no annotation counts as 0.
 apiVersion: wavegate.io/v1alpha1
 kind: WaveGate
 metadata:

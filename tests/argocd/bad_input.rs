@@ -16,7 +16,7 @@ fn kubectl_refuses_a_bad_gate_and_names_the_field() {
     let listing =
         |field: &str, count| json!([{"name": "w", field: (0..count).map(|n| format!("n{n}")).collect::<Value>()}]);
     let refusals = [
-        (json!([{"name": "db", "syncWave": 0}, {"name": "db", "syncWave": 1}]), "spec.waves", "db"),
+        (json!([{"name": "db", "syncWave": 0}, {"name": "db", "syncWave": 1}]), "spec.waves", "a name of its own"),
         (json!([{"name": "db", "syncWave": 0}, {"name": "api"}]), "spec.waves[1]", "namespaces"),
         (json!([{"name": "db", "namespaces": []}]), "spec.waves[0]", "namespaces"),
         (json!([{"syncWave": 0}]), "spec.waves[0].name", "Required"),
