@@ -35,7 +35,7 @@ spec:
       {{- $ownPods := dict "labelSelector" (dict "matchLabels" (include "wavegate.selectorLabels" $ | fromYaml)) }}
       topologySpreadConstraints:
         {{- range . }}
-        - {{ ternary . (merge dict . $ownPods) (hasKey . "labelSelector") | toJson }}
+        - {{ merge dict . (ternary dict $ownPods (hasKey . "labelSelector")) | toJson }}
         {{- end }}
       {{- end }}
       containers:
