@@ -2,8 +2,16 @@
 
 #[path = "../lab/mod.rs"]
 mod lab;
+#[path = "../chart/promtool.rs"]
+mod promtool;
+#[path = "../chart/render.rs"]
+mod render;
 
 mod bad_input;
+mod chart_lifecycle;
+mod chart_monitoring;
+mod chart_policies;
+mod chart_rights;
 mod examples;
 mod order;
 mod reporting;

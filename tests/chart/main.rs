@@ -1,0 +1,12 @@
+//! What ships beside the binary, checked with the real tools and no cluster.
+
+#[path = "../lab/mod.rs"]
+mod lab;
+
+mod alerts;
+mod health_check;
+mod manifests;
+mod promtool;
+mod release;
+mod render;
+mod values;

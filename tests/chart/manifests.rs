@@ -1,0 +1,104 @@
+//! What the values make of the objects.
+
+use serde_json::json;
+
+use crate::lab::Json;
+use crate::render::{everything, only, render};
+
+#[test]
+fn by_default_two_replicas_are_spread_probed_and_budgeted() {
+    let objects = render(&json!({}));
+    let deployment = only(&objects, "Deployment");
+    let (selector, pod) = (&deployment["spec"]["selector"], &deployment["spec"]["template"]["spec"]);
+    assert_eq!(deployment["spec"]["replicas"], 2);
+    assert_eq!(pod["topologySpreadConstraints"][0]["topologyKey"], "kubernetes.io/hostname");
+    assert_eq!(&pod["topologySpreadConstraints"][0]["labelSelector"], selector);
+    assert_eq!(&only(&objects, "PodDisruptionBudget")["spec"]["selector"], selector);
+
+    let container = &pod["containers"][0];
+    assert_eq!(container["image"], concat!("wavegate:", env!("CARGO_PKG_VERSION")));
+    assert_eq!(container["readinessProbe"]["httpGet"]["path"], "/readyz");
+    assert_eq!(container["livenessProbe"]["httpGet"]["path"], "/healthz");
+    assert_eq!(container["securityContext"]["readOnlyRootFilesystem"], true);
+
+    for optional in ["NetworkPolicy", "ServiceMonitor", "PrometheusRule", "ConfigMap"] {
+        assert!(objects.iter().all(|object| object["kind"] != optional), "a {optional} that nobody asked for");
+    }
+}
+
+#[test]
+fn the_usual_values_reach_the_pods() {
+    let digest = format!("sha256:{}", "0".repeat(64));
+    let placement = json!({
+        "imagePullSecrets": [{"name": "pull"}],
+        "priorityClassName": "high",
+        "nodeSelector": {"kubernetes.io/os": "linux", "pool": "system"},
+        "tolerations": [{"key": "system", "operator": "Exists"}],
+        "affinity": {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": []}},
+        "topologySpreadConstraints": [{"maxSkew": 2, "labelSelector": {"matchLabels": {"own": "choice"}}}],
+    });
+    let mut values = placement.clone();
+    values["image"] = json!({"repository": "registry.example.com/wavegate", "tag": "ignored", "digest": digest});
+    values["resources"] = json!({"limits": {"memory": "2Gi"}});
+    values["log"] = json!({"level": "debug", "format": "json"});
+    values["http"] = json!({"address": "::", "port": 9000});
+    values["podAnnotations"] = json!({"note": "a: b\n{{ c }}"});
+
+    let objects = render(&values);
+    let pod = &only(&objects, "Deployment")["spec"]["template"];
+    for (field, value) in placement.as_object().unwrap() {
+        assert_eq!(&pod["spec"][field], value, "{field}");
+    }
+    assert_eq!(pod["metadata"]["annotations"], values["podAnnotations"]);
+    let container = &pod["spec"]["containers"][0];
+    assert_eq!(container["image"], format!("registry.example.com/wavegate@{digest}"));
+    assert_eq!(container["resources"]["limits"]["memory"], "2Gi");
+    assert_eq!(container["ports"][0]["containerPort"], 9000);
+    for argument in ["--log-level=debug", "--log-format=json", "--http-addr=[::]:9000"] {
+        assert!(container.items("/args").contains(&json!(argument)), "{argument} is not in {}", container["args"]);
+    }
+}
+
+#[test]
+fn extra_labels_reach_every_object_and_break_no_selector() {
+    let mut values = everything();
+    values["commonLabels"] = json!({"team": "platform", "app.kubernetes.io/name": "other"});
+    values["podLabels"] = json!({"scraped": "true", "app.kubernetes.io/instance": "other"});
+    values["serviceMonitor"]["labels"] = json!({"release": "prometheus"});
+    let objects = render(&values);
+    for object in objects.iter().filter(|object| object["kind"] != "CustomResourceDefinition") {
+        assert_eq!(object["metadata"]["labels"]["team"], "platform", "{} {}", object["kind"], object.name());
+    }
+
+    let pod = &only(&objects, "Deployment")["spec"]["template"]["metadata"]["labels"];
+    let (service, monitor) = (only(&objects, "Service"), only(&objects, "ServiceMonitor"));
+    assert_eq!(pod["scraped"], "true");
+    assert_eq!(monitor["metadata"]["labels"]["release"], "prometheus");
+    assert_eq!(monitor["spec"]["endpoints"][0]["port"], service["spec"]["ports"][0]["name"]);
+    for (selector, labels) in [
+        (&only(&objects, "Deployment")["spec"]["selector"]["matchLabels"], pod),
+        (&only(&objects, "NetworkPolicy")["spec"]["podSelector"]["matchLabels"], pod),
+        (&service["spec"]["selector"], pod),
+        (&monitor["spec"]["selector"]["matchLabels"], &service["metadata"]["labels"]),
+    ] {
+        assert!(selector.as_object().unwrap().iter().all(|(key, value)| &labels[key] == value), "{selector} {labels}");
+    }
+}
+
+#[test]
+fn a_namespace_whose_name_looks_like_a_number_stays_a_name() {
+    let objects = render(&json!({"watchNamespaces": ["2026"], "argocd": {"namespace": "1e3"}}));
+    let roles = objects.iter().filter(|object| object["kind"] == "Role");
+    let mut namespaces: Vec<_> = roles.map(Json::namespace).collect();
+    namespaces.sort_unstable();
+    assert_eq!(namespaces, ["1e3", "2026", "wavegate-system"]);
+}
+
+#[test]
+fn aggregation_can_be_turned_off() {
+    let aggregating = |aggregate: bool| {
+        let objects = render(&json!({"rbac": {"aggregate": aggregate}}));
+        objects.iter().filter(|object| object["metadata"]["labels"].to_string().contains("aggregate-to")).count()
+    };
+    assert_eq!((aggregating(true), aggregating(false)), (3, 0));
+}
