@@ -1,6 +1,9 @@
 //! WaveGate orders Argo CD Applications across namespaces. The crate is one program; `docs/architecture.md` is its map.
 
 mod api;
+mod argocd;
 mod cli;
+mod engine;
+mod model;
 
 pub use cli::main;

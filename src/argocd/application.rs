@@ -1,0 +1,224 @@
+//! An Application as a snapshot.
+
+use std::sync::Arc;
+
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::intern::intern;
+use super::wire::{self, Str, one_or_many};
+use super::{GROUP, canonical, metadata, operation};
+use crate::api::keys;
+use crate::model::{
+    App, Child, ChildState, Compared, Comparison, Diff, Digest, Health, History, Key, Kind, Policy, Revision, Target,
+    clip,
+};
+
+/// Fails only if not even the metadata can be read. Any other fault gives a snapshot that is `Unreadable`.
+pub fn read_application(json: &str, tracking_label: &str) -> serde_json::Result<App> {
+    serde_json::from_str(json)
+        .and_then(|application| snapshot(&application, tracking_label))
+        .or_else(|error| metadata::unreadable(Kind::Application, json, tracking_label, &error))
+}
+
+/// The sources that a spec stands for.
+pub(super) struct Sources {
+    values: Vec<Value>,
+    pub digest: Digest,
+    pub plural: bool,
+}
+
+impl Sources {
+    pub fn of(spec: &wire::Spec<'_>) -> serde_json::Result<Self> {
+        let plural = !spec.sources.is_empty() && spec.source_hydrator.is_none();
+        let values = match &spec.source_hydrator {
+            Some(wire::Hydrator { dry_source, sync_source }) => vec![json!({
+                "repoURL": *dry_source.repo_url,
+                "path": *sync_source.path,
+                "targetRevision": *sync_source.target_branch,
+            })],
+            None => parse_sources(one_or_many(spec.source.as_ref(), &spec.sources))?,
+        };
+        Ok(Self { digest: digest_of(&values), values, plural })
+    }
+
+    pub fn to_json(&self) -> Value {
+        if self.plural { json!(self.values) } else { json!(self.values.first()) }
+    }
+}
+
+fn parse_sources(sources: &[&RawValue]) -> serde_json::Result<Vec<Value>> {
+    sources.iter().map(|source| canonical::parse(Some(source))).collect()
+}
+
+fn digest_of(sources: &[Value]) -> Digest {
+    Digest::of(sources.iter().map(|source| canonical::digest(source).bytes()))
+}
+
+pub(super) fn sources_digest(sources: &[&RawValue]) -> serde_json::Result<Digest> {
+    Ok(digest_of(&parse_sources(sources)?))
+}
+
+pub(super) fn content(sources: Digest, revisions: &[Str<'_>]) -> Digest {
+    let sources = sources.bytes();
+    Digest::of([&sources[..]].into_iter().chain(revisions.iter().map(|revision| revision.as_bytes())))
+}
+
+/// A spec that went from several sources to one can leave the plural behind in status.
+pub(super) fn present_revisions<'a>(sync: &'a wire::SyncStatus<'a>, sources: &Sources) -> &'a [Str<'a>] {
+    if sources.plural { &sync.revisions } else { std::slice::from_ref(&sync.revision) }
+}
+
+fn snapshot(application: &wire::Application<'_>, tracking_label: &str) -> serde_json::Result<App> {
+    let wire::Application { spec, status, .. } = application;
+    let sources = Sources::of(spec)?;
+    let namespace_metadata = canonical::digest(&canonical::parse(spec.sync_policy.managed_namespace_metadata)?);
+    let placement = Digest::of(spec.destination.parts());
+    let automated = &spec.sync_policy.automated;
+
+    let mut app = metadata::read(Kind::Application, &application.metadata, tracking_label);
+    app.shape.destination = metadata::destination(&spec.destination);
+    app.shape.children = children(&status.resources);
+    app.shape.children_incomplete = status.resources.is_empty() && *status.sync.status != *"Synced";
+    app.project = intern(&spec.project);
+    app.policy = Policy {
+        prune: automated.prune.unwrap_or_default(),
+        self_heal: automated.self_heal.unwrap_or_default(),
+        allow_empty: automated.allow_empty.unwrap_or_default(),
+        options: spec.sync_policy.sync_options.map(|raw| intern(raw.get())),
+        retry: spec.sync_policy.retry.map(|raw| intern(raw.get())),
+    };
+    app.spec = Digest::of([sources.digest, placement, namespace_metadata].map(Digest::bytes));
+    app.comparison = comparison(application, &sources, app.spec)?;
+    app.health = health(&status.health.status);
+    app.health_since = status.health.last_transition_time.time();
+    app.operation = operation::read(application, sources.digest)?.map(Box::new);
+    app.history = history(status, &sources)?;
+    app.uses_hydrator = spec.source_hydrator.is_some();
+    app.installs_wavegate =
+        status.resources.iter().any(|it| *it.name == *keys::CRD_NAME && *it.kind == *"CustomResourceDefinition");
+    Ok(app)
+}
+
+fn comparison(application: &wire::Application<'_>, sources: &Sources, spec: Digest) -> serde_json::Result<Comparison> {
+    let status = &application.status;
+    let is_error = |kind: &str| matches!(kind, "ComparisonError" | "InvalidSpecError" | "UnknownError");
+    if let Some(error) = status.conditions.iter().find(|condition| is_error(&condition.kind)) {
+        return Ok(Comparison::Failed(clip(&error.message, 400).into()));
+    }
+
+    let revisions = present_revisions(&status.sync, sources);
+    let is_resolved = revisions.len() == sources.values.len() && revisions.iter().all(|it| !it.is_empty());
+    if !is_resolved || !matches!(&*status.sync.status, "Synced" | "OutOfSync") || !is_current(application, sources)? {
+        return Ok(Comparison::Pending);
+    }
+
+    let followed = sources.values.iter().zip(revisions);
+    let followed = followed.map(|(source, revision)| Revision { head: head(source), value: intern(revision) });
+    let json = sources.to_json().to_string().into();
+    let target = Target::new(spec, content(sources.digest, revisions), followed.collect(), json);
+    Ok(Comparison::Done(Compared { target: Arc::new(target), at: status.reconciled_at.time(), diff: diff(status) }))
+}
+
+/// Whether the status is about the present spec.
+fn is_current(application: &wire::Application<'_>, sources: &Sources) -> serde_json::Result<bool> {
+    let wire::Application { spec, status, .. } = application;
+    let compared = &status.sync.compared_to;
+    let same_sources = if sources.plural {
+        sources_digest(&compared.sources)? == sources.digest
+    } else {
+        let is_verbatim =
+            spec.source_hydrator.is_none() && compared.source.map(RawValue::get) == spec.source.map(RawValue::get);
+        is_verbatim || sources_digest(compared.source.as_slice())? == sources.digest
+    };
+
+    // comparedTo leaves out the namespace's metadata. Argo CD holds that against the last sync's, and so do we.
+    let wanted = spec.sync_policy.managed_namespace_metadata;
+    let last_sync = status.operation_state.as_ref().and_then(|state| state.sync_result.as_ref());
+    let overlooks_metadata = match last_sync {
+        Some(result) if wanted.is_some() && *status.sync.status == *"Synced" => {
+            !canonical::same(wanted, result.managed_namespace_metadata)?
+        }
+        _ => false,
+    };
+
+    Ok(same_sources
+        && !overlooks_metadata
+        && compared.destination.parts() == spec.destination.parts()
+        && canonical::same(compared.ignore_differences, spec.ignore_differences)?)
+}
+
+fn head(source: &Value) -> Digest {
+    let field = |name: &str| source[name].as_str().unwrap_or_default();
+    let repository = field("repoURL").trim_end_matches('/').trim_end_matches(".git");
+    let reference = Some(field("targetRevision")).filter(|reference| !reference.is_empty()).unwrap_or("HEAD");
+    Digest::of([repository, field("chart"), reference])
+}
+
+fn diff(status: &wire::Status<'_>) -> Diff {
+    // Resources marked IgnoreExtraneous are listed as leftovers of an Application that is Synced.
+    if *status.sync.status == *"Synced" {
+        return Diff::default();
+    }
+    let leftovers: Vec<Digest> = (status.resources.iter().filter(|resource| resource.is_leftover()))
+        .map(|it| Digest::of([&*it.group, &it.kind, &it.namespace, &it.name]))
+        .collect();
+    let changed = match status.resources.iter().find(|resource| resource.differs()) {
+        Some(resource) => Some(clip(&format!("{} {}", &*resource.kind, &*resource.name), 120).into()),
+        None => leftovers.is_empty().then(|| intern("the namespace's metadata")),
+    };
+    Diff {
+        changed,
+        only_leftovers: !leftovers.is_empty() && status.resources.iter().all(|it| it.hook || it.requires_pruning),
+        leftovers: (!leftovers.is_empty()).then(|| Digest::sum(leftovers)),
+    }
+}
+
+fn children(resources: &[wire::Resource<'_>]) -> Box<[Child]> {
+    let child = |resource: &wire::Resource<'_>| {
+        let kind = match (&*resource.group, &*resource.kind) {
+            (GROUP, "Application") if !resource.hook => Kind::Application,
+            (GROUP, "ApplicationSet") if !resource.hook => Kind::ApplicationSet,
+            _ => return None,
+        };
+        let state = match &*resource.status {
+            "Synced" | "OutOfSync" if resource.requires_pruning => ChildState::Leftover,
+            "Synced" => ChildState::Applied,
+            "OutOfSync" => ChildState::Unapplied,
+            "" if resource.requires_pruning => ChildState::Leftover,
+            _ => ChildState::Unknown,
+        };
+        Some(Child {
+            key: Key::new(kind, intern(&resource.namespace), &resource.name),
+            state,
+            sync_wave: resource.sync_wave,
+        })
+    };
+    let mut children: Vec<Child> = resources.iter().filter_map(child).collect();
+    children.sort_unstable_by(|a, b| a.key.cmp(&b.key));
+    children.into()
+}
+
+fn health(status: &str) -> Health {
+    match status {
+        "Healthy" => Health::Healthy,
+        "Suspended" => Health::Suspended,
+        "Progressing" => Health::Progressing,
+        "Missing" => Health::Missing,
+        "Degraded" => Health::Degraded,
+        _ => Health::Unknown,
+    }
+}
+
+fn history(status: &wire::Status<'_>, sources: &Sources) -> serde_json::Result<Option<History>> {
+    let (Some(oldest), Some(newest)) = (status.history.first(), status.history.last()) else { return Ok(None) };
+    let present = present_revisions(&status.sync, sources);
+    let newest_sources = sources_digest(one_or_many(newest.source.as_ref(), &newest.sources))?;
+    Ok(Some(History {
+        oldest_id: oldest.id,
+        newest_id: newest.id,
+        newest_content: content(newest_sources, one_or_many(Some(&newest.revision), &newest.revisions)),
+        newest_at: newest.deployed_at.time(),
+        has_present: status.history.iter().any(|it| one_or_many(Some(&it.revision), &it.revisions) == present),
+    }))
+}

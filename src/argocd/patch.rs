@@ -1,0 +1,134 @@
+//! Actions as JSON merge patches. Each carries a resourceVersion, so it applies only to the object that was judged.
+
+use serde_json::{Value, json};
+
+use super::application::{Sources, present_revisions};
+use super::operation::{USERNAME, override_info, stamp_info};
+use super::wire::{self, Str, one_or_many};
+use crate::model::{Action, App, Kind, Policy, Text, Verb, Work};
+
+#[derive(Debug, thiserror::Error)]
+pub enum PatchError {
+    #[error("the Application has changed since it was judged")]
+    Stale,
+    #[error("the Application's status lists nothing to {0}")]
+    NothingTo(&'static str),
+    #[error("the Application cannot be parsed: {0}")]
+    Unreadable(#[from] serde_json::Error),
+}
+
+pub fn refresh_annotation(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Application => "argocd.argoproj.io/refresh",
+        Kind::ApplicationSet => "argocd.argoproj.io/application-set-refresh",
+    }
+}
+
+/// Snapshots keep neither lists of resources nor history, which only these rarer actions need.
+pub fn needs_live_object(action: &Action) -> bool {
+    matches!(action.verb, Verb::Operate { work: Work::Heal | Work::Prune | Work::Rollback(_), .. })
+}
+
+/// `live` is the Application's JSON, where [`needs_live_object`] asks for it.
+pub fn patch_for(action: &Action, live: Option<&str>) -> Result<Value, PatchError> {
+    let app = &action.app;
+    let version = app.version.to_string();
+    match &action.verb {
+        Verb::Refresh => {
+            let value = if app.key.kind == Kind::Application { "normal" } else { "true" };
+            let annotations = json!({refresh_annotation(app.key.kind): value});
+            Ok(json!({"metadata": {"resourceVersion": version, "annotations": annotations}}))
+        }
+        Verb::Terminate => Ok(json!({
+            "metadata": {"resourceVersion": version},
+            "status": {"operationState": {"phase": "Terminating"}},
+        })),
+        Verb::Operate { work, prune, stamp } => {
+            let sync = match work {
+                Work::Sync(target) => {
+                    let revisions: Vec<&str> = target.revisions.iter().map(|revision| &*revision.value).collect();
+                    sync_of(serde_json::from_str(&target.sources)?, &revisions)
+                }
+                _ => {
+                    let live: wire::Application<'_> = serde_json::from_str(live.unwrap_or("{}"))?;
+                    if *live.metadata.resource_version != *version {
+                        return Err(PatchError::Stale);
+                    }
+                    sync_from_live(work, *prune, &live)?
+                }
+            };
+            let initiator = json!({"automated": true, "username": USERNAME});
+            operation_patch(app, sync, *prune, initiator, stamp_info(stamp))
+        }
+    }
+}
+
+/// A person's sync of the Application's present spec, at the head of its refs, which the fence always lets through.
+pub fn force_patch(app: &App, prune: bool, user: &str, reason: &str) -> Result<Value, PatchError> {
+    operation_patch(app, json!({}), prune, json!({"username": user}), override_info(reason))
+}
+
+/// Without its sources an operation would use the live spec, and read `$ref` value files from the branch's tip.
+fn sync_of(sources: Value, revisions: &[&str]) -> Value {
+    if sources.is_array() {
+        json!({"sources": sources, "revisions": revisions})
+    } else {
+        json!({"source": sources, "revision": revisions.first()})
+    }
+}
+
+fn texts<'a>(revisions: &'a [Str<'_>]) -> Vec<&'a str> {
+    revisions.iter().map(|revision| &**revision).collect()
+}
+
+fn sync_from_live(work: &Work, prune: bool, live: &wire::Application<'_>) -> Result<Value, PatchError> {
+    if let Work::Rollback(id) = work {
+        let entry =
+            live.status.history.iter().find(|entry| entry.id == *id).ok_or(PatchError::NothingTo("return to"))?;
+        let sources = if entry.sources.is_empty() { json!(entry.source) } else { json!(entry.sources) };
+        let mut sync = sync_of(sources, &texts(one_or_many(Some(&entry.revision), &entry.revisions)));
+        sync["syncStrategy"] = json!({"apply": {}});
+        return Ok(sync);
+    }
+
+    let heals = matches!(work, Work::Heal);
+    let resources: Vec<Value> = (live.status.resources.iter())
+        .filter(|resource| heals && resource.differs() || prune && resource.is_leftover())
+        .map(|it| json!({"group": *it.group, "kind": *it.kind, "namespace": *it.namespace, "name": *it.name}))
+        .collect();
+    let sources = Sources::of(&live.spec)?;
+    let mut sync = sync_of(sources.to_json(), &texts(present_revisions(&live.status.sync, &sources)));
+    // An empty list means everything. That is right only for a heal of the namespace's metadata.
+    match (resources.is_empty(), heals) {
+        (true, false) => return Err(PatchError::NothingTo("prune")),
+        (true, true) => sync["syncStrategy"] = json!({"apply": {}}),
+        (false, _) => sync["resources"] = json!(resources),
+    }
+    Ok(sync)
+}
+
+/// Argo CD merges later state into `operationState`, so the old one has to go in the same write.
+fn operation_patch(
+    app: &App,
+    mut sync: Value,
+    prune: bool,
+    initiator: Value,
+    info: Value,
+) -> Result<Value, PatchError> {
+    let Policy { options, retry, .. } = &app.policy;
+    let parse = |json: &Option<Text>| json.as_deref().map(serde_json::from_str::<Value>).transpose();
+    sync["prune"] = json!(prune);
+    if let Some(options) = parse(options)? {
+        sync["syncOptions"] = options;
+    }
+    let mut retry = parse(retry)?.unwrap_or_else(|| json!({"limit": 5}));
+    if let Some(fields) = retry.as_object_mut() {
+        // With it a retry would drop the pinned revisions.
+        fields.remove("refresh");
+    }
+    Ok(json!({
+        "metadata": {"resourceVersion": app.version.to_string()},
+        "operation": {"initiatedBy": initiator, "info": info, "retry": retry, "sync": sync},
+        "status": {"operationState": null},
+    }))
+}

@@ -1,0 +1,3 @@
+//! Every decision, as a pure function of what is known: no client, clock or async.
+
+pub mod layout;

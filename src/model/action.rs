@@ -1,0 +1,45 @@
+//! What the engine asks the controller to write, and how that went.
+
+use std::sync::Arc;
+
+use super::{App, Stamp, Target, Text};
+
+/// A write to one object. It must take effect only while the object is still at `app.version`.
+#[derive(Clone, Debug)]
+pub struct Action {
+    pub app: Arc<App>,
+    pub wave: Option<Text>,
+    pub verb: Verb,
+    /// For the log.
+    pub cause: &'static str,
+}
+
+#[derive(Clone, Debug)]
+pub enum Verb {
+    Refresh,
+    Operate { work: Work, prune: bool, stamp: Stamp },
+    Terminate,
+}
+
+#[derive(Clone, Debug)]
+pub enum Work {
+    /// A full sync, with hooks.
+    Sync(Arc<Target>),
+    /// Only the resources that differ from the present target.
+    Heal,
+    /// Only the present leftovers.
+    Prune,
+    /// The history entry with this id, without hooks.
+    Rollback(i64),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    Done,
+    /// The object has moved on, or is gone, and the watch will say so.
+    Stale,
+    /// It may or may not have taken effect.
+    Unknown,
+    /// The API server will not have it.
+    Refused(Text),
+}

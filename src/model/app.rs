@@ -1,0 +1,300 @@
+//! A snapshot of an Application or ApplicationSet: only the fields that decide.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::{Digest, GateKey, Key, Operation, Text};
+
+pub const CLUSTER_SCOPED: &str = "(cluster-scoped)";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct App {
+    pub key: Key,
+    pub uid: Digest,
+    /// The resourceVersion, which the API server counts upward within one kind.
+    pub version: u64,
+    pub shape: Shape,
+    pub deleting: bool,
+    pub refresh_pending: bool,
+    pub ignore_drift: bool,
+    pub project: Text,
+    pub policy: Policy,
+    /// Covers what a commit can change in the spec to make it render or land differently.
+    pub spec: Digest,
+    pub comparison: Comparison,
+    pub health: Health,
+    pub health_since: Option<Timestamp>,
+    /// The operation that is set, or else the last one.
+    pub operation: Option<Box<Operation>>,
+    pub history: Option<History>,
+    pub uses_hydrator: bool,
+    /// The fence lets such an Application through, so that WaveGate cannot lock out its own upgrade.
+    pub installs_wavegate: bool,
+}
+
+/// What decides an Application's place in a gate. It changes seldom.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Shape {
+    /// Sorted by key.
+    pub labels: Box<[(Text, Text)]>,
+    pub gate: Option<GateKey>,
+    pub visible: bool,
+    pub sync_wave: SyncWave,
+    pub destination: Destination,
+    pub claim: Claim,
+    /// The Applications and ApplicationSets that its status lists, sorted by key.
+    pub children: Box<[Child]>,
+    /// Its status lists no children yet, or only some.
+    pub children_incomplete: bool,
+    pub rolling_sync: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum SyncWave {
+    #[default]
+    Absent,
+    Number(i64),
+    Malformed(Text),
+}
+
+impl SyncWave {
+    pub fn number(&self) -> Option<i64> {
+        match self {
+            Self::Absent => Some(0),
+            Self::Number(number) => Some(*number),
+            Self::Malformed(_) => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Destination {
+    pub name: Text,
+    pub server: Text,
+    pub namespace: Text,
+}
+
+impl Destination {
+    pub fn cluster(&self) -> &Text {
+        if self.name.is_empty() { &self.server } else { &self.name }
+    }
+
+    pub fn namespace_or_scope(&self) -> &str {
+        if self.namespace.is_empty() { CLUSTER_SCOPED } else { &self.namespace }
+    }
+}
+
+/// Whom an object says it belongs to. Anyone who may edit it can write this, so it proves nothing alone.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Claim {
+    /// The name and uid of an ApplicationSet in the same namespace.
+    pub set: Option<(Text, Digest)>,
+    /// The parent's instance name in a tracking annotation that names this very object.
+    pub annotation: Option<Text>,
+    /// The parent's instance name in the tracking label, where it may be cut short.
+    pub label: Option<Text>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Child {
+    pub key: Key,
+    pub state: ChildState,
+    pub sync_wave: i64,
+}
+
+/// Whether the parent has applied the child's manifest. It says nothing of the child's own sync.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ChildState {
+    Applied,
+    Unapplied,
+    /// Live and marked as the parent's, but not in its Git.
+    Leftover,
+    /// The parent cannot be rendered.
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Policy {
+    pub prune: bool,
+    pub self_heal: bool,
+    pub allow_empty: bool,
+    /// The sync options and the retry strategy, as JSON that only the wire format reads.
+    pub options: Option<Text>,
+    pub retry: Option<Text>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Comparison {
+    Unreadable(Text),
+    Failed(Text),
+    /// The status is not about the present spec.
+    Pending,
+    Done(Compared),
+    /// An ApplicationSet without errors.
+    Generated,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Compared {
+    pub target: Arc<Target>,
+    pub at: Option<Timestamp>,
+    pub diff: Diff,
+}
+
+/// How the live state differs from the target.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Diff {
+    /// One of the things that a sync would create or change.
+    pub changed: Option<Text>,
+    /// Covers the names of the live resources that the target lacks.
+    pub leftovers: Option<Digest>,
+    pub only_leftovers: bool,
+}
+
+/// A state of Git to sync to.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Target {
+    /// Covers the spec and the revisions.
+    pub digest: Digest,
+    /// Covers the sources and the revisions, which is all that operations and history record.
+    pub content: Digest,
+    /// Covers the set of heads and their revisions. Targets of one lineage are equally new.
+    pub lineage: Digest,
+    /// One for each source.
+    pub revisions: Box<[Revision]>,
+    /// As JSON that only the wire format reads.
+    pub sources: Text,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Revision {
+    /// Covers the repository, the chart and the ref that the source follows.
+    pub head: Digest,
+    pub value: Text,
+}
+
+impl Revision {
+    pub fn digest(&self) -> Digest {
+        Digest::of([&self.head.bytes(), self.value.as_bytes()])
+    }
+}
+
+impl Target {
+    pub fn new(spec: Digest, content: Digest, revisions: Box<[Revision]>, sources: Text) -> Self {
+        let mut distinct: Vec<Digest> = revisions.iter().map(Revision::digest).collect();
+        distinct.sort_unstable();
+        distinct.dedup();
+        let digest = Digest::of([spec.bytes(), content.bytes()]);
+        Self { digest, content, lineage: Digest::sum(distinct), revisions, sources }
+    }
+
+    pub fn revision_list(&self) -> String {
+        self.revisions.iter().map(|revision| &*revision.value).collect::<Vec<_>>().join(",")
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Health {
+    Healthy,
+    Suspended,
+    Progressing,
+    Missing,
+    Degraded,
+    #[default]
+    Unknown,
+}
+
+/// The full, successful syncs that Argo CD remembers.
+#[derive(Clone, Debug, PartialEq)]
+pub struct History {
+    pub oldest_id: i64,
+    pub newest_id: i64,
+    pub newest_content: Digest,
+    pub newest_at: Option<Timestamp>,
+    /// Some entry has the present revisions.
+    pub has_present: bool,
+}
+
+impl App {
+    /// An object of which only the name is known.
+    pub fn new(key: Key) -> Self {
+        Self {
+            key,
+            uid: Digest::default(),
+            version: 0,
+            shape: Shape::default(),
+            deleting: false,
+            refresh_pending: false,
+            ignore_drift: false,
+            project: Text::default(),
+            policy: Policy::default(),
+            spec: Digest::default(),
+            comparison: Comparison::Pending,
+            health: Health::Unknown,
+            health_since: None,
+            operation: None,
+            history: None,
+            uses_hydrator: false,
+            installs_wavegate: false,
+        }
+    }
+
+    pub fn compared(&self) -> Option<&Compared> {
+        match &self.comparison {
+            Comparison::Done(compared) => Some(compared),
+            _ => None,
+        }
+    }
+
+    pub fn target(&self) -> Option<&Arc<Target>> {
+        self.compared().map(|compared| &compared.target)
+    }
+
+    /// Its status is about its present spec, and has no error.
+    pub fn is_sound(&self) -> bool {
+        matches!(self.comparison, Comparison::Done(_) | Comparison::Generated)
+    }
+
+    pub fn has_error(&self) -> bool {
+        matches!(self.comparison, Comparison::Failed(_) | Comparison::Unreadable(_))
+    }
+
+    pub fn active_operation(&self) -> Option<&Operation> {
+        self.operation.as_deref().filter(|operation| operation.is_active())
+    }
+
+    pub fn is_member_of(&self, gate: &GateKey) -> bool {
+        self.shape.gate.as_ref() == Some(gate)
+    }
+
+    /// Whether the gate may know of it at all, owners aside.
+    pub fn is_visible_to(&self, gate: &GateKey) -> bool {
+        self.shape.visible || self.key.namespace == gate.namespace || self.is_member_of(gate)
+    }
+
+    /// Whether the two take the same place in every gate.
+    pub fn has_shape_of(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.shape, &other.shape);
+        let is_wanted = |child: &Child| matches!(child.state, ChildState::Applied | ChildState::Unapplied);
+        let same_child =
+            |(a, b): (&Child, &Child)| a.key == b.key && (a.state == b.state || is_wanted(a) && is_wanted(b));
+        self.uid == other.uid
+            && ours.labels == theirs.labels
+            && (&ours.gate, ours.visible, &ours.sync_wave) == (&theirs.gate, theirs.visible, &theirs.sync_wave)
+            && (&ours.destination, &ours.claim) == (&theirs.destination, &theirs.claim)
+            && (ours.children_incomplete, ours.rolling_sync) == (theirs.children_incomplete, theirs.rolling_sync)
+            && ours.children.len() == theirs.children.len()
+            && ours.children.iter().zip(&theirs.children).all(same_child)
+    }
+}
+
+impl Shape {
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels.iter().find(|(name, _)| **name == *key).map(|(_, value)| &**value)
+    }
+
+    pub fn child(&self, key: &Key) -> Option<&Child> {
+        self.children.binary_search_by(|child| child.key.cmp(key)).ok().map(|index| &self.children[index])
+    }
+}

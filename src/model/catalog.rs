@@ -1,0 +1,98 @@
+//! Every Application and ApplicationSet that is known, indexed so that a gate finds its own without a pass over all.
+
+use std::collections::{BTreeSet, HashMap};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::Arc;
+
+use super::{App, GateKey, Key, Kind, Text};
+
+/// Something that is true of an object, by which to find it, or the gates that care about it.
+#[derive(Hash)]
+pub enum Term<'a> {
+    Is(&'a Key),
+    MemberOf(&'a GateKey),
+    Lists(&'a Key),
+    LivesIn(&'a str),
+    Visible,
+    BoundFor(&'a str),
+    Label(&'a str, &'a str),
+}
+
+/// A hash of a [`Term`]. Two terms may share one, so what it finds are only candidates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TermId(u64);
+
+impl Term<'_> {
+    pub fn id(&self) -> TermId {
+        TermId(BuildHasherDefault::<DefaultHasher>::default().hash_one(self))
+    }
+
+    /// All that is true of the object, but for [`Term::Is`].
+    pub fn all_of(app: &App) -> impl Iterator<Item = TermId> {
+        let shape = &app.shape;
+        let place = [Term::LivesIn(&app.key.namespace), Term::BoundFor(shape.destination.namespace_or_scope())];
+        let labels = shape.labels.iter().map(|(key, value)| Term::Label(key, value));
+        // A set's children name it, so nobody looks for a set by what it lists.
+        let listed = shape.children.iter().filter(|_| app.key.kind == Kind::Application);
+        (place.into_iter().chain(labels))
+            .chain(shape.gate.iter().map(Term::MemberOf))
+            .chain(shape.visible.then_some(Term::Visible))
+            .chain(listed.map(|child| Term::Lists(&child.key)))
+            .map(|term| term.id())
+    }
+}
+
+pub struct Catalog {
+    /// Applications here go by their bare name in tracking marks.
+    pub argocd_namespace: Text,
+    apps: HashMap<Key, Arc<App>>,
+    /// `None` sorts first, and is never stored: it opens a term's range.
+    by_term: BTreeSet<(TermId, Option<Key>)>,
+}
+
+impl Catalog {
+    pub fn new(argocd_namespace: &str) -> Self {
+        Self { argocd_namespace: argocd_namespace.into(), apps: HashMap::new(), by_term: BTreeSet::new() }
+    }
+
+    pub fn get(&self, key: &Key) -> Option<&Arc<App>> {
+        self.apps.get(key)
+    }
+
+    /// In no particular order.
+    pub fn all(&self) -> impl Iterator<Item = &Arc<App>> {
+        self.apps.values()
+    }
+
+    /// Sorted by key.
+    pub fn candidates(&self, term: TermId) -> impl Iterator<Item = &Arc<App>> {
+        let entries = self.by_term.range((term, None)..).take_while(move |(found, _)| *found == term);
+        entries.filter_map(|(_, key)| self.apps.get(key.as_ref()?))
+    }
+
+    pub fn members_of(&self, gate: &GateKey) -> impl Iterator<Item = &Arc<App>> {
+        self.candidates(Term::MemberOf(gate).id()).filter(move |app| app.is_member_of(gate))
+    }
+
+    /// Returns the snapshot that it replaces.
+    pub fn insert(&mut self, mut app: App) -> Option<Arc<App>> {
+        let old = self.apps.get(&app.key).cloned();
+        if let Some(old) = &old {
+            app.key = old.key.clone();
+        }
+        if !old.as_ref().is_some_and(|old| old.has_shape_of(&app)) {
+            self.remove(&app.key);
+            self.by_term.extend(Term::all_of(&app).map(|term| (term, Some(app.key.clone()))));
+        }
+        self.apps.insert(app.key.clone(), Arc::new(app));
+        old
+    }
+
+    pub fn remove(&mut self, key: &Key) -> Option<Arc<App>> {
+        let old = self.apps.remove(key)?;
+        for term in Term::all_of(&old) {
+            self.by_term.remove(&(term, Some(old.key.clone())));
+        }
+        Some(old)
+    }
+}
