@@ -2,6 +2,7 @@
 
 mod application;
 mod canonical;
+mod details;
 mod intern;
 mod metadata;
 mod operation;
@@ -15,6 +16,7 @@ mod wire;
 use kube::core::{ApiResource, GroupVersionKind};
 
 pub use application::read_application;
+pub use details::{Details, Symptom, read_details};
 pub use metadata::{DEFAULT_TRACKING_LABEL, SYNC_WAVE};
 pub use patch::{PatchError, force_patch, needs_live_object, patch_for, refresh_annotation};
 pub use project::{SETTINGS, read_global_projects, read_project};

@@ -1,17 +1,28 @@
 //! The command line.
 
+mod cluster;
 mod terminal;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{Parser, Subcommand};
 
 #[derive(Parser)]
 #[command(version, about)]
-struct Arguments {}
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Cluster(cluster::Command),
+}
 
 /// Runs the program with the process's arguments.
 pub fn main() -> ExitCode {
-    Arguments::parse();
-    ExitCode::SUCCESS
+    match cluster::parse::<Arguments>().command {
+        Command::Cluster(command) => command.run(),
+    }
 }

@@ -1,0 +1,269 @@
+//! The one struct behind every format of `status`.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::api::{
+    ApprovalStatus, Blocker, ENFORCED, ManualSync, NamespaceStatus, Problem, READY, Reason, RolloutStatus, Suspension,
+    WavePhase, WaveStatus,
+};
+use crate::cli::cluster::advice::{Advice, Shell, advice};
+use crate::cli::cluster::output::count;
+use crate::cli::cluster::snapshot::{self, Gate, GateState, Leader, NO_LEADER, Snapshot, application_key, sync_status};
+use crate::engine::layout::{Layout, Role};
+use crate::model::{App, GateKey, Health, Key};
+
+/// Which gates to show. What is absent matches all.
+#[derive(Default)]
+pub struct Selection {
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+}
+
+impl Selection {
+    fn has_namespace(&self, namespace: &str) -> bool {
+        self.namespace.as_ref().is_none_or(|wanted| wanted == namespace)
+    }
+
+    fn has_name(&self, gate: &GateKey) -> bool {
+        self.name.as_ref().is_none_or(|wanted| **wanted == *gate.name)
+    }
+}
+
+#[derive(Serialize, PartialEq)]
+pub struct Report {
+    pub controller: Leader,
+    pub warnings: Vec<String>,
+    /// Worst first.
+    pub gates: Vec<GateReport>,
+    pub orphans: Vec<Orphan>,
+    pub next: Vec<Advice>,
+}
+
+#[derive(Serialize, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub struct GateReport {
+    pub namespace: String,
+    pub name: String,
+    pub state: GateState,
+    /// When it last turned Ready, or stopped being so.
+    pub since: Option<Timestamp>,
+    pub stale: bool,
+    pub reason: Option<String>,
+    pub message: Option<String>,
+    pub blocked_by: Option<String>,
+    /// Why the order is not guaranteed.
+    pub not_enforced: Option<String>,
+    pub rollout: Option<RolloutStatus>,
+    pub suspensions: Vec<Suspension>,
+    pub problems: Vec<Problem>,
+    pub manual_syncs: Vec<ManualSync>,
+    pub waves: Vec<WaveReport>,
+    pub next: Vec<Advice>,
+}
+
+#[derive(Serialize, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub struct WaveReport {
+    pub name: String,
+    pub phase: WavePhase,
+    pub passing: usize,
+    pub total: usize,
+    pub reason: Option<String>,
+    pub message: Option<String>,
+    pub soaks_until: Option<Timestamp>,
+    pub times_out_at: Option<Timestamp>,
+    pub approval: Option<ApprovalStatus>,
+    pub namespaces: Vec<NamespaceStatus>,
+    pub more_namespaces: usize,
+    /// Worst first.
+    pub applications: Vec<ApplicationReport>,
+}
+
+#[derive(Serialize, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub struct ApplicationReport {
+    /// As namespace/name.
+    pub application: String,
+    /// Its destination.
+    pub namespace: String,
+    /// The gate waits for it, and does not sync it.
+    pub observed: bool,
+    /// Unknown where the gate's status had no room to say.
+    pub passes: Option<bool>,
+    pub sync: Option<&'static str>,
+    pub health: Option<String>,
+    /// What it has to reach, or else what Argo CD last compared it with.
+    pub revision: Option<String>,
+    pub reason: Option<String>,
+    pub message: Option<String>,
+    pub since: Option<Timestamp>,
+}
+
+#[derive(Serialize, PartialEq)]
+pub struct Orphan {
+    pub application: String,
+    pub gate: String,
+}
+
+impl Report {
+    pub fn of(snapshot: &Snapshot, selection: &Selection, shell: &Shell, now: Timestamp) -> Self {
+        let chosen = |gate: &&Gate| selection.has_namespace(&gate.key.namespace) && selection.has_name(&gate.key);
+        let chosen: Vec<&Gate> = snapshot.gates.values().filter(chosen).collect();
+        let lacks_leader = snapshot.lacks_leader(now);
+        let mut gates: Vec<_> = chosen.iter().map(|gate| GateReport::of(gate, snapshot, shell, lacks_leader)).collect();
+        gates.sort_by_key(|gate| gate.state);
+
+        let mut orphans: Vec<(&Key, &GateKey)> = (snapshot.catalog.all().filter(|app| snapshot.is_orphan(app)))
+            .filter_map(|app| Some((&app.key, app.shape.gate.as_ref()?)))
+            .filter(|(_, gate)| selection.has_name(gate))
+            .filter(|(app, gate)| selection.has_namespace(&app.namespace) || selection.has_namespace(&gate.namespace))
+            .collect();
+        orphans.sort();
+
+        let mut warnings: Vec<String> = lacks_leader.then(|| NO_LEADER.to_owned()).into_iter().collect();
+        warnings.extend(chosen.iter().filter_map(|gate| Some(format!("{}: {}", gate.key, gate.staleness()?))));
+        warnings.extend(snapshot.gaps());
+
+        let mut next: Vec<Advice> = lacks_leader.then(|| shell.find_controller()).into_iter().collect();
+        next.extend(orphans.first().map(|(app, _)| shell.why(app)));
+        if gates.is_empty() && !snapshot.gates.is_empty() {
+            let elsewhere = format!("see the {} in other namespaces", count(snapshot.gates.len(), "gate"));
+            next.push(advice(shell.ours(&["status", "-A"]), elsewhere));
+        }
+        let orphan = |(app, gate): (&Key, &GateKey)| Orphan { application: app.to_string(), gate: gate.to_string() };
+        Self {
+            controller: snapshot.leader(now),
+            warnings,
+            gates,
+            orphans: orphans.into_iter().map(orphan).collect(),
+            next,
+        }
+    }
+}
+
+impl GateReport {
+    fn of(gate: &Gate, snapshot: &Snapshot, shell: &Shell, lacks_leader: bool) -> Self {
+        let (status, layout) = (&gate.status, gate.layout(&snapshot.catalog));
+        let not_enforced = status.condition(ENFORCED).filter(|condition| condition.status != "True");
+        let in_spec =
+            gate.spec.suspend.then(|| Suspension { reason: Some("spec.suspend".into()), ..Default::default() });
+        Self {
+            namespace: gate.key.namespace.to_string(),
+            name: gate.key.name.to_string(),
+            state: gate.state(),
+            since: status.condition(READY).map(|ready| ready.last_transition_time.0),
+            stale: lacks_leader || gate.staleness().is_some(),
+            reason: gate.cause().map(|(reason, _)| reason.to_owned()),
+            message: gate.cause().map(|(_, message)| message.to_owned()),
+            blocked_by: status.blocked_by.clone(),
+            not_enforced: not_enforced.map(|condition| format!("{}: {}", condition.reason, condition.message)),
+            rollout: status.rollout.clone(),
+            suspensions: in_spec.into_iter().chain(gate.suspensions()).collect(),
+            problems: status.problems.clone(),
+            manual_syncs: status.manual_syncs.clone(),
+            waves: status.waves.iter().map(|wave| WaveReport::of(wave, &layout, snapshot)).collect(),
+            next: if lacks_leader { Vec::new() } else { next_steps(gate, snapshot, shell) },
+        }
+    }
+
+    pub fn healthy_waves(&self) -> usize {
+        self.waves.iter().filter(|wave| wave.phase == WavePhase::Healthy).count()
+    }
+}
+
+fn next_steps(gate: &Gate, snapshot: &Snapshot, shell: &Shell) -> Vec<Advice> {
+    let Some(reason) = gate.cause().and_then(|(reason, _)| snapshot::reason(reason)) else { return Vec::new() };
+    let wave = gate.status.wave.as_deref();
+    let blocker = wave.and_then(|wave| gate.wave(wave)?.blockers.first()).map(|it| application_key(&it.application));
+    let app = blocker.as_ref().and_then(|key| snapshot.catalog.get(key)).map(|app| &**app);
+    match reason {
+        Reason::AwaitingApproval | Reason::Suspended | Reason::RolledBack | Reason::RollbackFailed => {
+            shell.against(reason, gate, wave, app)
+        }
+        _ if blocker.is_some() => app.iter().map(|app| shell.why(&app.key)).collect(),
+        _ => shell.against(reason, gate, wave, None),
+    }
+}
+
+fn size(number: i64) -> usize {
+    usize::try_from(number).unwrap_or_default()
+}
+
+impl WaveReport {
+    fn of(wave: &WaveStatus, layout: &Layout, snapshot: &Snapshot) -> Self {
+        let (passing, total) = (size(wave.passing), size(wave.applications));
+        let planned = layout.waves.iter().find(|planned| *planned.name == *wave.name);
+        let slots = planned.into_iter().flat_map(|planned| &planned.slots).map(|slot| &layout.slots[*slot]);
+        let mut roles: HashMap<Key, Role> = slots.map(|slot| (slot.key.clone(), slot.role)).collect();
+
+        let mut applications = Vec::new();
+        for blocker in &wave.blockers {
+            let key = application_key(&blocker.application);
+            let app = snapshot.catalog.get(&key).map(|app| &**app);
+            applications.push(ApplicationReport::blocking(blocker, app, roles.remove(&key)));
+        }
+        let passes = match passing {
+            _ if passing + wave.blockers.len() >= total => Some(true),
+            0 => Some(false),
+            _ => None,
+        };
+        let mut others: Vec<(&App, Role)> =
+            roles.into_iter().filter_map(|(key, role)| Some((&**snapshot.catalog.get(&key)?, role))).collect();
+        others.sort_by_key(|(app, _)| (app.health == Health::Healthy, sync_status(app) == "Synced", app.key.clone()));
+        applications.extend(others.into_iter().map(|(app, role)| ApplicationReport::unlisted(app, role, passes)));
+
+        let pacing = planned.map(|planned| planned.pacing.clone()).unwrap_or_default();
+        let soak = wave.healthy_since.as_ref().filter(|_| wave.phase == WavePhase::Soaking).zip(pacing.soak);
+        let is_timed = wave.phase == WavePhase::Syncing && wave.paused_at.is_none();
+        let timeout = wave.released_at.as_ref().filter(|_| is_timed).zip(pacing.timeout);
+        Self {
+            name: wave.name.clone(),
+            phase: wave.phase,
+            passing,
+            total,
+            reason: wave.reason.clone(),
+            message: wave.message.clone(),
+            soaks_until: soak.and_then(|(since, soak)| since.0.checked_add(soak).ok()),
+            times_out_at: timeout.and_then(|(since, timeout)| since.0.checked_add(timeout).ok()),
+            approval: wave.approval.clone(),
+            namespaces: wave.namespaces.clone(),
+            more_namespaces: wave.more_namespaces.map_or(0, size),
+            applications,
+        }
+    }
+}
+
+impl ApplicationReport {
+    fn blocking(blocker: &Blocker, app: Option<&App>, role: Option<Role>) -> Self {
+        Self {
+            application: blocker.application.clone(),
+            namespace: blocker.namespace.clone(),
+            observed: role == Some(Role::Observed),
+            passes: Some(false),
+            sync: app.map(sync_status),
+            health: app.map(|app| format!("{:?}", app.health)),
+            revision: blocker.revision.clone().or_else(|| Some(app?.target()?.revision_list())),
+            reason: Some(blocker.reason.clone()),
+            message: Some(blocker.message.clone()),
+            since: blocker.since.as_ref().map(|time| time.0),
+        }
+    }
+
+    fn unlisted(app: &App, role: Role, passes: Option<bool>) -> Self {
+        Self {
+            application: app.key.to_string(),
+            namespace: app.shape.destination.namespace_or_scope().to_owned(),
+            observed: role == Role::Observed,
+            passes,
+            sync: Some(sync_status(app)),
+            health: Some(format!("{:?}", app.health)),
+            revision: app.target().map(|target| target.revision_list()),
+            reason: None,
+            message: None,
+            since: None,
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! What the Applications themselves show of a rollout. A gate's status may be a second behind them.
+
+use std::collections::{BTreeSet, HashMap};
+
+use crate::cli::cluster::snapshot::{Snapshot, comparison_error};
+use crate::engine::layout::{Layout, Role, Slot};
+use crate::model::{App, ChildState, Digest, Health, Key, OperationState, Purpose};
+
+/// Whether its last full sync was of its present target.
+fn has_synced_target(app: &App) -> bool {
+    app.history.as_ref().zip(app.target()).is_some_and(|(history, target)| history.newest_content == target.content)
+}
+
+/// Why an owner has yet to give its children in the gate the specs that Git holds.
+pub fn undelivered(owner: &App, in_gate: &BTreeSet<&Key>, snapshot: &Snapshot) -> Option<String> {
+    if !owner.is_sound() {
+        return Some(uncompared(owner));
+    }
+    // A child that it has yet to create may belong to the gate. One that differs even after a sync always will.
+    let is_new = |key: &Key| snapshot.catalog.get(key).is_none() && snapshot.application_scope.covers(&key.namespace);
+    let has_tried = has_synced_target(owner) && owner.active_operation().is_none();
+    let mut unapplied = owner.shape.children.iter().filter(|child| child.state == ChildState::Unapplied);
+    let late = unapplied.find(|child| !has_tried && (in_gate.contains(&child.key) || is_new(&child.key)))?;
+    Some(format!("{} has yet to apply its child {}", owner.key, late.key))
+}
+
+fn uncompared(app: &App) -> String {
+    match comparison_error(app) {
+        Some(error) => format!("Argo CD cannot compare {}: {error}", app.key),
+        None => format!("Argo CD has yet to compare {}", app.key),
+    }
+}
+
+/// Why an Application of a wave is not at rest at the state of Git that it last read.
+pub fn unsettled(app: &App, slot: &Slot) -> Option<String> {
+    let Some(compared) = app.compared() else { return Some(uncompared(app)) };
+    let last = app.operation.as_deref();
+    // Some leftovers are marked to stay, and outlast any number of prunes.
+    let has_pruned = last.is_some_and(|it| it.prunes && it.content == Some(compared.target.content));
+    let state = if app.active_operation().is_some() {
+        "is syncing".to_owned()
+    } else if compared.diff.changed.is_some() && !(app.ignore_drift && has_synced_target(app)) {
+        "has a change that is not synced yet".to_owned()
+    } else if compared.diff.leftovers.is_some() && app.policy.prune && slot.role == Role::Member && !has_pruned {
+        "has leftovers to prune".to_owned()
+    } else if app.health != Health::Healthy {
+        format!("is {:?}", app.health)
+    } else {
+        return None;
+    };
+    Some(format!("{} {state}", app.key))
+}
+
+/// Remembers who has got as far as the refreshed state, since later commits may keep a busy gate from ever resting.
+#[derive(Default)]
+pub struct Arrivals(HashMap<Key, Arrival>);
+
+#[derive(Default)]
+struct Arrival {
+    /// Targets that are at least as new as the wait.
+    targets: BTreeSet<Digest>,
+    /// The newest history entry when it was last seen well at one of them.
+    after: Option<Option<i64>>,
+}
+
+impl Arrivals {
+    /// `is_current` says that it has read Git since the wait began, with the spec that Git then held or a later one.
+    pub fn see(&mut self, app: &App, slot: &Slot, is_current: bool) {
+        let arrival = self.0.entry(app.key.clone()).or_default();
+        arrival.targets.extend(app.target().filter(|_| is_current).map(|target| target.digest));
+        let newest = app.history.as_ref().map(|history| history.newest_id);
+        let succeeded = app.operation.as_deref().filter(|it| it.state == OperationState::Succeeded);
+        let was_synced = (succeeded.and_then(|it| it.stamp()))
+            .is_some_and(|stamp| stamp.purpose != Purpose::Rollback && arrival.targets.contains(&stamp.target));
+        let is_at_rest = is_current && (slot.wave.is_none() || unsettled(app, slot).is_none());
+        if is_at_rest || was_synced && app.health == Health::Healthy {
+            arrival.after = Some(newest);
+        } else if app.health != Health::Healthy && app.active_operation().is_none() && arrival.after == Some(newest) {
+            arrival.after = None;
+        }
+    }
+
+    pub fn has_all(&self, layout: &Layout) -> bool {
+        let has_arrived = |slot: &Slot| self.0.get(&slot.key).is_some_and(|arrival| arrival.after.is_some());
+        layout.slots.iter().filter(|slot| matters(slot)).all(has_arrived)
+    }
+}
+
+/// An owner counts only where both sides say that it is one.
+pub fn matters(slot: &Slot) -> bool {
+    slot.role != Role::Owner || slot.serves.is_some()
+}

@@ -1,0 +1,47 @@
+//! `why` for people: each cause stands beneath what it holds.
+
+use jiff::Timestamp;
+
+use super::chain::{Explanation, Link};
+use crate::cli::cluster::output::*;
+
+pub fn render(explanation: &Explanation, now: Timestamp) -> String {
+    let mut page = Page::default();
+    page.warnings(&explanation.warnings);
+    for (depth, link) in explanation.chain.iter().enumerate() {
+        let indent = "   ".repeat(depth);
+        let branch = if depth == 0 { String::new() } else { "   ".repeat(depth - 1) + "└─ " };
+        page.row([styled(FAINT, branch).and(heading(link))]);
+
+        let is_root = depth + 1 == explanation.chain.len();
+        let waited = link.since.map(|since| format!(" for {}", age(since, now))).unwrap_or_default();
+        let reason = link.reason.as_ref().map(|reason| format!("{reason}{waited}: ")).unwrap_or_default();
+        page.row([cell(&indent).and(styled(if is_root { BAD } else { HELD }, reason)).and(cell(&link.message))]);
+        if let Some(said) = &link.argocd {
+            page.line(format!("{indent}Argo CD says: {said}"));
+        }
+        for resource in &link.resources {
+            let place = if resource.namespace.is_empty() { String::new() } else { format!("{}/", resource.namespace) };
+            let said = if resource.message.is_empty() { String::new() } else { format!(": {}", resource.message) };
+            page.line(format!("{indent}{} {place}{} is {}{said}", resource.kind, resource.name, resource.state));
+        }
+    }
+    page.advice(&explanation.next);
+    page.to_string()
+}
+
+fn heading(link: &Link) -> Cell {
+    let parts = [
+        ("Application", &link.application),
+        ("ApplicationSet", &link.application_set),
+        ("namespace", &link.namespace),
+        ("wave", &link.wave),
+        ("gate", &link.gate),
+    ];
+    let mut parts = parts.into_iter().filter_map(|(title, name)| Some(format!("{title} {}", name.as_ref()?)));
+    let subject = styled(STRONG, parts.next().unwrap_or_default());
+    let place: String = parts.map(|part| format!(", {part}")).collect();
+    let at = link.revision.as_deref().map(|revision| format!(", target {}", short(revision))).unwrap_or_default();
+    let state = link.sync.zip(link.health.as_ref()).map(|(sync, health)| format!(" ({sync}, {health}{at})"));
+    subject.and(cell(place)).and(styled(FAINT, state.unwrap_or_default()))
+}
