@@ -4,6 +4,8 @@ mod api;
 mod argocd;
 mod cli;
 mod engine;
+mod lint;
+mod manifests;
 mod model;
 
 pub use cli::main;

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod cluster;
+mod offline;
 mod terminal;
 
 use std::process::ExitCode;
@@ -18,11 +19,14 @@ struct Arguments {
 enum Command {
     #[command(flatten)]
     Cluster(cluster::Command),
+    #[command(flatten)]
+    Offline(offline::Command),
 }
 
 /// Runs the program with the process's arguments.
 pub fn main() -> ExitCode {
     match cluster::parse::<Arguments>().command {
         Command::Cluster(command) => command.run(),
+        Command::Offline(command) => command.run(),
     }
 }

@@ -1,0 +1,148 @@
+//! Mistakes in the order of a repository's manifests.
+
+mod crds;
+mod gates;
+mod health;
+mod hooks;
+mod knowledge;
+mod namespaces;
+mod numbers;
+mod policy;
+mod pruning;
+mod references;
+mod rule;
+mod schema;
+mod single_wave;
+mod ungated;
+
+use serde::Serialize;
+
+pub use self::rule::Rule;
+use crate::manifests::{GapKind, Node, Object, Place, Repository};
+
+/// Annotation on any object: rules, separated by commas, that stay silent about it.
+const IGNORE: &str = "wavegate.io/lint-ignore";
+
+/// An error will fail a sync or hold a rollout. A warning is likely a mistake, though what the input does not show may
+/// make it right. A note is a matter of taste.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Note,
+    Warning,
+    Error,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Note => "note",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        }
+    }
+
+    /// An error where the input proves it, and else a warning.
+    fn error_if(is_certain: bool) -> Self {
+        if is_certain { Self::Error } else { Self::Warning }
+    }
+}
+
+pub struct Finding {
+    pub rule: Rule,
+    pub severity: Severity,
+    pub place: Place,
+    pub message: String,
+    pub fix: String,
+}
+
+/// What the rules have found so far.
+struct Report<'a> {
+    repository: &'a Repository,
+    findings: Vec<Finding>,
+}
+
+impl Report<'_> {
+    fn ignores(&self, rule: Rule, object: &Object) -> bool {
+        let lists = |object: &Object| object.annotations()[IGNORE].text().split(',').any(|name| rule.matches(name));
+        lists(object) || object.set.is_some_and(|set| lists(self.repository.object(set)))
+    }
+
+    fn add(
+        &mut self,
+        (rule, severity): (Rule, Severity),
+        object: &Object,
+        place: Place,
+        message: impl Into<String>,
+        fix: impl Into<String>,
+    ) {
+        if !self.ignores(rule, object) {
+            self.findings.push(Finding { rule, severity, place, message: message.into(), fix: fix.into() });
+        }
+    }
+}
+
+/// Every finding, in the order of the input.
+pub fn check(repository: &Repository) -> Vec<Finding> {
+    let providers = crds::Providers::of(repository);
+    let mut report = Report { repository, findings: gaps(repository) };
+    numbers::check(repository, &mut report);
+    hooks::check(repository, &mut report);
+    crds::check(repository, &providers, &mut report);
+    single_wave::check(repository, &providers, &mut report);
+    policy::check(repository, &providers, &mut report);
+    health::check(repository, &mut report);
+    pruning::check(repository, &mut report);
+    namespaces::check(repository, &mut report);
+    ungated::check(repository, &mut report);
+    gates::check(repository, &mut report);
+    sorted(report.findings)
+}
+
+/// Only what keeps the input from being used in full: files that were not read, and gates that a cluster would refuse.
+pub fn check_input(repository: &Repository) -> Vec<Finding> {
+    let mut report = Report { repository, findings: gaps(repository) };
+    gates::check_schemas(repository, &mut report);
+    sorted(report.findings)
+}
+
+/// Whether the API server would accept it.
+pub fn is_valid_gate(gate: &Node) -> bool {
+    schema::Schema::new().check(gate).is_empty()
+}
+
+fn sorted(mut findings: Vec<Finding>) -> Vec<Finding> {
+    findings.sort_by_key(|finding| (finding.place, finding.rule, std::cmp::Reverse(finding.severity)));
+    // A file that several Applications sync is reported once. Several faults of a gate may share a line.
+    findings.dedup_by(|a, b| {
+        (a.place, a.rule) == (b.place, b.rule) && (!a.rule.matches("gate-*") || a.message == b.message)
+    });
+    findings
+}
+
+fn gaps(repository: &Repository) -> Vec<Finding> {
+    let findings = repository.manifests.gaps.iter().map(|gap| {
+        let (rule, severity, fix) = match gap.kind {
+            GapKind::Broken => (Rule::Unreadable, Severity::Error, "correct the file, or leave it out of the input"),
+            GapKind::Stray => (Rule::Unreadable, Severity::Warning, "leave it out of the input if it is no manifest"),
+            GapKind::Unrendered => {
+                (Rule::Unrendered, Severity::Note, "pipe in `helm template` or `kustomize build`, with - as the path")
+            }
+            GapKind::Unexpanded => {
+                (Rule::Unexpanded, Severity::Note, "pipe in `argocd appset generate FILE -o yaml`, with - as a path")
+            }
+            GapKind::Duplicate => (
+                Rule::Duplicate,
+                Severity::Note,
+                "if they are for different clusters, give one cluster's files at a time",
+            ),
+        };
+        Finding { rule, severity, place: gap.place, message: gap.message.clone(), fix: fix.to_owned() }
+    });
+    findings.collect()
+}
+
+/// ` (and 2 more)` for a finding that stands for three.
+fn and_more(count: usize) -> String {
+    if count > 1 { format!(" (and {} more)", count - 1) } else { String::new() }
+}

@@ -1,0 +1,302 @@
+//! The input with the order that its gates give, by the controller's own matching.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::catalog::Names;
+use super::{Bundle, Contents, Manifests, Object, Phase, SYNC_WAVE};
+use crate::api::WaveGateSpec;
+use crate::engine::layout::{Layout, Rules};
+use crate::model::{App, Catalog, GateKey, Key, Kind, Text};
+
+pub struct Application {
+    pub object: usize,
+    pub key: Key,
+    pub cluster: Text,
+    /// The namespace that it deploys to.
+    pub destination: Text,
+    pub bundle: Option<usize>,
+    /// The Application that syncs it or its set.
+    pub parent: Option<usize>,
+    /// The gate that its label names.
+    pub label: Option<GateKey>,
+    /// That gate, if it is in the input.
+    pub gate: Option<usize>,
+    /// Where it stands in the gates that have it, or else in the implied order.
+    pub positions: Vec<Position>,
+}
+
+impl Application {
+    pub const LOCAL_CLUSTER: &str = "in-cluster";
+}
+
+#[derive(Clone, Copy)]
+pub struct Position {
+    /// An index into [`Repository::orders`].
+    pub gate: usize,
+    pub wave: usize,
+}
+
+pub struct Gate {
+    pub key: GateKey,
+    /// The implied gate has none.
+    pub object: Option<usize>,
+    /// False where the spec cannot be read. Such a gate has no waves.
+    pub is_readable: bool,
+    pub spec: WaveGateSpec,
+    pub layout: Layout,
+    pub waves: Vec<Wave>,
+}
+
+pub struct Wave {
+    pub name: Text,
+    /// Those that it syncs or observes, without the members that a mistake holds.
+    pub applications: Vec<usize>,
+}
+
+impl Wave {
+    /// In an order by annotations: the wave of the parents that no number orders.
+    pub fn is_root(&self) -> bool {
+        &*self.name == "root"
+    }
+}
+
+/// The waves of two Applications in one gate.
+pub struct Order<'a> {
+    pub gate: &'a Gate,
+    pub first: usize,
+    pub second: usize,
+    /// Nothing that the input leaves out could change it.
+    pub is_certain: bool,
+}
+
+pub struct Repository {
+    pub manifests: Manifests,
+    pub bundles: Vec<Bundle>,
+    /// Sorted by key.
+    pub applications: Vec<Application>,
+    pub gates: Vec<Gate>,
+    /// A gate without `waves` of which every Application is a member.
+    pub implied: Gate,
+    by_object: HashMap<usize, usize>,
+    /// Files whose objects get their namespace from Kustomize.
+    relocated: HashSet<usize>,
+    /// Objects that Kustomize may move to another wave.
+    inexact: HashSet<usize>,
+}
+
+impl Repository {
+    /// `namespace` is for Applications and gates that have none, and get none from a parent.
+    pub fn of(mut manifests: Manifests, namespace: Option<&str>) -> Self {
+        let mut gaps = std::mem::take(&mut manifests.gaps);
+        let contents = Contents::of(&manifests);
+        let names = Names::new(&manifests, &contents, namespace);
+        let snapshots = names.snapshots(&mut gaps);
+        let gate_key = |index: usize| GateKey::new(names.namespace(index), manifests.objects[index].name());
+        let gates = names.distinct(Object::is_gate, gate_key, &mut gaps);
+
+        let implied_key = GateKey::new(&*names.default_namespace, "sync-waves");
+        let (mut catalog, mut all_members) =
+            (Catalog::new(&implied_key.namespace), Catalog::new(&implied_key.namespace));
+        let mut applications = Vec::new();
+        for (object, app) in snapshots {
+            let mut member = app.clone();
+            member.shape.rolling_sync = false;
+            if app.key.kind == Kind::Application {
+                applications.push(application(object, &app, &contents));
+                member.shape.gate = Some(implied_key.clone());
+            }
+            all_members.insert(member);
+            catalog.insert(app);
+        }
+
+        let gate = |(key, object): (GateKey, usize)| {
+            let spec = serde_json::from_value(manifests.objects[object].node["spec"].without_nulls()).ok();
+            Gate::new(key, Some(object), spec, &catalog, &applications)
+        };
+        let gates = gates.into_iter().map(gate).collect();
+        let implied = Gate::new(implied_key, None, Some(WaveGateSpec::default()), &all_members, &applications);
+        manifests.gaps = gaps;
+        let inexact = contents.bundles.iter().filter(|bundle| bundle.is_inexact).flat_map(|bundle| &bundle.objects);
+        let mut repository = Self {
+            by_object: applications
+                .iter()
+                .enumerate()
+                .map(|(index, application)| (application.object, index))
+                .collect(),
+            relocated: contents.namespaces.into_keys().collect(),
+            inexact: inexact.copied().collect(),
+            bundles: contents.bundles,
+            manifests,
+            applications,
+            gates,
+            implied,
+        };
+        repository.link();
+        repository
+    }
+
+    /// Tells each Application its parent, its gate and its waves.
+    fn link(&mut self) {
+        let Self { applications, gates, implied, .. } = self;
+        let slots = &implied.layout.slots;
+        for slot in slots {
+            let mut owners = std::iter::successors(slot.owner.slot(), |owner| slots[*owner].owner.slot());
+            let parent = owners.find_map(|owner| position(applications, &slots[owner].key));
+            if let Some(index) = position(applications, &slot.key) {
+                applications[index].parent = parent;
+            }
+        }
+        for (index, gate) in gates.iter().chain([&*implied]).enumerate() {
+            for (wave, held) in gate.waves.iter().enumerate() {
+                for application in &held.applications {
+                    let positions = &mut applications[*application].positions;
+                    if gate.object.is_some() || positions.is_empty() {
+                        positions.push(Position { gate: index, wave });
+                    }
+                }
+            }
+        }
+        for application in applications {
+            application.gate =
+                application.label.as_ref().and_then(|key| gates.binary_search_by(|gate| gate.key.cmp(key)).ok());
+        }
+    }
+
+    pub fn object(&self, index: usize) -> &Object {
+        &self.manifests.objects[index]
+    }
+
+    pub fn objects<'a>(&'a self, bundle: &'a Bundle) -> impl Iterator<Item = &'a Object> {
+        bundle.objects.iter().map(|index| self.object(*index))
+    }
+
+    /// The objects that a successful sync applies.
+    pub fn synced<'a>(&'a self, bundle: &'a Bundle) -> impl Iterator<Item = &'a Object> {
+        self.objects(bundle).filter(|object| object.step.phase != Phase::Never)
+    }
+
+    /// The Application that an object defines, unless another definition won.
+    pub fn application(&self, object: usize) -> Option<&Application> {
+        self.by_object.get(&object).map(|index| &self.applications[*index])
+    }
+
+    pub fn find(&self, key: &Key) -> Option<&Application> {
+        position(&self.applications, key).map(|index| &self.applications[index])
+    }
+
+    pub fn parent(&self, child: &Application) -> Option<&Application> {
+        child.parent.map(|parent| &self.applications[parent])
+    }
+
+    /// Nearest first.
+    pub fn ancestors(&self, child: &Application) -> impl Iterator<Item = &Application> {
+        std::iter::successors(self.parent(child), |ancestor| self.parent(ancestor))
+    }
+
+    /// Applications by parent. Those whose parent is not in the input are one family, without the unnumbered roots.
+    pub fn families(&self) -> impl Iterator<Item = Vec<&Application>> {
+        let parents: HashSet<usize> = self.applications.iter().filter_map(|child| child.parent).collect();
+        let mut families = BTreeMap::<_, Vec<_>>::new();
+        for (index, application) in self.applications.iter().enumerate() {
+            let object = self.object(application.object);
+            let is_root = application.parent.is_none() && parents.contains(&index);
+            let is_unnumbered_root = is_root && object.annotations().get(SYNC_WAVE).is_none();
+            families.entry((application.parent, object.set, is_unnumbered_root)).or_default().push(application);
+        }
+        families.into_values()
+    }
+
+    /// The gates, and then the implied one.
+    pub fn orders(&self) -> impl Iterator<Item = &Gate> {
+        self.gates.iter().chain([&self.implied])
+    }
+
+    pub fn order(&self, position: Position) -> &Gate {
+        self.gates.get(position.gate).unwrap_or(&self.implied)
+    }
+
+    /// Where a gate has both, the most favourable to `first` coming first.
+    pub fn compare(&self, first: &Application, second: &Application) -> Option<Order<'_>> {
+        let pairs = first.positions.iter().flat_map(|a| second.positions.iter().map(move |b| (a, b)));
+        let (a, b) = pairs.filter(|(a, b)| a.gate == b.gate).min_by_key(|(a, b)| a.wave.cmp(&b.wave))?;
+        let gate = self.order(*a);
+        // Without a gate, nothing says in which order two roots are applied.
+        let root = |application| self.ancestors(application).last().map(|root| root.object);
+        let is_ordered = gate.object.is_some() || root(first) == root(second);
+        let is_certain = is_ordered && self.is_exact(first) && self.is_exact(second);
+        Some(Order { gate, first: a.wave, second: b.wave, is_certain })
+    }
+
+    pub fn is_gated(&self, application: &Application) -> bool {
+        application.label.is_some() || application.positions.iter().any(|position| position.gate < self.gates.len())
+    }
+
+    /// Whether a later wave waits for its health. Nothing waits for a root's.
+    pub fn is_awaited(&self, application: &Application) -> bool {
+        application.positions.iter().any(|position| {
+            let gate = self.order(*position);
+            position.wave + 1 < gate.waves.len() && !(gate.spec.waves.is_empty() && gate.waves[position.wave].is_root())
+        })
+    }
+
+    /// Whether it, its ancestors and its manifests are synced as they are written.
+    pub fn is_exact(&self, application: &Application) -> bool {
+        let mut line = std::iter::once(application).chain(self.ancestors(application));
+        !application.bundle.is_some_and(|bundle| self.bundles[bundle].is_inexact)
+            && !line.any(|link| self.inexact.contains(&link.object))
+    }
+
+    pub fn overrides_namespace(&self, object: &Object) -> bool {
+        self.relocated.contains(&object.file)
+    }
+}
+
+impl Gate {
+    fn new(
+        key: GateKey,
+        object: Option<usize>,
+        spec: Option<WaveGateSpec>,
+        catalog: &Catalog,
+        applications: &[Application],
+    ) -> Self {
+        let layout = spec.as_ref().map(|spec| Layout::of(&Rules::of(key.clone(), spec), catalog)).unwrap_or_default();
+        let waves = layout.waves.iter().map(|wave| {
+            let slots = wave.slots.iter().map(|slot| &layout.slots[*slot]).filter(|slot| slot.held.is_none());
+            Wave {
+                name: wave.name.clone(),
+                applications: slots.filter_map(|slot| position(applications, &slot.key)).collect(),
+            }
+        });
+        Self {
+            key,
+            object,
+            is_readable: spec.is_some(),
+            spec: spec.unwrap_or_default(),
+            waves: waves.collect(),
+            layout,
+        }
+    }
+}
+
+fn position(applications: &[Application], key: &Key) -> Option<usize> {
+    applications.binary_search_by(|application| application.key.cmp(key)).ok()
+}
+
+fn application(object: usize, app: &App, contents: &Contents) -> Application {
+    let destination = &app.shape.destination;
+    let cluster = match destination.cluster().trim_end_matches('/') {
+        "" | "https://kubernetes.default.svc" => Application::LOCAL_CLUSTER.into(),
+        _ => destination.cluster().clone(),
+    };
+    Application {
+        object,
+        key: app.key.clone(),
+        cluster,
+        destination: destination.namespace_or_scope().into(),
+        bundle: contents.bundle_of.get(&object).copied(),
+        parent: None,
+        label: app.shape.gate.clone(),
+        gate: None,
+        positions: Vec::new(),
+    }
+}
