@@ -17,6 +17,7 @@ mod cli_errors;
 mod cli_reading;
 mod cli_waiting;
 mod examples;
+mod offline;
 mod order;
 mod reporting;
 mod running;

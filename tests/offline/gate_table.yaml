@@ -1,0 +1,53 @@
+# Changes to a minimal gate, and whether the API server accepts the result. `lint` must agree.
+accepted:
+  - spec: {}
+  - spec: {waves: null, defaults: null, suspend: null}
+  - spec: {pruneOrder: AfterAllWaves, onFailure: Rollback, suspend: true}
+  - spec: {defaults: {soak: 1h30m, timeout: 0s, maxParallel: 25%}}
+  - spec: {waves: [{name: 50/10, syncWave: -1, maxParallel: 3, approval: Manual, soak: 1.5m}]}
+  - spec: {waves: [{name: a, selector: {}, applications: []}]}
+  - spec: {waves: [{name: a, selector: {matchLabels: {tier: edge}}, optional: true, namespaces: null}]}
+  - spec: {waves: [{name: a, clusters: [eu], requires: [{apiVersion: v1, kind: Pod, name: a, condition: Ready}]}]}
+  - metadata: {name: shop.eu, labels: {team: shop}, annotations: {wavegate.io/report-health: "true"}}
+refused:
+  - apiVersion: wavegate.io/v1
+  - metadata: {name: Shop}
+  - metadata: {labels: {team: shop}}
+  - metadata: {name: shop, label: {team: shop}}
+  - metadata: {name: shop, labels: {team: 5}}
+  - metadata: {name: shop, labels: {team: two words}}
+  - metadata: {name: shop, annotations: {"two words": a}}
+  - waves: []
+  - spec: null
+  - spec: []
+  - spec: {wave: []}
+  - spec: {waves: []}
+  - spec: {pruneOrder: afterAllWaves}
+  - spec: {pruneOrder: null}
+  - spec: {suspend: "true"}
+  - spec: {defaults: {approval: Manual}}
+  - spec: {defaults: {soak: 5}}
+  - spec: {defaults: {soak: -5m}}
+  - spec: {defaults: {soak: ""}}
+  - spec: {defaults: {timeout: 1d}}
+  - spec: {defaults: {maxParallel: 0}}
+  - spec: {defaults: {maxParallel: "3"}}
+  - spec: {defaults: {maxParallel: 101%}}
+  - spec: {defaults: {maxParallel: 1.5}}
+  - spec: {defaults: {maxParallel: 2147483648}}
+  - spec: {waves: [null]}
+  - spec: {waves: [{syncWave: 1}]}
+  - spec: {waves: [{name: 10, syncWave: 1}]}
+  - spec: {waves: [{name: two words, syncWave: 1}]}
+  - spec: {waves: [{name: aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa, syncWave: 1}]}
+  - spec: {waves: [{name: a}]}
+  - spec: {waves: [{name: a, applications: [], selector: null}]}
+  - spec: {waves: [{name: a, syncWave: 1}, {name: a, syncWave: 2}]}
+  - spec: {waves: [{name: a, syncWave: "1"}]}
+  - spec: {waves: [{name: a, namespace: [db]}]}
+  - spec: {waves: [{name: a, namespaces: db}]}
+  - spec: {waves: [{name: a, applications: [""]}]}
+  - spec: {waves: [{name: a, selector: {tier: edge}}]}
+  - spec: {waves: [{name: a, selector: {matchLabels: {edge: true}}}]}
+  - spec: {waves: [{name: a, selector: {matchExpressions: [{key: tier}]}}]}
+  - spec: {waves: [{name: a, syncWave: 1, requires: [{apiVersion: v1, kind: Pod, name: a}]}]}

@@ -1,0 +1,11 @@
+//! `plan`, `lint` and `init`, through the real binary.
+
+mod files;
+mod gate_table;
+mod gates;
+mod init;
+mod output;
+mod plan;
+mod properties;
+mod rules;
+mod support;
