@@ -159,6 +159,8 @@ pub struct Target {
     pub digest: Digest,
     /// Covers the sources and the revisions, which is all that operations and history record.
     pub content: Digest,
+    /// Covers the destination, which an operation cannot pin.
+    pub placement: Digest,
     /// Covers the set of heads and their revisions. Targets of one lineage are equally new.
     pub lineage: Digest,
     /// One for each source.
@@ -181,12 +183,12 @@ impl Revision {
 }
 
 impl Target {
-    pub fn new(spec: Digest, content: Digest, revisions: Box<[Revision]>, sources: Text) -> Self {
+    pub fn new(spec: Digest, placement: Digest, content: Digest, revisions: Box<[Revision]>, sources: Text) -> Self {
         let mut distinct: Vec<Digest> = revisions.iter().map(Revision::digest).collect();
         distinct.sort_unstable();
         distinct.dedup();
         let digest = Digest::of([spec.bytes(), content.bytes()]);
-        Self { digest, content, lineage: Digest::sum(distinct), revisions, sources }
+        Self { digest, content, placement, lineage: Digest::sum(distinct), revisions, sources }
     }
 
     pub fn revision_list(&self) -> String {

@@ -1,0 +1,126 @@
+//! What people ask of a gate through its annotations: suspend, retry and skip. Each request counts once.
+
+use std::collections::HashMap;
+
+use kube::ResourceExt;
+
+use super::Engine;
+use super::layout::Role;
+use super::rollout::Stage;
+use crate::api::{EventReason, Handled, Suspension, WaveGate, WaveRequest, keys};
+use crate::model::{Key, clip};
+
+pub fn who(name: Option<&str>) -> String {
+    clip(name.filter(|name| !name.is_empty()).unwrap_or("someone"), 120)
+}
+
+/// Each is described as ` by WHO: WHY`, as far as those are known.
+#[derive(Default)]
+pub struct Suspensions {
+    pub whole: Option<String>,
+    /// By the name as it was written.
+    members: HashMap<String, String>,
+    summary: String,
+}
+
+impl Suspensions {
+    pub fn of(gate: &WaveGate) -> Self {
+        let mut all = Self::default();
+        let mut summaries = Vec::new();
+        if gate.spec.suspend {
+            all.whole = Some(" by spec.suspend".to_owned());
+            summaries.push("the gate is suspended by spec.suspend".to_owned());
+        }
+        let entries = gate.annotations().get(keys::SUSPEND).map(|value| Suspension::parse_all(value));
+        for Suspension { by, reason, applications } in entries.unwrap_or_default() {
+            let by = by.map(|by| format!(" by {}", clip(&by, 120))).unwrap_or_default();
+            let description = reason.map_or(by.clone(), |reason| format!("{by}: {}", clip(&reason, 200)));
+            if applications.is_empty() {
+                summaries.push(format!("the gate is suspended{description}"));
+                all.whole.get_or_insert(description);
+            } else {
+                summaries.push(format!("syncs of {} are suspended{description}", clip(&applications.join(", "), 200)));
+                all.members.extend(applications.into_iter().map(|name| (name, description.clone())));
+            }
+        }
+        all.summary = summaries.join("; ");
+        all
+    }
+
+    pub fn of_member(&self, key: &Key) -> Option<&String> {
+        if self.whole.is_some() || self.members.is_empty() {
+            return self.whole.as_ref();
+        }
+        self.members.get(&*key.name).or_else(|| self.members.get(&key.to_string()))
+    }
+}
+
+impl<'a> Engine<'a> {
+    pub(super) fn take_suspensions(&mut self) {
+        let summary = &self.suspensions.summary;
+        if self.memory.suspensions.as_ref() == Some(summary) {
+            return;
+        }
+        match self.memory.suspensions.replace(summary.clone()) {
+            None => {}
+            Some(_) if summary.is_empty() => _ = self.note(EventReason::Resumed, None, "nothing is suspended".to_owned()),
+            Some(_) => _ = self.note(EventReason::Suspended, None, summary.clone()),
+        }
+    }
+
+    pub(super) fn new_request(&self, annotation: &str, handled: Option<&str>) -> Option<&'a str> {
+        let value = self.facts.gate.annotations().get(annotation)?;
+        (handled != Some(&Handled::record_of(value))).then_some(value)
+    }
+
+    pub(super) fn read_request(&self, value: &str) -> Result<(WaveRequest, usize), String> {
+        let request = WaveRequest::parse(value).ok_or("it does not have the form WAVE@TOKEN by USER")?;
+        let wave = self.waves.iter().position(|wave| *wave.name == request.wave).ok_or("the gate has no such wave")?;
+        Ok((request, wave))
+    }
+
+    pub(super) fn reject(&mut self, what: &str, value: &str, why: &str) {
+        let message = format!("the {what} {:?} did nothing: {why}", clip(value, 200));
+        self.note(EventReason::RequestRejected, None, message);
+    }
+
+    pub(super) fn take_retry(&mut self) {
+        let Some(value) = self.new_request(keys::RETRY, self.memory.handled.retry.as_deref()) else { return };
+        self.memory.handled.retry = Some(Handled::record_of(value));
+        self.note(EventReason::Retried, None, format!("a retry was asked for: {}", clip(value, 200)));
+        for (slot, tracker) in self.layout.slots.iter().zip(self.trackers.iter_mut()) {
+            if slot.role == Role::Member {
+                tracker.retry();
+            }
+        }
+        if self.rollout.is_some() {
+            self.mark_overdue();
+            self.start_afresh();
+        }
+    }
+
+    pub(super) fn take_skip(&mut self) {
+        let Some(value) = self.new_request(keys::SKIP, self.memory.handled.skip.as_deref()) else { return };
+        self.memory.handled.skip = Some(Handled::record_of(value));
+        match self.check_skip(value) {
+            Ok((request, wave)) => {
+                let message = format!("{} let this rollout skip wave {:?}", who(request.by.as_deref()), request.wave);
+                self.note(EventReason::Skipped, Some(wave), message);
+                self.rollout.iter_mut().for_each(|rollout| _ = rollout.skipped.insert(request.wave.clone()));
+            }
+            Err(why) => self.reject("skip", value, &why),
+        }
+    }
+
+    fn check_skip(&self, value: &str) -> Result<(WaveRequest, usize), String> {
+        let (request, wave) = self.read_request(value)?;
+        let rollout = self.rollout.as_ref().ok_or("no rollout is under way")?;
+        if rollout.token.to_string() != request.token {
+            return Err(format!("it is for another rollout; the present one has the token {}", rollout.token));
+        }
+        if rollout.stage == Stage::Held {
+            return Err("the rollout was rolled back; retry it first".to_owned());
+        }
+        Ok((request, wave))
+    }
+}

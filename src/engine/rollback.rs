@@ -1,0 +1,217 @@
+//! Returning what a failed rollout changed, from the top down, and holding until Git changes.
+
+use std::collections::BTreeSet;
+
+use jiff::SignedDuration;
+
+use super::Engine;
+use super::cause::Cause;
+use super::layout::Role;
+use super::rollout::Stage;
+use super::time::after;
+use super::tracker::{Need, Tracker};
+use crate::api::{EventReason, Reason, RollbackStatus, RolloutPhase};
+use crate::model::{Digest, Health, OperationState, Purpose, Stamp, Work, clip};
+
+/// More distinct revisions than this would crowd the status.
+const REVISIONS_LISTED: usize = 200;
+/// How long a wave without a timeout gets to turn Healthy again. It may need the waves below it returned to do so.
+const RECOVERY: SignedDuration = SignedDuration::from_mins(2);
+
+pub struct Rollback {
+    pub record: RollbackStatus,
+    pub phase: RolloutPhase,
+    /// The slot that it waits for, or that failed, and what is the matter with it.
+    pub detail: Option<(usize, String)>,
+}
+
+impl Rollback {
+    pub fn restore(record: RollbackStatus, phase: RolloutPhase) -> Self {
+        // A failure is found again in the operations, with its message.
+        let phase = if phase == RolloutPhase::RolledBack { phase } else { RolloutPhase::RollingBack };
+        Self { record, phase, detail: None }
+    }
+}
+
+enum Return {
+    Done,
+    Waiting(&'static str),
+    Failed(String),
+}
+
+impl Engine<'_> {
+    fn members(&self) -> impl Iterator<Item = &Tracker> + Clone {
+        let slots = self.layout.slots.iter().zip(self.trackers.iter());
+        slots.filter(|(slot, _)| slot.role == Role::Member).map(|(_, tracker)| tracker)
+    }
+
+    /// The stamp of a member that this rollout changed.
+    fn own_stamp<'t>(&self, tracker: &'t Tracker) -> Option<&'t Stamp> {
+        let token = self.rollout.as_ref()?.token;
+        tracker.stamp().filter(|stamp| stamp.rollout == Some(token))
+    }
+
+    /// The history entry to return it to.
+    fn way_back(&self, tracker: &Tracker) -> Option<i64> {
+        let stamp = self.own_stamp(tracker)?;
+        let is_remembered = |id: &i64| tracker.app.history.as_ref().is_some_and(|history| history.oldest_id <= *id);
+        stamp.previous.filter(|id| stamp.purpose == Purpose::Rollback || is_remembered(id))
+    }
+
+    /// The wave in which this rollout failed, unless a fix for it has already arrived.
+    fn failed_wave(&self) -> Option<usize> {
+        let token = self.rollout.as_ref()?.token;
+        (0..self.waves.len()).filter(|wave| !self.is_skipped(*wave)).find(|wave| {
+            let state = &self.waves[*wave];
+            let mut blockers = state.blockers.iter().map(|slot| &self.trackers[*slot]);
+            let has_failed = |tracker: &Tracker| {
+                tracker.cause == Some(Cause::Failed) && tracker.failure.as_ref().is_some_and(|it| it.rollout == Some(token))
+            };
+            let has_fix = |tracker: &Tracker| {
+                let is_synced = self.own_stamp(tracker).is_some();
+                is_synced && tracker.need == Need::Sync && self.frontier == Some(*wave)
+            };
+            (state.timed_out || blockers.clone().any(has_failed)) && !blockers.any(has_fix)
+        })
+    }
+
+    pub(super) fn begin_rollback(&mut self) -> bool {
+        let Some(wave) = self.failed_wave().filter(|_| self.rules.roll_back) else { return false };
+        if self.why_no_rollback().is_some() {
+            return false;
+        }
+        let cause = clip(&self.describe_wave(wave).message, 600);
+        let revisions: BTreeSet<String> = self.revisions().collect();
+        let lists = revisions.len() <= REVISIONS_LISTED;
+        let record = RollbackStatus {
+            wave: self.waves[wave].name.to_string(),
+            specs: self.specs(!lists).unwrap_or_default().to_string(),
+            revisions: revisions.into_iter().filter(|_| lists).collect(),
+            cause,
+        };
+        self.note(EventReason::RollbackStarted, Some(wave), format!("rolling back from the top down: {}", record.cause));
+        self.drop_pins();
+        if let Some(rollout) = self.rollout {
+            rollout.stage = Stage::Held;
+            rollout.rollback = Some(Rollback { record, phase: RolloutPhase::RollingBack, detail: None });
+        }
+        true
+    }
+
+    /// Why `onFailure: Rollback` can do nothing for the present rollout.
+    pub(super) fn why_no_rollback(&self) -> Option<&'static str> {
+        if self.rollout.as_ref()?.has_pruned {
+            Some("it is not rolled back, as pruning has begun")
+        } else if self.members().any(|tracker| self.way_back(tracker).is_some()) {
+            None
+        } else if self.members().any(|tracker| self.own_stamp(tracker).is_some()) {
+            Some("this is a first install, so a rollback has nothing to return to")
+        } else {
+            Some("this rollout has changed nothing that a rollback could return")
+        }
+    }
+
+    fn revisions(&self) -> impl Iterator<Item = String> {
+        let targets = self.members().filter_map(|tracker| tracker.app.target());
+        targets.flat_map(|target| &target.revisions).map(|revision| revision.digest().to_string())
+    }
+
+    /// None while that cannot be told.
+    fn specs(&self, with_revisions: bool) -> Option<Digest> {
+        let state_of = |tracker: &Tracker| {
+            let state = if with_revisions { tracker.app.target()?.digest } else { tracker.app.spec };
+            Some(Digest::of([tracker.app.key.to_string().as_bytes(), &state.bytes()]))
+        };
+        self.members().map(state_of).collect::<Option<Vec<_>>>().map(Digest::sum)
+    }
+
+    /// A member that only now hears of the commit that failed shows a revision that is listed, and so ends nothing.
+    fn git_has_changed(&self, record: &RollbackStatus) -> bool {
+        let lists = !record.revisions.is_empty();
+        self.specs(!lists).is_some_and(|specs| specs.to_string() != record.specs)
+            || lists && self.revisions().any(|revision| record.revisions.binary_search(&revision).is_err())
+    }
+
+    pub(super) fn roll_back(&mut self) {
+        let Some(rollback) = self.rollout.as_ref().and_then(|rollout| rollout.rollback.as_ref()) else { return };
+        if self.git_has_changed(&rollback.record) {
+            self.note(EventReason::RolloutReplaced, None, "Git has changed, which ends the rollback's hold".to_owned());
+            return self.start_afresh();
+        }
+        if rollback.phase == RolloutPhase::RolledBack {
+            return;
+        }
+        let (phase, detail) = (0..self.waves.len())
+            .rev()
+            .find_map(|wave| self.return_wave(wave))
+            .map_or((RolloutPhase::RolledBack, None), |(phase, detail)| (phase, Some(detail)));
+        if let Some(rollback) = self.rollout.as_mut().and_then(|rollout| rollout.rollback.as_mut()) {
+            (rollback.phase, rollback.detail) = (phase, detail);
+        }
+    }
+
+    /// None once the wave is back.
+    fn return_wave(&mut self, wave: usize) -> Option<(RolloutPhase, (usize, String))> {
+        let mut unfinished = None;
+        for slot in self.layout.waves[wave].slots.iter().copied() {
+            match self.return_member(slot, wave) {
+                Return::Done => {}
+                Return::Waiting(what) => _ = unfinished.get_or_insert((RolloutPhase::RollingBack, (slot, what.to_owned()))),
+                Return::Failed(message) => unfinished = Some((RolloutPhase::RollbackFailed, (slot, message))),
+            }
+        }
+        unfinished
+    }
+
+    fn return_member(&mut self, slot: usize, wave: usize) -> Return {
+        let tracker = &self.trackers[slot];
+        if tracker.pen.awaits_operation() {
+            return Return::Waiting("is being returned");
+        }
+        let (Some(id), Some(operation)) = (self.way_back(tracker), &tracker.app.operation) else { return Return::Done };
+        if operation.stamp().is_some_and(|stamp| stamp.purpose == Purpose::Rollback) {
+            let limit = self.layout.waves[wave].pacing.timeout.unwrap_or(RECOVERY);
+            return match operation.state {
+                OperationState::Failed => Return::Failed(format!("could not be returned: {}", operation.message)),
+                _ if operation.is_active() => Return::Waiting("is being returned"),
+                _ if !tracker.is_busy() && tracker.app.health == Health::Healthy => Return::Done,
+                _ if operation.finished_at.is_none_or(|end| self.alarm.has_come(after(end, limit))) => Return::Done,
+                _ => Return::Waiting("is back at its previous target, and has yet to turn Healthy"),
+            };
+        }
+        if tracker.app.deleting {
+            Return::Done
+        } else if tracker.suspended {
+            Return::Waiting("is suspended")
+        } else if self.windows.closed_for(&tracker.app, &mut self.alarm).is_some() {
+            Return::Waiting("waits for its sync window to open")
+        } else if operation.is_active() {
+            self.terminate(slot, "its rollout is rolled back");
+            Return::Waiting("has a sync that is being terminated")
+        } else {
+            self.operate(slot, Work::Rollback(id), Digest::default(), "its rollout has failed");
+            Return::Waiting("is being returned")
+        }
+    }
+
+    pub(super) fn describe_rollback(&self) -> Option<(Reason, String)> {
+        let Rollback { record, phase, detail } = self.rollout.as_ref()?.rollback.as_ref()?;
+        let detail = detail.as_ref().and_then(|(slot, what)| Some((&self.layout.slots.get(*slot)?.key, what)));
+        let detail = detail.map(|(key, what)| format!(": Application {key} {what}")).unwrap_or_default();
+        let is_stranded = |tracker: &&Tracker| self.own_stamp(tracker).is_some() && self.way_back(tracker).is_none();
+        let stranded = self.members().find(is_stranded).map(|tracker| {
+            format!("; Application {} is a first install, and has nothing to return to", tracker.app.key)
+        });
+        let (stranded, cause) = (stranded.unwrap_or_default(), &record.cause);
+        let way_on = format!("push a fix, or run: {}", self.command("retry"));
+        Some(match phase {
+            RolloutPhase::RolledBack => {
+                (Reason::RolledBack, format!("rolled back, and held until Git changes{stranded}; {way_on}. The failure: {cause}"))
+            }
+            RolloutPhase::RollbackFailed => {
+                (Reason::RollbackFailed, format!("the rollback failed{detail}; {way_on}. The first failure: {cause}"))
+            }
+            _ => (Reason::RollingBack, format!("rolling back{detail}{stranded}. The failure: {cause}")),
+        })
+    }
+}

@@ -1,0 +1,112 @@
+//! AppProject sync windows, read as Argo CD reads them for an automated sync.
+
+use std::collections::HashMap;
+
+use croner::parser::{CronParser, Seconds, Year};
+use globset::{Glob, GlobSet, GlobSetBuilder};
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+use kube::core::{Selector, SelectorExt};
+
+use super::time::{Alarm, after};
+use crate::model::{App, Projects, Text, Window};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Closed {
+    Denied,
+    NotAllowed,
+    Malformed,
+}
+
+/// Reads a project's windows the first time that a step needs them.
+pub struct Windows<'a> {
+    projects: &'a Projects,
+    now: Timestamp,
+    read: HashMap<Text, Vec<Reading>>,
+}
+
+struct Reading {
+    allows: bool,
+    match_all: bool,
+    /// Of applications, clusters and namespaces. None where the window lists none.
+    globs: [Option<GlobSet>; 3],
+    /// Whether it is active, and when to look again. None if it is malformed.
+    state: Option<(bool, Timestamp)>,
+}
+
+impl<'a> Windows<'a> {
+    pub fn new(projects: &'a Projects, now: Timestamp) -> Self {
+        Self { projects, now, read: HashMap::new() }
+    }
+
+    /// If the Application may not sync now, the alarm is set for when that can change.
+    pub fn closed_for(&mut self, app: &App, alarm: &mut Alarm) -> Option<Closed> {
+        let readings = self.read.entry(app.project.clone()).or_insert_with(|| {
+            windows_of(self.projects, &app.project).into_iter().map(|window| Reading::of(window, self.now)).collect()
+        });
+        let matching: Vec<&Reading> = readings.iter().filter(|reading| reading.matches(app)).collect();
+        let any = |allows: bool, active: bool| {
+            matching.iter().any(|it| it.allows == allows && it.state.is_some_and(|(is_active, _)| is_active == active))
+        };
+        let closed = if matching.iter().any(|reading| reading.state.is_none()) {
+            Closed::Malformed
+        } else if any(false, true) {
+            Closed::Denied
+        } else if any(true, false) && !any(true, true) {
+            Closed::NotAllowed
+        } else {
+            return None;
+        };
+        matching.iter().filter_map(|reading| reading.state).for_each(|(_, changes_at)| alarm.set(changes_at));
+        Some(closed)
+    }
+}
+
+fn windows_of<'a>(projects: &'a Projects, name: &str) -> Vec<&'a Window> {
+    let Some(project) = projects.by_name.get(name) else { return Vec::new() };
+    let lenders = projects.global.iter().filter(|global| {
+        global.name != name && Selector::try_from(global.selector.clone()).is_ok_and(|it| it.matches(&project.labels))
+    });
+    let lent = lenders.filter_map(|global| projects.by_name.get(&global.name)).flat_map(|lender| &lender.windows);
+    project.windows.iter().chain(lent).collect()
+}
+
+impl Reading {
+    fn of(window: &Window, now: Timestamp) -> Self {
+        let globs = [&window.applications, &window.clusters, &window.namespaces].map(|patterns| {
+            let mut set = GlobSetBuilder::new();
+            patterns.iter().filter_map(|pattern| Glob::new(pattern).ok()).for_each(|glob| _ = set.add(glob));
+            (!patterns.is_empty()).then(|| set.build().unwrap_or_default())
+        });
+        Self { allows: window.allows, match_all: window.match_all, globs, state: state(window, now) }
+    }
+
+    fn matches(&self, app: &App) -> bool {
+        let destination = &app.shape.destination;
+        let [applications, clusters, namespaces] = &self.globs;
+        let names_cluster =
+            |globs: &GlobSet| [&destination.name, &destination.server].iter().any(|it| !it.is_empty() && globs.is_match(&***it));
+        let given = [
+            applications.as_ref().map(|globs| globs.is_match(&*app.key.name)),
+            clusters.as_ref().map(names_cluster),
+            namespaces.as_ref().map(|globs| globs.is_match(&*destination.namespace)),
+        ];
+        given.contains(&Some(true)) && !(self.match_all && given.contains(&Some(false)))
+    }
+}
+
+/// Argo CD reads the schedule at the zone's present offset, and takes an unknown zone for UTC.
+fn state(window: &Window, now: Timestamp) -> Option<(bool, Timestamp)> {
+    let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).sloppy_ranges(true).build();
+    let schedule = parser.parse(&window.schedule).ok()?;
+    let duration = window.duration.parse::<kube::core::Duration>().ok().filter(|duration| !duration.is_negative())?;
+    let duration = SignedDuration::try_from(std::time::Duration::from(duration)).ok()?;
+    let offset = TimeZone::get(&window.time_zone).unwrap_or(TimeZone::UTC).to_offset(now);
+
+    let earliest = Timestamp::from_second(now.checked_sub(duration).ok()?.as_second()).ok()?;
+    let start = schedule.find_next_occurrence(&offset.to_datetime(earliest), false).ok();
+    let start = start.and_then(|start| offset.to_timestamp(start).ok()).unwrap_or(Timestamp::MAX);
+    // A moment late, so that Argo CD agrees; and within the hour, since the offset may change.
+    let changes_at = after(if start < now { after(start, duration) } else { start }, SignedDuration::from_millis(200));
+    Some((start < now, changes_at.min(after(now, SignedDuration::from_hours(1)))))
+}
