@@ -74,8 +74,6 @@ spec:
                 enum:
                 - Halt
                 - Rollback
-                - null
-                nullable: true
                 type: string
               pruneOrder:
                 description: >-
@@ -85,8 +83,6 @@ spec:
                 enum:
                 - WithSync
                 - AfterAllWaves
-                - null
-                nullable: true
                 type: string
               suspend:
                 description: Start no sync. Running syncs finish.
@@ -118,8 +114,6 @@ spec:
                       enum:
                       - Automatic
                       - Manual
-                      - null
-                      nullable: true
                       type: string
                     clusters:
                       description: >-

@@ -3,6 +3,7 @@
 mod api;
 mod argocd;
 mod cli;
+mod controller;
 mod engine;
 mod lint;
 mod manifests;

@@ -1,5 +1,7 @@
 //! What an app team writes.
 
+#![allow(clippy::duplicated_attributes, reason = "it takes the columns of one type for repeats")]
+
 use jiff::SignedDuration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
@@ -41,10 +43,12 @@ pub struct WaveGateSpec {
 
     /// When resources that left Git are pruned. WithSync, the default, prunes in each Application's sync. AfterAllWaves syncs upward without pruning, and prunes downward once every wave passes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "PruneOrder")]
     pub prune_order: Option<PruneOrder>,
 
     /// What follows a failed or timed-out wave. Halt, the default, holds the waves above it. Rollback also returns the members that the rollout changed to their previous targets, from the top down, and holds until Git changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "OnFailure")]
     pub on_failure: Option<OnFailure>,
 
     /// Start no sync. Running syncs finish.
@@ -98,6 +102,7 @@ pub struct Wave {
 
     /// Manual makes the wave's changes wait for an approval, which covers exactly the targets shown in status. The default is Automatic.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Approval")]
     pub approval: Option<Approval>,
 
     /// How long the wave must stay Healthy after a change before the next one starts, such as 90s or 1h30m. A dip restarts the clock.

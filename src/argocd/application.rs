@@ -116,7 +116,13 @@ fn comparison(application: &wire::Application<'_>, sources: &Sources, spec: Dige
     let followed = sources.values.iter().zip(revisions);
     let followed = followed.map(|(source, revision)| Revision { head: head(source), value: intern(revision) });
     let json = sources.to_json().to_string().into();
-    let target = Target::new(spec, Digest::of(application.spec.destination.parts()), content(sources.digest, revisions), followed.collect(), json);
+    let target = Target::new(
+        spec,
+        Digest::of(application.spec.destination.parts()),
+        content(sources.digest, revisions),
+        followed.collect(),
+        json,
+    );
     Ok(Comparison::Done(Compared { target: Arc::new(target), at: status.reconciled_at.time(), diff: diff(status) }))
 }
 

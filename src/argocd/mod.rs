@@ -18,7 +18,7 @@ use kube::core::{ApiResource, GroupVersionKind};
 pub use application::read_application;
 pub use details::{Details, Symptom, read_details};
 pub use metadata::{DEFAULT_TRACKING_LABEL, SYNC_WAVE};
-pub use patch::{PatchError, force_patch, needs_live_object, patch_for, refresh_annotation};
+pub use patch::{PatchError, force_patch, needs_live_object, patch_for};
 pub use project::{SETTINGS, read_global_projects, read_project};
 pub use set::read_set;
 

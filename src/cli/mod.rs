@@ -2,6 +2,7 @@
 
 mod cluster;
 mod offline;
+mod run;
 mod terminal;
 
 use std::process::ExitCode;
@@ -21,6 +22,7 @@ enum Command {
     Cluster(cluster::Command),
     #[command(flatten)]
     Offline(offline::Command),
+    Run(run::Run),
 }
 
 /// Runs the program with the process's arguments.
@@ -28,5 +30,6 @@ pub fn main() -> ExitCode {
     match cluster::parse::<Arguments>().command {
         Command::Cluster(command) => command.run(),
         Command::Offline(command) => command.run(),
+        Command::Run(command) => command.run(),
     }
 }

@@ -62,7 +62,9 @@ impl Engine<'_> {
         match self.waves[wave].approval.awaited {
             None => Err(format!("wave {:?} has no change that awaits approval", self.waves[wave].name)),
             Some(token) if token.to_string() == request.token => Ok((wave, token, who(request.by.as_deref()))),
-            Some(token) => Err(format!("it is for stale targets; those that await approval now have the token {token}")),
+            Some(token) => {
+                Err(format!("it is for stale targets; those that await approval now have the token {token}"))
+            }
         }
     }
 
@@ -108,7 +110,10 @@ impl Engine<'_> {
     pub(super) fn approval_advice(&self, wave: usize) -> String {
         let (gate, name) = (&self.rules.gate, &self.waves[wave].name);
         let separator = if name.starts_with('-') { " --" } else { "" };
-        format!("the change awaits approval: kubectl wavegate approve -n {}{separator} {} {name}", gate.namespace, gate.name)
+        format!(
+            "the change awaits approval: kubectl wavegate approve -n {}{separator} {} {name}",
+            gate.namespace, gate.name
+        )
     }
 
     pub(super) fn announce_approval(&mut self, wave: usize) {

@@ -34,7 +34,9 @@ impl Timeout {
         } else if self.released_at.is_some() {
             self.paused_at.get_or_insert(now);
         }
-        let Some(deadline) = self.released_at.zip(limit).map(|(start, limit)| after(start, limit)) else { return false };
+        let Some(deadline) = self.released_at.zip(limit).map(|(start, limit)| after(start, limit)) else {
+            return false;
+        };
         self.paused_at.map_or_else(|| alarm.has_come(deadline), |paused_at| deadline <= paused_at)
     }
 }
@@ -47,7 +49,10 @@ pub struct Soak {
 
 impl Soak {
     pub fn restore(status: &WaveStatus) -> Self {
-        Self { healthy_since: time(status.healthy_since.as_ref()), soaked_through: time(status.soaked_through.as_ref()) }
+        Self {
+            healthy_since: time(status.healthy_since.as_ref()),
+            soaked_through: time(status.soaked_through.as_ref()),
+        }
     }
 
     pub fn store(&self, status: &mut WaveStatus) {

@@ -38,7 +38,7 @@ use jiff::{SignedDuration, Timestamp};
 
 pub use self::cycle::Waits;
 use self::layout::{Layout, Rules};
-pub use self::report::{fit, unreadable_gate_status};
+pub use self::report::{Urgency, fit, unreadable_gate_status};
 use self::requests::Suspensions;
 pub use self::requires::required_keys;
 use self::rollout::Rollout;

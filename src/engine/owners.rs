@@ -45,7 +45,8 @@ impl Engine<'_> {
             let tracker = &self.trackers[owner];
             !tracker.is_operating() && tracker.pin.as_ref().map_or(tracker.need == Need::Sync, |pin| pin.is_pending())
         };
-        let (_, parent) = self.lineage(slot).find(|(child, owner)| will_sync(*owner) && self.is_undelivered(*child, *owner))?;
+        let (_, parent) =
+            self.lineage(slot).find(|(child, owner)| will_sync(*owner) && self.is_undelivered(*child, *owner))?;
         Some(Cause::Owner(parent, OwnerWait::Delivery))
     }
 
@@ -177,7 +178,8 @@ impl Engine<'_> {
     /// The lowest sync-wave among the children that a parent lists and that do not exist.
     fn first_uncreated(&self, owner: usize, known: &mut HashMap<usize, Option<i64>>) -> Option<i64> {
         *known.entry(owner).or_insert_with(|| {
-            let unapplied = self.trackers[owner].app.shape.children.iter().filter(|it| it.state == ChildState::Unapplied);
+            let unapplied =
+                self.trackers[owner].app.shape.children.iter().filter(|it| it.state == ChildState::Unapplied);
             unapplied.filter(|child| self.facts.catalog.get(&child.key).is_none()).map(|child| child.sync_wave).min()
         })
     }

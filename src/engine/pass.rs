@@ -38,9 +38,10 @@ fn follow_pin(tracker: &mut Tracker, context: Context) {
     if !is_calm {
         return;
     }
-    let last_full_sync = tracker.app.operation.as_ref().filter(|operation| {
-        operation.state == OperationState::Succeeded && !operation.partial && !operation.dry_run
-    });
+    let last_full_sync =
+        tracker.app.operation.as_ref().filter(|operation| {
+            operation.state == OperationState::Succeeded && !operation.partial && !operation.dry_run
+        });
     let synced_later = last_full_sync.and_then(|it| it.content).is_some_and(|it| pin.later.contains(&it));
     pin.reached |= synced_later || [Some(pin.target.digest), Some(present.digest)].contains(&tracker.applied);
     if tracker.applied == Some(present.digest) {

@@ -85,7 +85,8 @@ pub struct Doubt {
 
 impl Engine<'_> {
     pub(super) fn pin(&mut self) {
-        let Some(rollout) = self.rollout.as_ref().filter(|it| matches!(it.stage, Stage::Pinning | Stage::Releasing)) else {
+        let Some(rollout) = self.rollout.as_ref().filter(|it| matches!(it.stage, Stage::Pinning | Stage::Releasing))
+        else {
             return;
         };
         let mut bar = rollout.doomed;

@@ -14,7 +14,8 @@ use crate::model::Health;
 const LONGEST_PATIENCE: SignedDuration = SignedDuration::from_hours(1);
 
 fn has_newer_change(tracker: &Tracker) -> bool {
-    let has_moved = tracker.pin.as_ref().zip(tracker.app.target()).is_some_and(|(pin, it)| pin.target.digest != it.digest);
+    let has_moved =
+        tracker.pin.as_ref().zip(tracker.app.target()).is_some_and(|(pin, it)| pin.target.digest != it.digest);
     tracker.need == Need::Sync && has_moved
 }
 
@@ -68,9 +69,8 @@ impl Engine<'_> {
         };
         let newer: Vec<usize> = (0..self.waves.len()).filter(has_newer).collect();
         let (Some(lowest), Some(highest)) = (newer.first().copied(), newer.last().copied()) else { return false };
-        let parent_has_newer = || {
-            self.layout.waves[frontier].parents.iter().any(|slot| has_newer_change(&self.trackers[*slot]))
-        };
+        let parent_has_newer =
+            || self.layout.waves[frontier].parents.iter().any(|slot| has_newer_change(&self.trackers[*slot]));
 
         let state = &self.waves[frontier];
         if state.phase == WavePhase::Failed || state.is_idle {
@@ -108,7 +108,8 @@ impl Engine<'_> {
 
     /// The waves above one that could not be rendered are pinned at the commit that broke it. They take its fix instead.
     pub(super) fn replace_if_repaired(&mut self) {
-        let is_repaired = |tracker: &Tracker| tracker.was_unpinnable && tracker.app.is_sound() && !tracker.would_empty();
+        let is_repaired =
+            |tracker: &Tracker| tracker.was_unpinnable && tracker.app.is_sound() && !tracker.would_empty();
         let repaired = self.trackers.iter().position(is_repaired);
         if let Some(wave) = repaired.and_then(|slot| self.layout.slots[slot].wave) {
             self.note_replacement(wave, "could not be compared");

@@ -52,7 +52,8 @@ impl Engine<'_> {
         } else if self.operate(slot, Work::Prune, target, "every wave passes") {
             self.rollout.iter_mut().for_each(|rollout| rollout.has_pruned = true);
             if !std::mem::replace(&mut self.waves[wave].announced_prune, true) {
-                let message = format!("every wave passes, so the leftovers of wave {:?} are pruned", self.waves[wave].name);
+                let message =
+                    format!("every wave passes, so the leftovers of wave {:?} are pruned", self.waves[wave].name);
                 self.note(EventReason::WavePruned, Some(wave), message);
             }
             Cause::Operating

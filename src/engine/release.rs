@@ -114,7 +114,9 @@ impl Engine<'_> {
     /// a migration, is cut short only once its wave has timed out.
     fn is_in_the_way(&mut self, slot: usize) -> bool {
         let Tracker { app, pin: Some(pin), overdue, .. } = &self.trackers[slot] else { return false };
-        let Some((operation, stamp)) = app.active_operation().and_then(|it| Some((it, it.stamp()?))) else { return false };
+        let Some((operation, stamp)) = app.active_operation().and_then(|it| Some((it, it.stamp()?))) else {
+            return false;
+        };
         let is_outdated = stamp.target != pin.target.digest || stamp.attempt != self.memory.attempt();
         let is_stuck = match operation.state {
             _ if *overdue => true,

@@ -63,7 +63,9 @@ impl<'a> Engine<'a> {
         }
         match self.memory.suspensions.replace(summary.clone()) {
             None => {}
-            Some(_) if summary.is_empty() => _ = self.note(EventReason::Resumed, None, "nothing is suspended".to_owned()),
+            Some(_) if summary.is_empty() => {
+                _ = self.note(EventReason::Resumed, None, "nothing is suspended".to_owned())
+            }
             Some(_) => _ = self.note(EventReason::Suspended, None, summary.clone()),
         }
     }

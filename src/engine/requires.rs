@@ -25,7 +25,8 @@ pub fn unmet(requirement: &Requirement, gate: &GateKey, known: &HashMap<Required
     let Requirement { api_version, kind, name, condition, .. } = requirement;
     let is_foreign = |namespaced: bool| namespaced && key.namespace != *gate.namespace;
     // One answer for both, so that a gate cannot probe another team's namespace.
-    let hidden = || format!("it does not exist in namespace {:?}, or lacks the label {}=true", key.namespace, keys::VISIBLE);
+    let hidden =
+        || format!("it does not exist in namespace {:?}, or lacks the label {}=true", key.namespace, keys::VISIBLE);
     let why = match known.get(&key) {
         None => "it has not been read yet".to_owned(),
         Some(Required::NoSuchKind) => format!("the cluster has no such kind in {api_version} yet"),

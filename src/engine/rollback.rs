@@ -65,7 +65,8 @@ impl Engine<'_> {
             let state = &self.waves[*wave];
             let mut blockers = state.blockers.iter().map(|slot| &self.trackers[*slot]);
             let has_failed = |tracker: &Tracker| {
-                tracker.cause == Some(Cause::Failed) && tracker.failure.as_ref().is_some_and(|it| it.rollout == Some(token))
+                tracker.cause == Some(Cause::Failed)
+                    && tracker.failure.as_ref().is_some_and(|it| it.rollout == Some(token))
             };
             let has_fix = |tracker: &Tracker| {
                 let is_synced = self.own_stamp(tracker).is_some();
@@ -89,7 +90,11 @@ impl Engine<'_> {
             revisions: revisions.into_iter().filter(|_| lists).collect(),
             cause,
         };
-        self.note(EventReason::RollbackStarted, Some(wave), format!("rolling back from the top down: {}", record.cause));
+        self.note(
+            EventReason::RollbackStarted,
+            Some(wave),
+            format!("rolling back from the top down: {}", record.cause),
+        );
         self.drop_pins();
         if let Some(rollout) = self.rollout {
             rollout.stage = Stage::Held;
@@ -156,7 +161,9 @@ impl Engine<'_> {
         for slot in self.layout.waves[wave].slots.iter().copied() {
             match self.return_member(slot, wave) {
                 Return::Done => {}
-                Return::Waiting(what) => _ = unfinished.get_or_insert((RolloutPhase::RollingBack, (slot, what.to_owned()))),
+                Return::Waiting(what) => {
+                    _ = unfinished.get_or_insert((RolloutPhase::RollingBack, (slot, what.to_owned())))
+                }
                 Return::Failed(message) => unfinished = Some((RolloutPhase::RollbackFailed, (slot, message))),
             }
         }
@@ -205,9 +212,10 @@ impl Engine<'_> {
         let (stranded, cause) = (stranded.unwrap_or_default(), &record.cause);
         let way_on = format!("push a fix, or run: {}", self.command("retry"));
         Some(match phase {
-            RolloutPhase::RolledBack => {
-                (Reason::RolledBack, format!("rolled back, and held until Git changes{stranded}; {way_on}. The failure: {cause}"))
-            }
+            RolloutPhase::RolledBack => (
+                Reason::RolledBack,
+                format!("rolled back, and held until Git changes{stranded}; {way_on}. The failure: {cause}"),
+            ),
             RolloutPhase::RollbackFailed => {
                 (Reason::RollbackFailed, format!("the rollback failed{detail}; {way_on}. The first failure: {cause}"))
             }

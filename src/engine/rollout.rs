@@ -111,7 +111,9 @@ impl Engine<'_> {
             Some(_) if self.suspensions.whole.is_some() => self.gather_anew(),
             None if self.suspensions.whole.is_some() => {}
             None => {
-                let Some(first) = self.trackers.iter().find(|it| it.need == Need::Sync || it.needs_prune) else { return };
+                let Some(first) = self.trackers.iter().find(|it| it.need == Need::Sync || it.needs_prune) else {
+                    return;
+                };
                 let key = first.app.key.clone();
                 self.start_afresh();
                 let message = format!("a rollout began, as Application {key} has a change");

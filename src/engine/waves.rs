@@ -161,7 +161,10 @@ impl Engine<'_> {
                 Missing::Namespace(name) => format!("the gate sees no Application bound for namespace {name:?}"),
                 Missing::Anything => "no Application matches it".to_owned(),
             };
-            return Some((Reason::NoApplication, format!("{what}; create it, correct the gate, or make the wave optional")));
+            return Some((
+                Reason::NoApplication,
+                format!("{what}; create it, correct the gate, or make the wave optional"),
+            ));
         }
         let unmet = wave.pacing.requires.iter().find_map(|it| unmet(it, &self.rules.gate, self.facts.required));
         unmet.map(|message| (Reason::RequirementUnmet, message))

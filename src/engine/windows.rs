@@ -84,8 +84,9 @@ impl Reading {
     fn matches(&self, app: &App) -> bool {
         let destination = &app.shape.destination;
         let [applications, clusters, namespaces] = &self.globs;
-        let names_cluster =
-            |globs: &GlobSet| [&destination.name, &destination.server].iter().any(|it| !it.is_empty() && globs.is_match(&***it));
+        let names_cluster = |globs: &GlobSet| {
+            [&destination.name, &destination.server].iter().any(|it| !it.is_empty() && globs.is_match(&***it))
+        };
         let given = [
             applications.as_ref().map(|globs| globs.is_match(&*app.key.name)),
             clusters.as_ref().map(names_cluster),

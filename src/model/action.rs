@@ -43,3 +43,13 @@ pub enum Outcome {
     /// The API server will not have it.
     Refused(Text),
 }
+
+impl Action {
+    /// The revisions that a sync goes to.
+    pub fn revision(&self) -> Option<String> {
+        match &self.verb {
+            Verb::Operate { work: Work::Sync(target), .. } => Some(target.revision_list()),
+            _ => None,
+        }
+    }
+}

@@ -1,5 +1,6 @@
 # Changes to a minimal gate, and whether the API server accepts the result. `lint` must agree.
 accepted:
+  - spec: {pruneOrder: null}
   - spec: {}
   - spec: {waves: null, defaults: null, suspend: null}
   - spec: {pruneOrder: AfterAllWaves, onFailure: Rollback, suspend: true}
@@ -23,7 +24,6 @@ refused:
   - spec: {wave: []}
   - spec: {waves: []}
   - spec: {pruneOrder: afterAllWaves}
-  - spec: {pruneOrder: null}
   - spec: {suspend: "true"}
   - spec: {defaults: {approval: Manual}}
   - spec: {defaults: {soak: 5}}

@@ -40,7 +40,8 @@ pub fn unstyled(text: &str) -> String {
 /// Has Argo CD compare it with a revision.
 pub fn compare(app: &mut App, revision: &str, differs: bool) {
     let revisions = [Revision { head: Digest::of(["main"]), value: revision.into() }];
-    let target = Arc::new(Target::new(app.spec, Digest::of([revision]), revisions.into(), "{}".into()));
+    let target =
+        Arc::new(Target::new(Digest::default(), app.spec, Digest::of([revision]), revisions.into(), "{}".into()));
     let diff = Diff { changed: differs.then(|| "Deployment app".into()), ..Diff::default() };
     app.comparison = Comparison::Done(Compared { target, at: None, diff });
 }

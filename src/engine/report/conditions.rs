@@ -4,9 +4,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::whole_seconds;
-use crate::api::{
-    ENFORCED, EventReason, READY, RECONCILING, Reason, STALLED, WaveGateStatus, WavePhase, keys,
-};
+use crate::api::{ENFORCED, EventReason, READY, RECONCILING, Reason, STALLED, WaveGateStatus, WavePhase, keys};
 use crate::engine::layout::Problem;
 use crate::engine::rollout::Stage;
 use crate::engine::{Engine, Note, Waits};
@@ -68,7 +66,8 @@ impl Engine<'_> {
             .or_else(|| Some((Reason::Cycle, self.describe_cycle(waits?)?)))
             .map(Finding::general);
         let mistake = self.layout.problems.first().map(|problem| self.describe_problem(problem));
-        let failure = (0..self.waves.len()).find(|wave| self.has_stalled(*wave)).map(|wave| self.describe_failure(wave));
+        let failure =
+            (0..self.waves.len()).find(|wave| self.has_stalled(*wave)).map(|wave| self.describe_failure(wave));
         let stall = hard_stop.clone().or(failure.clone()).or(mistake.clone());
 
         let suspension = self.suspensions.whole.as_ref().map(|description| {
@@ -146,11 +145,14 @@ impl Engine<'_> {
         // What a wave requires is often brought by its own Applications, so those come first.
         let rank = |reason: Reason| if reason == Reason::RequirementUnmet { Reason::Soaking } else { reason };
         let worst = blocker.into_iter().chain(obstacle).min_by_key(|(reason, ..)| rank(*reason));
-        let (reason, place, cause, application) = worst.unwrap_or((Reason::Confirming, String::new(), String::new(), None));
+        let (reason, place, cause, application) =
+            worst.unwrap_or((Reason::Confirming, String::new(), String::new(), None));
 
         let limit = self.layout.waves[wave].pacing.timeout.filter(|_| state.timed_out && reason > Reason::TimedOut);
         let (reason, cause) = match limit {
-            Some(limit) => (Reason::TimedOut, format!("the wave was not Healthy within its timeout of {limit:#}: {cause}")),
+            Some(limit) => {
+                (Reason::TimedOut, format!("the wave was not Healthy within its timeout of {limit:#}: {cause}"))
+            }
             None => (reason, cause),
         };
         Finding { reason, message: format!("wave {:?}{place}: {cause}", state.name), wave: Some(wave), application }
@@ -174,9 +176,10 @@ impl Engine<'_> {
     fn describe_rest(&self) -> Option<Finding> {
         let gate = &self.rules.gate;
         Some(Finding::general(match self.stage() {
-            _ if self.waves.is_empty() => {
-                (Reason::NoApplication, format!("the gate has no members; label Applications {}={}", keys::GATE, gate.name))
-            }
+            _ if self.waves.is_empty() => (
+                Reason::NoApplication,
+                format!("the gate has no members; label Applications {}={}", keys::GATE, gate.name),
+            ),
             None => return None,
             Some(Stage::Releasing) => (Reason::Pruning, "every wave passes, and leftovers are being pruned".to_owned()),
             Some(_) => (Reason::Confirming, "a rollout waits for Argo CD to answer its refreshes".to_owned()),
@@ -186,21 +189,27 @@ impl Engine<'_> {
     /// Why the promise is not guaranteed.
     fn describe_gap(&self) -> Option<(Reason, String)> {
         if let Fence::Missing(why) = self.facts.fence {
-            return Some((Reason::FenceMissing, format!("{why}, so Argo CD can sync members out of order; install the chart")));
+            return Some((
+                Reason::FenceMissing,
+                format!("{why}, so Argo CD can sync members out of order; install the chart"),
+            ));
         }
         let waves = self.layout.waves.iter().enumerate();
-        let mut apps = waves.flat_map(|(index, wave)| wave.slots.iter().map(move |slot| (index, &self.trackers[*slot].app)));
+        let mut apps =
+            waves.flat_map(|(index, wave)| wave.slots.iter().map(move |slot| (index, &self.trackers[*slot].app)));
         apps.find_map(|(wave, app)| {
             let (reason, why) = match &app.shape.gate {
-                _ if app.uses_hydrator => {
-                    (Reason::SourceHydrator, "uses the source hydrator, so a refresh cannot show how new it is".to_owned())
-                }
+                _ if app.uses_hydrator => (
+                    Reason::SourceHydrator,
+                    "uses the source hydrator, so a refresh cannot show how new it is".to_owned(),
+                ),
                 None if wave > 0 => {
                     (Reason::NotHeld, format!("is held by nothing; label it {}={}", keys::GATE, self.rules.gate.name))
                 }
-                Some(_) if wave > 0 && app.installs_wavegate => {
-                    (Reason::NotHeld, "installs WaveGate itself, so the fence does not hold it; put it lowest".to_owned())
-                }
+                Some(_) if wave > 0 && app.installs_wavegate => (
+                    Reason::NotHeld,
+                    "installs WaveGate itself, so the fence does not hold it; put it lowest".to_owned(),
+                ),
                 _ => return None,
             };
             Some((reason, format!("Application {} in wave {:?} {why}", app.key, self.waves[wave].name)))

@@ -47,7 +47,8 @@ pub fn fit(mut status: WaveGateStatus) -> WaveGateStatus {
         let is_dull = |wave: &WaveStatus| {
             matches!(wave.phase, WavePhase::Healthy | WavePhase::Waiting) && Some(&wave.name) != status.wave.as_ref()
         };
-        let (mut kept, dull): (Vec<usize>, Vec<usize>) = (0..status.waves.len()).partition(|it| !is_dull(&status.waves[*it]));
+        let (mut kept, dull): (Vec<usize>, Vec<usize>) =
+            (0..status.waves.len()).partition(|it| !is_dull(&status.waves[*it]));
         kept.extend(dull);
         kept.truncate(status.waves.len() * 3 / 4);
         kept.sort_unstable();

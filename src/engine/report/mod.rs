@@ -2,16 +2,16 @@
 
 mod conditions;
 mod fit;
+mod urgency;
 mod wording;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 pub use self::conditions::unreadable_gate_status;
 pub use self::fit::fit;
+pub use self::urgency::Urgency;
 use super::{Engine, Waits};
-use crate::api::{
-    Blocker, FailedSync, ManualSync, NamespaceStatus, Problem, WaveGateStatus, WavePhase, WaveStatus,
-};
+use crate::api::{Blocker, FailedSync, ManualSync, NamespaceStatus, Problem, WaveGateStatus, WavePhase, WaveStatus};
 use crate::model::{Origin, clip};
 
 const NAMESPACES_SHOWN: usize = 50;
@@ -67,7 +67,8 @@ impl Engine<'_> {
         // Of each place: how many Applications it has, and how many of them do not pass.
         let mut counts = vec![(0, 0); wave.places.len()];
         wave.slots.iter().for_each(|slot| counts[self.layout.slots[*slot].place].0 += 1);
-        let own_blockers = state.blockers.iter().map(|slot| &self.layout.slots[*slot]).filter(|it| it.wave == Some(index));
+        let own_blockers =
+            state.blockers.iter().map(|slot| &self.layout.slots[*slot]).filter(|it| it.wave == Some(index));
         own_blockers.for_each(|slot| counts[slot.place].1 += 1);
 
         let places = || wave.places.iter().zip(&counts);
@@ -117,7 +118,8 @@ impl Engine<'_> {
 
     /// Those that hold a target come first, since only this list remembers that.
     fn manual_syncs(&self) -> Vec<ManualSync> {
-        let mut slots: Vec<usize> = (0..self.trackers.len()).filter(|slot| self.manual_sync_of(*slot).is_some()).collect();
+        let mut slots: Vec<usize> =
+            (0..self.trackers.len()).filter(|slot| self.manual_sync_of(*slot).is_some()).collect();
         slots.sort_by_key(|slot| self.trackers[*slot].hold.is_none());
         let entry = |slot: usize| {
             let (tracker, operation) = (&self.trackers[slot], self.manual_sync_of(slot)?);

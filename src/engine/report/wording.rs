@@ -31,7 +31,10 @@ impl Engine<'_> {
             Cause::Unsettled => "its sync has ended, and Argo CD has yet to compare it again".to_owned(),
             Cause::NotCompared => "Argo CD has yet to compare its present spec".to_owned(),
             Cause::ManualHold => {
-                format!("it was synced by hand to another target, which stands until Git changes or you run: {}", self.command("retry"))
+                format!(
+                    "it was synced by hand to another target, which stands until Git changes or you run: {}",
+                    self.command("retry")
+                )
             }
             Cause::WouldEmpty => {
                 "Git has no resources left for it; restore them, or set prune and allowEmpty to remove them".to_owned()
@@ -52,7 +55,9 @@ impl Engine<'_> {
             Cause::Unhealthy => format!("its health is {:?}", app.health),
             Cause::OutOfSync => match &app.shape.gate {
                 Some(gate) => format!("it is OutOfSync ({differing}), and waits for its own gate {gate} to sync it"),
-                None => format!("it is OutOfSync ({differing}), and this gate only observes it; Argo CD has to sync it"),
+                None => {
+                    format!("it is OutOfSync ({differing}), and this gate only observes it; Argo CD has to sync it")
+                }
             },
             Cause::Turn => self.explain_turn(slot),
             Cause::Held(reason) => {
@@ -75,7 +80,10 @@ impl Engine<'_> {
             }
             Cause::Slot => "it waits for a slot under maxParallel".to_owned(),
             Cause::WriteRefused => {
-                format!("the API server refuses WaveGate's write: {}", tracker.pen.refusal.as_deref().unwrap_or_default())
+                format!(
+                    "the API server refuses WaveGate's write: {}",
+                    tracker.pen.refusal.as_deref().unwrap_or_default()
+                )
             }
             Cause::Confirming => "it is not yet known to have seen the newest commit; if this lasts, see why Argo CD \
                                   leaves its refresh unanswered"
@@ -123,9 +131,13 @@ impl Engine<'_> {
         let kind = if key.kind == Kind::Application { "parent" } else { "ApplicationSet" };
         let what = match wait {
             OwnerWait::Refresh => "has yet to show that it has seen the newest commit",
-            OwnerWait::Repair => "cannot show that it has delivered the newest specs; look at its conditions in Argo CD",
+            OwnerWait::Repair => {
+                "cannot show that it has delivered the newest specs; look at its conditions in Argo CD"
+            }
             OwnerWait::Delivery => "has yet to deliver a newer spec; if this lasts, sync that parent",
-            OwnerWait::Creation => "has yet to create an Application that may come first; if this lasts, sync that parent",
+            OwnerWait::Creation => {
+                "has yet to create an Application that may come first; if this lasts, sync that parent"
+            }
         };
         format!("the {kind} {key} {what}")
     }
@@ -142,7 +154,9 @@ fn explain_operation(tracker: &Tracker) -> String {
     match operation.state {
         OperationState::Queued => format!("{subject} is starting"),
         OperationState::Retrying => format!("{subject} failed, and Argo CD is retrying it: {message}"),
-        OperationState::AwaitingPruneConfirmation => format!("{subject} waits for someone to confirm a prune in Argo CD"),
+        OperationState::AwaitingPruneConfirmation => {
+            format!("{subject} waits for someone to confirm a prune in Argo CD")
+        }
         OperationState::Terminating => format!("{subject} is being terminated"),
         _ if message.is_empty() => format!("{subject} is running"),
         _ => format!("{subject} is running: {message}"),

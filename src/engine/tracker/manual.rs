@@ -14,9 +14,10 @@ impl Tracker {
     pub(super) fn observe_manual_sync(&mut self, old: &App, context: Context) {
         let app = self.app.clone();
         let Some(operation) = app.operation.as_deref().filter(|it| context.is_member && !it.dry_run) else { return };
-        let has_begun = old.operation.as_deref().is_none_or(|before| {
-            before.origin != operation.origin || !before.is_active() && before != operation
-        });
+        let has_begun = old
+            .operation
+            .as_deref()
+            .is_none_or(|before| before.origin != operation.origin || !before.is_active() && before != operation);
         if operation.stamp().is_none() && (has_begun || operation.is_active()) {
             // Syncing the pin now could take the member backward, and having reached it says nothing any more.
             self.pin = None;
@@ -49,7 +50,8 @@ impl Engine<'_> {
     }
 
     pub(super) fn announce_manual_sync(&mut self, slot: usize) {
-        let Some(Operation { origin: Origin::Manual { user, forced }, started_at, .. }) = self.manual_sync_of(slot) else {
+        let Some(Operation { origin: Origin::Manual { user, forced }, started_at, .. }) = self.manual_sync_of(slot)
+        else {
             return;
         };
         if started_at.is_none() || *started_at == self.trackers[slot].announced {

@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-pub use self::operations::Failure;
 use self::operations::Ending;
+pub use self::operations::Failure;
 pub use self::recalled::Recalled;
 use self::refreshes::Refreshes;
 use super::cause::Cause;

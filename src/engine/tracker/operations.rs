@@ -82,7 +82,8 @@ impl Tracker {
 
     /// Until Argo CD compares again, sync and health date from before the operation or from its middle.
     pub(super) fn settle(&mut self) {
-        let (Some(ending), Some(operation), Some(compared)) = (&mut self.ending, &self.app.operation, self.app.compared())
+        let (Some(ending), Some(operation), Some(compared)) =
+            (&mut self.ending, &self.app.operation, self.app.compared())
         else {
             return;
         };

@@ -1,0 +1,95 @@
+//! `wavegate run`: the controller.
+
+use std::hash::{BuildHasher, RandomState};
+use std::io::IsTerminal;
+use std::net::SocketAddr;
+use std::process::ExitCode;
+
+use clap::{Args, ValueEnum};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::argocd::DEFAULT_TRACKING_LABEL;
+use crate::controller::{self, Settings};
+
+/// Run the controller, with the ambient kubeconfig
+#[derive(Args)]
+pub struct Run {
+    /// Where to serve /healthz, /readyz and /metrics; port 0 picks a free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
+    http_addr: SocketAddr,
+    /// The namespace of Argo CD's AppProjects and settings
+    #[arg(long, value_name = "NAMESPACE", default_value = "argocd")]
+    argocd_namespace: String,
+    /// Watch gates and Applications in this namespace only; may be repeated [default: all]
+    #[arg(long, value_name = "NAMESPACE")]
+    watch_namespace: Vec<String>,
+    /// The name of the fence's ValidatingAdmissionPolicy and of its binding
+    #[arg(long, value_name = "NAME", default_value = "wavegate")]
+    fence_name: String,
+    /// The name of the Lease, in the kubeconfig's namespace
+    #[arg(long, value_name = "NAME", default_value = "wavegate")]
+    lease_name: String,
+    /// This replica's name in the Lease; no two may run under one [default: $HOSTNAME and a random suffix]
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    identity: Option<String>,
+    /// The label by which Argo CD tracks resources, where it tracks by label
+    #[arg(long, value_name = "KEY", default_value = DEFAULT_TRACKING_LABEL)]
+    tracking_label: String,
+    /// error, warn, info, debug or trace
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log_level: Level,
+    /// How to write the log, on standard error
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+impl Run {
+    pub fn run(mut self) -> ExitCode {
+        start_log(self.log_level, self.log_format);
+        self.watch_namespace.sort();
+        self.watch_namespace.dedup();
+        let settings = Settings {
+            http_addr: self.http_addr,
+            argocd_namespace: self.argocd_namespace,
+            watch_namespaces: self.watch_namespace,
+            fence_name: self.fence_name,
+            lease_name: self.lease_name,
+            identity: self.identity.unwrap_or_else(own_identity),
+            tracking_label: self.tracking_label,
+        };
+        match controller::run(settings) {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(error) => {
+                tracing::error!("{error}");
+                ExitCode::FAILURE
+            }
+        }
+    }
+}
+
+fn own_identity() -> String {
+    let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "wavegate".to_owned());
+    format!("{host}-{:08x}", RandomState::new().hash_one(std::process::id()) as u32)
+}
+
+fn start_log(level: Level, format: LogFormat) {
+    // The libraries repeat, at length and on every retry, what the controller says once.
+    let filter = Targets::new().with_target("wavegate", level);
+    let filter = if level == Level::TRACE { filter.with_default(Level::DEBUG) } else { filter };
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    let lines = match format {
+        LogFormat::Text => {
+            lines.with_ansi(std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()).boxed()
+        }
+        LogFormat::Json => lines.json().flatten_event(true).with_current_span(false).with_span_list(false).boxed(),
+    };
+    tracing_subscriber::registry().with(lines).with(filter).init();
+}

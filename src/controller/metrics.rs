@@ -1,0 +1,193 @@
+//! Prometheus metrics. A gate's series are read from its run at each scrape, so they go when it goes. Label values are
+//! names that the API server has validated, or our own words.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Instant;
+
+use jiff::Timestamp;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+use super::Context;
+use crate::api::{ENFORCED, EventReason, READY, RECONCILING, Reason, STALLED, WaveGateStatus, WavePhase};
+use crate::engine::Step;
+use crate::model::{Action, GateKey, Outcome, Purpose, Verb};
+
+const CONDITIONS: [&str; 4] = [READY, RECONCILING, STALLED, ENFORCED];
+const PHASES: [&str; 5] = ["Ready", "Progressing", "AwaitingApproval", "Suspended", "Stalled"];
+const BYPASSES: [(&str, EventReason); 3] =
+    [("manual", EventReason::ManualSync), ("force", EventReason::Forced), ("skip", EventReason::Skipped)];
+
+pub struct Metrics {
+    pub errors: Counter,
+    rollouts: Histogram,
+    waves: Histogram,
+    handovers: Histogram,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        Self {
+            errors: Counter::default(),
+            rollouts: Histogram::new(exponential_buckets(1.0, 2.0, 16)),
+            waves: Histogram::new(exponential_buckets(1.0, 2.0, 16)),
+            handovers: Histogram::new(exponential_buckets(0.002, 2.0, 13)),
+        }
+    }
+}
+
+impl Metrics {
+    /// From the news that lets one wave pass to the first sync of the next being written.
+    pub fn observe_handover(
+        &self,
+        step: &Step,
+        woken_at: Option<Instant>,
+        outcomes: &[(Outcome, tokio::time::Instant)],
+    ) {
+        let has = |reason: EventReason| step.notes.iter().any(|note| note.event == Some(reason));
+        let Some(woken_at) = woken_at.filter(|_| has(EventReason::WaveHealthy) && has(EventReason::WaveReleased))
+        else {
+            return;
+        };
+        let syncs =
+            step.actions.iter().zip(outcomes).filter(|(action, (outcome, _))| {
+                *outcome == Outcome::Done && matches!(action.verb, Verb::Operate { .. })
+            });
+        if let Some(first) = syncs.map(|(_, (_, at))| at.into_std()).min() {
+            self.handovers.observe(first.saturating_duration_since(woken_at).as_secs_f64());
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct GateMetrics {
+    conditions: [bool; 4],
+    phase: &'static str,
+    waves: Vec<(String, WavePhase)>,
+    /// The wave at which the gate waits, if any, and since when.
+    blocked: Option<(Option<String>, Timestamp)>,
+    syncs: BTreeMap<Purpose, u64>,
+    refreshes: u64,
+    bypasses: [u64; 3],
+}
+
+fn phase_of(status: &WaveGateStatus) -> &'static str {
+    match status.condition(READY).and_then(|ready| ready.reason.parse().ok()) {
+        _ if status.is(READY) => "Ready",
+        Some(Reason::Suspended) => "Suspended",
+        _ if status.is(STALLED) => "Stalled",
+        _ if status.waves.iter().any(|wave| wave.phase == WavePhase::AwaitingApproval) => "AwaitingApproval",
+        _ => "Progressing",
+    }
+}
+
+impl GateMetrics {
+    pub fn observe(&mut self, step: &Step, shared: &Metrics) {
+        let status = &step.status;
+        let is_first = self.phase.is_empty();
+        (self.conditions, self.phase) = (CONDITIONS.map(|kind| status.is(kind)), phase_of(status));
+        self.waves = status.waves.iter().map(|wave| (wave.name.clone(), wave.phase)).collect();
+        let unready_since = status.condition(READY).map(|ready| ready.last_transition_time.0).filter(|_| is_first);
+        self.blocked = match self.blocked.take() {
+            _ if status.is(READY) => None,
+            Some((wave, since)) if wave == status.wave => Some((wave, since)),
+            _ => Some((status.wave.clone(), unready_since.unwrap_or_else(Timestamp::now))),
+        };
+        for note in &step.notes {
+            match (note.event, note.took) {
+                (Some(EventReason::RolloutFinished), Some(took)) => shared.rollouts.observe(took.as_secs_f64()),
+                (Some(EventReason::WaveHealthy), Some(took)) => shared.waves.observe(took.as_secs_f64()),
+                _ => {}
+            }
+            for (count, (_, reason)) in self.bypasses.iter_mut().zip(BYPASSES) {
+                *count += u64::from(note.event == Some(reason));
+            }
+        }
+    }
+
+    pub fn count(&mut self, actions: &[Action], outcomes: &[Outcome]) {
+        for (action, _) in actions.iter().zip(outcomes).filter(|(_, outcome)| **outcome == Outcome::Done) {
+            match &action.verb {
+                Verb::Refresh => self.refreshes += 1,
+                Verb::Operate { stamp, .. } => *self.syncs.entry(stamp.purpose).or_default() += 1,
+                Verb::Terminate => {}
+            }
+        }
+    }
+}
+
+type Labels = Vec<(&'static str, String)>;
+
+#[derive(Default)]
+struct GateFamilies {
+    conditions: Family<Labels, Gauge>,
+    phases: Family<Labels, Gauge>,
+    wave_phases: Family<Labels, Gauge>,
+    blocked: Family<Labels, Gauge>,
+    syncs: Family<Labels, Counter>,
+    refreshes: Family<Labels, Counter>,
+    bypasses: Family<Labels, Counter>,
+}
+
+impl GateFamilies {
+    fn add(&self, key: &GateKey, gate: &GateMetrics) {
+        let labels = |more: &[(&'static str, &str)]| -> Labels {
+            let own = [("gate_namespace", &*key.namespace), ("gate", &*key.name)];
+            own.iter().chain(more).map(|(name, value)| (*name, (*value).to_owned())).collect()
+        };
+        for (kind, holds) in CONDITIONS.into_iter().zip(gate.conditions) {
+            self.conditions.get_or_create(&labels(&[("condition", kind)])).set(holds.into());
+        }
+        for phase in PHASES {
+            self.phases.get_or_create(&labels(&[("phase", phase)])).set((phase == gate.phase).into());
+        }
+        for (wave, phase) in &gate.waves {
+            self.wave_phases.get_or_create(&labels(&[("wave", wave), ("phase", &format!("{phase:?}"))])).set(1);
+        }
+        let blocked = gate.blocked.as_ref().map(|(_, since)| Timestamp::now().duration_since(*since).as_secs().max(0));
+        self.blocked.get_or_create(&labels(&[])).set(blocked.unwrap_or_default());
+        for purpose in Purpose::ALL {
+            let count = gate.syncs.get(&purpose).copied().unwrap_or_default();
+            self.syncs.get_or_create(&labels(&[("purpose", purpose.as_str())])).inc_by(count);
+        }
+        self.refreshes.get_or_create(&labels(&[])).inc_by(gate.refreshes);
+        for ((kind, _), count) in BYPASSES.into_iter().zip(gate.bypasses) {
+            self.bypasses.get_or_create(&labels(&[("kind", kind)])).inc_by(count);
+        }
+    }
+}
+
+pub fn render(context: Arc<Context>) -> Result<String, fmt::Error> {
+    let (gates, orphans, leader) = (GateFamilies::default(), Gauge::<i64>::default(), Gauge::<i64>::default());
+    if context.leadership.term().is_some() {
+        let index = context.index.lock();
+        let runs = index.gates.iter().filter_map(|(key, entry)| Some((key, entry.run.as_ref()?)));
+        runs.for_each(|(key, run)| gates.add(key, &run.metrics));
+        orphans.set(index.orphans.len() as i64);
+        leader.set(1);
+    }
+
+    let Metrics { errors, rollouts, waves, handovers } = &context.metrics;
+    let mut registry = Registry::with_prefix("wavegate");
+    registry.register("gate_condition", "Whether the gate's condition is True", gates.conditions);
+    registry.register("gate_phase", "Whether the gate is in this phase", gates.phases);
+    registry.register("wave_phase", "1 for the wave's present phase", gates.wave_phases);
+    registry.register("gate_blocked_seconds", "How long the gate has waited at its present wave", gates.blocked);
+    registry.register("syncs_started", "Operations that WaveGate started", gates.syncs);
+    registry.register("refreshes", "Refreshes that WaveGate asked of Argo CD", gates.refreshes);
+    registry.register("bypasses", "Manual syncs, forced syncs and skipped waves", gates.bypasses);
+    registry.register("rollout_duration_seconds", "From a rollout's start to its end", rollouts.clone());
+    registry.register("wave_duration_seconds", "From a wave's first sync until it is Healthy", waves.clone());
+    registry.register("handover_seconds", "From seeing a wave pass to the next one's first sync", handovers.clone());
+    registry.register("reconcile_errors", "Requests to the API server that failed", errors.clone());
+    registry.register("orphans", "Applications whose label names no gate", orphans);
+    registry.register("leader", "Whether this replica holds the Lease", leader);
+    let mut text = String::new();
+    prometheus_client::encoding::text::encode(&mut text, &registry)?;
+    Ok(text)
+}
