@@ -162,6 +162,12 @@ impl Skip {
         let Some(rollout) = &gate.status.rollout else {
             return Err(Failure::new(format!("{key} has no rollout under way, and a skip lasts for only one")));
         };
+        if rollout.rollback.is_some() {
+            let retry = cluster.shell.on_gate("retry", &key, &[]);
+            return Err(Failure::new(format!(
+                "the rollout was rolled back, and has no wave to skip; first run `{retry}`"
+            )));
+        }
         if rollout.skipped.contains(&wave) {
             say(format!("This rollout of {key} already skips the wave {wave}."))?;
             return Ok(Exit::Done);

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::{ANSWER, describe_operation, end_dry_run, terminate};
-use crate::api::{READY, Reason, STALLED, Suspension, keys};
+use crate::api::{READY, Reason, Suspension, keys};
 use crate::cli::cluster::client::{Cluster, Resource, poll};
 use crate::cli::cluster::failure::{Exit, Failure, Refusal, Result};
 use crate::cli::cluster::mirror::Mirror;
@@ -168,10 +168,8 @@ impl Suspend {
 
 /// Looks once the controller has had time to notice, since until then it may start more.
 async fn running_syncs(cluster: &Cluster, key: &GateKey, entry: &Suspension) -> Result<Vec<App>> {
-    let has_noticed = |gate: &Gate| {
-        let says_so = gate.status.condition(READY).is_some_and(|ready| ready.reason == Reason::Suspended.as_str());
-        says_so && !gate.status.is(STALLED)
-    };
+    let has_noticed =
+        |gate: &Gate| gate.status.condition(READY).is_some_and(|ready| ready.reason == Reason::Suspended.as_str());
     poll(ANSWER / 5, async || Ok(has_noticed(&cluster.gate(key).await?).then_some(()))).await?;
     let snapshot = look(cluster, key).await?;
     snapshot.application_scope.gap("Applications").into_iter().for_each(warn);

@@ -6,6 +6,7 @@ mod refreshes;
 mod revision;
 #[cfg(test)]
 mod tests;
+mod view;
 mod waiter;
 
 use std::time::Duration;

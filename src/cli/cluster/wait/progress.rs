@@ -24,31 +24,37 @@ pub fn undelivered(owner: &App, in_gate: &BTreeSet<&Key>, snapshot: &Snapshot) -
     Some(format!("{} has yet to apply its child {}", owner.key, late.key))
 }
 
-fn uncompared(app: &App) -> String {
+pub fn uncompared(app: &App) -> String {
     match comparison_error(app) {
         Some(error) => format!("Argo CD cannot compare {}: {error}", app.key),
         None => format!("Argo CD has yet to compare {}", app.key),
     }
 }
 
-/// Why an Application of a wave is not at rest at the state of Git that it last read.
-pub fn unsettled(app: &App, slot: &Slot) -> Option<String> {
+/// Why an Application of a wave has clearly not arrived at the state of Git that it last read.
+pub fn unsettled(app: &App) -> Option<String> {
     let Some(compared) = app.compared() else { return Some(uncompared(app)) };
-    let last = app.operation.as_deref();
-    // Some leftovers are marked to stay, and outlast any number of prunes.
-    let has_pruned = last.is_some_and(|it| it.prunes && it.content == Some(compared.target.content));
     let state = if app.active_operation().is_some() {
         "is syncing".to_owned()
-    } else if compared.diff.changed.is_some() && !(app.ignore_drift && has_synced_target(app)) {
+    } else if compared.diff.changed.is_some() && !app.ignore_drift {
         "has a change that is not synced yet".to_owned()
-    } else if compared.diff.leftovers.is_some() && app.policy.prune && slot.role == Role::Member && !has_pruned {
-        "has leftovers to prune".to_owned()
     } else if app.health != Health::Healthy {
         format!("is {:?}", app.health)
     } else {
         return None;
     };
     Some(format!("{} {state}", app.key))
+}
+
+/// Whether only the controller knows if work is left. Some leftovers are marked to stay, some drift is to be ignored,
+/// and a failed hook leaves nothing that differs.
+pub fn is_unclear(app: &App) -> bool {
+    let Some(compared) = app.compared() else { return false };
+    let last = app.operation.as_deref();
+    let has_pruned = last.is_some_and(|it| it.prunes && it.content == Some(compared.target.content));
+    compared.diff.changed.is_some() && !has_synced_target(app)
+        || compared.diff.leftovers.is_some() && app.policy.prune && !has_pruned
+        || last.is_some_and(|it| it.state == OperationState::Failed && !it.dry_run)
 }
 
 /// Remembers who has got as far as the refreshed state, since later commits may keep a busy gate from ever resting.
@@ -72,7 +78,7 @@ impl Arrivals {
         let succeeded = app.operation.as_deref().filter(|it| it.state == OperationState::Succeeded);
         let was_synced = (succeeded.and_then(|it| it.stamp()))
             .is_some_and(|stamp| stamp.purpose != Purpose::Rollback && arrival.targets.contains(&stamp.target));
-        let is_at_rest = is_current && (slot.wave.is_none() || unsettled(app, slot).is_none());
+        let is_at_rest = is_current && (slot.wave.is_none() || unsettled(app).is_none() && !is_unclear(app));
         if is_at_rest || was_synced && app.health == Health::Healthy {
             arrival.after = Some(newest);
         } else if app.health != Health::Healthy && app.active_operation().is_none() && arrival.after == Some(newest) {

@@ -76,6 +76,24 @@ fn a_ready_that_is_about_the_commit_before_does_not_count() {
 }
 
 #[test]
+fn leftovers_that_may_be_meant_to_stay_need_the_controllers_word() {
+    let with_leftovers = || {
+        let mut run = Run::new(Shop::at_rest(), V1, None);
+        run.shop.change("api", |app| {
+            if let Comparison::Done(compared) = &mut app.comparison {
+                compared.diff.leftovers = Some(Digest::of(["old"]));
+            }
+        });
+        run.waits(9, "making sure");
+        run
+    };
+    assert_eq!(with_leftovers().go(5), Verdict::Done);
+    let mut unattended = with_leftovers();
+    unattended.shop.0.leases.clear();
+    unattended.waits(100, "argocd/api may have work left");
+}
+
+#[test]
 fn a_refresh_that_was_already_asked_for_is_waited_out_and_repeated() {
     let mut run = Run::new(Shop::at_rest(), V1, None);
     run.shop.change("api", |app| app.refresh_pending = true);

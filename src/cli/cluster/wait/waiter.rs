@@ -1,21 +1,24 @@
 //! Decides whether a wait is over. It has no client and no clock.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::progress::{Arrivals, matters, undelivered, unsettled};
+use super::progress::{Arrivals, is_unclear, uncompared, unsettled};
 use super::refreshes::Refreshes;
 use super::revision::Sought;
-use crate::api::{READY, Reason, STALLED, WavePhase};
-use crate::cli::cluster::output::{count, some_of};
-use crate::cli::cluster::snapshot::{Gate, NO_LEADER, Scope, Snapshot, application_key, comparison_error};
-use crate::engine::layout::{Layout, Owner, Role, Slot};
+use super::view::View;
+use crate::api::Reason::{NoApplication, RequirementUnmet, Suspended, WindowClosed};
+use crate::api::{READY, STALLED, WavePhase};
+use crate::cli::cluster::output::some_of;
+use crate::cli::cluster::snapshot::{Gate, NO_LEADER, Snapshot};
+use crate::engine::layout::Role;
 use crate::model::{App, Key};
 
 /// Longer than the controller holds back a write of status.
 const SETTLE: SignedDuration = SignedDuration::from_secs(2);
+/// Where the Applications cannot show whether they are done, and the controller's word is all there is.
+const SETTLE_UNCLEAR: SignedDuration = SignedDuration::from_secs(10);
 /// Long enough for the controller to replace a failed rollout with the one that mends it.
 const STALL: SignedDuration = SignedDuration::from_secs(5);
 /// For a failure that may be an earlier commit's, or a repository's short outage.
@@ -60,75 +63,6 @@ pub struct Waiter {
     last_lap: Option<String>,
     ready_since: Option<Timestamp>,
     stalled_since: Option<Timestamp>,
-}
-
-/// One look at the gate.
-struct View<'a> {
-    snapshot: &'a Snapshot,
-    gate: &'a Gate,
-    layout: &'a Layout,
-    /// The slots that matter.
-    slots: Vec<(&'a Slot, &'a Arc<App>)>,
-    /// By slot, what an owner has yet to deliver.
-    undelivered: Vec<Option<String>>,
-    now: Timestamp,
-}
-
-impl<'a> View<'a> {
-    fn new(snapshot: &'a Snapshot, gate: &'a Gate, layout: &'a Layout, now: Timestamp) -> Self {
-        let app_of = |slot: &Slot| snapshot.catalog.get(&slot.key);
-        let slots: Vec<_> =
-            layout.slots.iter().filter(|it| matters(it)).filter_map(|it| Some((it, app_of(it)?))).collect();
-        let in_gate: BTreeSet<&Key> = slots.iter().map(|(slot, _)| &slot.key).collect();
-        let lack = |slot: &Slot| undelivered(app_of(slot).filter(|_| slot.serves.is_some())?, &in_gate, snapshot);
-        Self { snapshot, gate, layout, undelivered: layout.slots.iter().map(lack).collect(), slots, now }
-    }
-
-    fn apps(&self) -> Vec<&'a App> {
-        self.slots.iter().map(|(_, app)| &***app).collect()
-    }
-
-    fn owners(&self, slot: &Slot) -> impl Iterator<Item = usize> {
-        std::iter::successors(slot.owner.proven(), |owner| self.layout.slots[*owner].owner.proven())
-    }
-
-    fn has_lasted(&self, since: Option<Timestamp>, duration: SignedDuration) -> bool {
-        since.is_some_and(|since| self.now.duration_since(since) >= duration)
-    }
-
-    /// Whether the status judges each blocker by the revision that it shows now.
-    fn is_status_about_present(&self) -> bool {
-        let mut blockers = self.gate.status.waves.iter().flat_map(|wave| &wave.blockers);
-        blockers.all(|blocker| {
-            let target = self.snapshot.catalog.get(&application_key(&blocker.application)).and_then(|app| app.target());
-            target.zip(blocker.revision.as_ref()).is_none_or(|(target, judged)| target.revision_list() == *judged)
-        })
-    }
-
-    /// What the user's rights hide.
-    fn blind_spots(&self) -> Vec<String> {
-        let Snapshot { application_scope, set_scope, .. } = self.snapshot;
-        let is_narrow = *application_scope != Scope::Everywhere;
-        let total: i64 = self.gate.status.waves.iter().map(|wave| wave.applications).sum();
-        let seen = self.slots.iter().filter(|(slot, _)| slot.wave.is_some()).count();
-        let hidden = usize::try_from(total).unwrap_or_default().saturating_sub(seen);
-        let has_hidden_owner = |(slot, app): &&(&Slot, &Arc<App>)| match slot.owner {
-            Owner::Lost(_) => !set_scope.covers(&slot.key.namespace),
-            Owner::None => {
-                let is_elsewhere = |instance: &str| {
-                    let home = instance.split_once('_').map_or(&*self.snapshot.catalog.argocd_namespace, |it| it.0);
-                    !application_scope.covers(home)
-                };
-                app.shape.claim.annotation.iter().chain(&app.shape.claim.label).any(|it| is_elsewhere(it))
-            }
-            Owner::Proven(_) | Owner::Unproven(_) => false,
-        };
-        let orphaned = self.slots.iter().find(has_hidden_owner);
-        let of_owner = orphaned.map(|(slot, _)| format!("the owner of {}", slot.key));
-        let of_waves = (is_narrow && hidden > 0).then(|| format!("{} of the gate", count(hidden, "Application")));
-        let spots = of_waves.into_iter().chain(of_owner);
-        spots.map(|what| format!("you may not read {what}, which may therefore not have seen the commit")).collect()
-    }
 }
 
 impl Waiter {
@@ -214,24 +148,27 @@ impl Waiter {
     fn judge(&mut self, view: &View<'_>) -> Verdict {
         let (gate, now) = (view.gate, view.now);
         let doubt = self.doubt(view);
+        let in_waves = || view.slots.iter().filter(|(slot, _)| slot.wave.is_some()).map(|(_, app)| &***app);
+        let unclear = in_waves().find(|app| is_unclear(app));
+        // A status with no controller behind it may be about any earlier commit.
+        let lacks_leader = view.snapshot.lacks_leader(now);
         let lag = || {
-            let in_waves = view.slots.iter().filter(|(slot, _)| slot.wave.is_some());
             (view.undelivered.iter().flatten().next().cloned())
-                .or_else(|| in_waves.clone().find_map(|(slot, app)| unsettled(app, slot)))
+                .or_else(|| in_waves().find_map(unsettled))
+                .or_else(|| unclear.filter(|_| lacks_leader).map(|app| format!("{} may have work left", app.key)))
                 .or_else(|| view.apps().into_iter().find(|app| !self.refreshes.is_fresh(&app.key)).map(unanswered))
         };
         let of_gate = gate.cause().map(|(_, message)| message.to_owned());
         let cause = doubt.clone().or(of_gate).or_else(lag);
 
-        // A status with no controller behind it is about an earlier commit, if it says that one failed.
-        let lacks_leader = view.snapshot.lacks_leader(now);
         let is_ready = cause.is_none() && gate.status.is(READY);
         let is_stalled = doubt.is_none() && !lacks_leader && gate.status.is(STALLED);
         self.ready_since = is_ready.then(|| self.ready_since.unwrap_or(now));
         self.stalled_since = is_stalled.then(|| self.stalled_since.unwrap_or(now));
         let is_certain = view.is_status_about_present() && view.undelivered.iter().all(Option::is_none);
 
-        if view.has_lasted(self.ready_since, SETTLE) || self.has_run_to_its_end(view) {
+        let settle = if unclear.is_some() { SETTLE_UNCLEAR } else { SETTLE };
+        if view.has_lasted(self.ready_since, settle) || self.has_run_to_its_end(view) {
             return Verdict::Done;
         }
         let cause = cause.unwrap_or_else(|| "the gate is Ready; making sure that this is about the new state".into());
@@ -275,7 +212,7 @@ impl Waiter {
     }
 
     /// Under a stream of commits one rollout follows another with no Ready between them. A rollout gives way to the
-    /// next only at its end, unless it has failed, awaits an approval, or waits for an unhealthy member.
+    /// next only at its end, unless it has failed, or waits for people or the calendar.
     fn has_run_to_its_end(&mut self, view: &View<'_>) -> bool {
         let status = &view.gate.status;
         let rollout = status.rollout.as_ref();
@@ -295,7 +232,7 @@ impl Waiter {
         let is_held_up = status.waves.iter().any(|wave| {
             let reason = wave.reason.as_deref().and_then(|reason| reason.parse().ok());
             matches!(wave.phase, WavePhase::Failed | WavePhase::AwaitingApproval)
-                || matches!(reason, Some(Reason::RequirementUnmet | Reason::NoApplication))
+                || matches!(reason, Some(RequirementUnmet | NoApplication | WindowClosed | Suspended))
         });
         let is_sound = self.arrivals.has_all(view.layout) && !is_held_up && !status.is(STALLED);
         let lap = rollout.filter(|it| is_sound && it.skipped.is_empty()).map(|rollout| rollout.token.clone());
@@ -305,8 +242,5 @@ impl Waiter {
 }
 
 fn unanswered(app: &App) -> String {
-    match comparison_error(app) {
-        Some(error) => format!("Argo CD cannot compare {}: {error}", app.key),
-        None => format!("refreshing {}", app.key),
-    }
+    if app.has_error() { uncompared(app) } else { format!("refreshing {}", app.key) }
 }

@@ -13,7 +13,7 @@ use crate::cli::cluster::snapshot::{
     self, Gate, GateState, NO_LEADER, Snapshot, application_key, comparison_error, sync_status,
 };
 use crate::engine::layout::{Layout, Role};
-use crate::model::{App, ChildState, Health, Key, Kind};
+use crate::model::{App, Health, Key, Kind};
 
 #[derive(Serialize)]
 pub struct Explanation {
@@ -204,14 +204,11 @@ impl<'a> Tracer<'a> {
                 self.result.chain.push(Link { message: "it passes, and nothing holds it".to_owned(), ..link });
                 None
             }
+            None if let Some(blocker) = blocker => self.blocker(gate, &layout, own, blocker),
             None => {
-                let unlisted = "the gate's status had no room for it, and lists only the worst of its wave";
-                link.message = blocker.map_or(unlisted, |it| &it.message).to_owned();
+                link.message = "the gate's status lists only the worst of its wave, which follows".to_owned();
                 self.end(link, app);
-                if own.message.is_some() {
-                    self.whole_wave(gate, own);
-                }
-                None
+                self.wave(gate, &layout, own)
             }
         }
     }
@@ -224,7 +221,7 @@ impl<'a> Tracer<'a> {
     }
 
     fn wave(&mut self, gate: &'a Gate, layout: &Layout, wave: &'a WaveStatus) -> Option<&'a App> {
-        let is_telling = |it: &&Blocker| wave.message.is_none() || it.reason != Reason::AwaitingTurn.as_str();
+        let is_telling = |it: &&Blocker| wave.message.is_none() || wave.reason.as_ref() == Some(&it.reason);
         match wave.blockers.first().filter(is_telling) {
             Some(blocker) => self.blocker(gate, layout, wave, blocker),
             None => {
@@ -249,6 +246,7 @@ impl<'a> Tracer<'a> {
         let key = application_key(&blocker.application);
         let app = self.snapshot.catalog.get(&key).map(|app| &**app);
         let known = app.map(about).unwrap_or_default();
+        let timed_out = wave.reason.as_deref().filter(|reason| *reason == Reason::TimedOut.as_str());
         let link = Link {
             gate: Some(gate.key.to_string()),
             wave: Some(wave.name.clone()),
@@ -256,34 +254,35 @@ impl<'a> Tracer<'a> {
             application: Some(blocker.application.clone()),
             revision: blocker.revision.clone().or(known.revision.clone()),
             reason: Some(blocker.reason.clone()),
-            message: blocker.message.clone(),
+            message: blocker.message.clone() + timed_out.map_or("", |_| ", and its wave has timed out"),
             since: blocker.since.as_ref().map(|time| time.0),
             ..known
         };
 
         let in_other_gate = app.filter(|app| app.shape.gate.as_ref().is_some_and(|its| *its != gate.key));
-        let awaits_owner = snapshot::reason(&blocker.reason) == Some(Reason::AwaitingOwner);
-        let next = awaits_owner.then(|| self.late_owner(layout, &key)).flatten().or(in_other_gate);
+        let next = match snapshot::reason(&blocker.reason) {
+            Some(Reason::AwaitingOwner | Reason::AwaitingTurn) => self.named_owner(layout, blocker),
+            Some(Reason::Confirming | Reason::WriteRefused) => None,
+            _ => in_other_gate,
+        };
         match (next, app) {
             (None, Some(app)) => self.end(link, app),
             _ => self.result.chain.push(link),
         }
         if next.is_none() {
-            self.advise(&blocker.reason, gate, Some(&wave.name), app);
+            self.advise(timed_out.unwrap_or(&blocker.reason), gate, Some(&wave.name), app);
         }
         next
     }
 
-    /// The owner nearest the root that has an error, or has not applied the next in line.
-    fn late_owner(&self, layout: &Layout, key: &Key) -> Option<&'a App> {
-        let slot = layout.slots.iter().find(|slot| slot.key == *key);
-        let line = std::iter::successors(slot, |slot| Some(&layout.slots[slot.owner.slot()?]));
-        let owners = line.skip(1).filter_map(|slot| self.snapshot.catalog.get(&slot.key));
-        let is_late = |owner: &App| {
-            let has_unapplied = owner.shape.children.iter().any(|child| child.state == ChildState::Unapplied);
-            !owner.is_sound() || owner.refresh_pending || has_unapplied
+    /// It need not be the blocker's own: any parent may be about to create an Application that comes first.
+    fn named_owner(&self, layout: &Layout, blocker: &Blocker) -> Option<&'a App> {
+        let is_named = |key: &Key| {
+            let kind = if key.kind == Kind::Application { "parent" } else { "ApplicationSet" };
+            blocker.message.starts_with(&format!("the {kind} {key} "))
         };
-        owners.map(|owner| &**owner).filter(|owner| is_late(owner)).last()
+        let owner = layout.slots.iter().find(|slot| is_named(&slot.key))?;
+        self.snapshot.catalog.get(&owner.key).map(|owner| &**owner)
     }
 
     fn advise(&mut self, reason: &str, gate: &Gate, wave: Option<&str>, app: Option<&App>) {

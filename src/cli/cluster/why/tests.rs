@@ -57,7 +57,7 @@ fn gates_that_wait_for_each_other_end_the_chain() {
 
 #[test]
 fn up_to_a_parent() {
-    let mut shop = Shop::stuck(Reason::AwaitingOwner, "its parent has yet to deliver its spec");
+    let mut shop = Shop::stuck(Reason::AwaitingOwner, "the parent argocd/root has yet to deliver a newer spec");
     let mut parent = member("root", V2);
     parent.shape.gate = None;
     parent.shape.children = [Child { key: key("db-eu"), state: ChildState::Unknown, sync_wave: 0 }].into();
