@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::lab::{self, Json, Lab, Run, Scene, app};
+use crate::lab::{self, APPLICATION, Component, Json, Lab, Pods, Run, Scene, app};
 
 fn apply_dry(lab: &Lab, waves: Value) -> Run {
     let gate = lab::gate(&lab.name("gate"), json!({"waves": waves}));
@@ -97,4 +97,45 @@ fn a_member_with_no_clear_place_is_held_and_reported() {
 
     lab.apply(&absent.gate);
     absent.wait(1);
+}
+
+#[test]
+fn an_unreadable_application_holds_the_waves_above_it_and_stops_no_watch() {
+    let lab = lab::exclusive();
+    let (scene, other) = (pair(&lab, "bad"), pair(&lab, "other"));
+    let (low, high) = (lab.name("bad-low"), lab.name("bad-high"));
+    for scene in [&scene, &other] {
+        scene.install();
+    }
+    scene.wait(1);
+    other.wait(1);
+    lab.pods(&low, Pods::Held);
+    scene.commit(2);
+    scene.notify_all();
+    scene.wait_blocked("Progressing");
+
+    // Neither Argo CD nor its own CRD would put up with such an object, so the test writes the status in their place.
+    let argocd = [Component::ApplicationController, Component::ApplicationSetController];
+    argocd.into_iter().for_each(|component| lab.stop(component));
+    lab.install(&lab::schemaless_crd(APPLICATION, "Namespaced"));
+    let garbled = json!({"status": {"health": {"status": "Healthy"}, "conditions": "not a list"}});
+    lab.wait("the schema to go", || lab.api().call("PATCH", &app(&low), &garbled).is_ok());
+
+    // The controller meets it first in a watch, and after a restart in a list.
+    for health in ["Degraded", "Suspended"] {
+        lab.patch(&app(&lab.name("other-low")), &json!({"status": {"health": {"status": health}}}));
+        other.wait_blocked(health);
+        lab.wait_object(&scene.gate_path(), "Ready to name the unreadable Application", |gate| {
+            gate.condition("Ready")["reason"] == "Unreadable" && gate.condition("Ready").text("/message").contains(&low)
+        });
+        lab.stays(1, "the upper wave is given no operation", || lab.get(&app(&high))["operation"].is_null());
+        lab.controller().kill();
+        lab.start_controller("main");
+    }
+
+    lab.patch(&app(&low), &json!({"status": {"health": {"status": "Progressing"}, "conditions": null}}));
+    lab.start(Component::ApplicationController);
+    lab.pods(&low, Pods::Normal);
+    scene.wait(2);
+    scene.judge.assert_in_order();
 }
