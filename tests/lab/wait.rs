@@ -1,6 +1,7 @@
 //! Waiting on conditions, and saying what the cluster looked like when one never came.
 
 use std::fmt::Write;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -30,8 +31,8 @@ pub(super) fn tail(log: &str) -> String {
 
 impl Lab {
     #[track_caller]
-    pub fn wait(&self, what: &str, check: impl FnMut() -> bool) {
-        self.wait_within(PATIENCE, what, check);
+    pub fn wait(&self, what: &str, mut check: impl FnMut() -> bool) {
+        self.wait_some(what, || check().then_some(()));
     }
 
     #[track_caller]
@@ -44,10 +45,14 @@ impl Lab {
     /// Waits until `check` has an answer, and returns it.
     #[track_caller]
     pub fn wait_some<T>(&self, what: &str, check: impl FnMut() -> Option<T>) -> T {
-        match poll(PATIENCE, check) {
-            Some(answer) => answer,
-            None => self.fail(&format!("waited {PATIENCE} s in vain for: {what}")),
-        }
+        // A fault that fails every test would otherwise take an hour to report.
+        static RAN_OUT: AtomicU32 = AtomicU32::new(0);
+        let seconds = if RAN_OUT.load(Ordering::Relaxed) < 3 { PATIENCE } else { PATIENCE / 4 };
+        let Some(answer) = poll(seconds, check) else {
+            let earlier = RAN_OUT.fetch_add(1, Ordering::Relaxed);
+            self.fail(&format!("waited {seconds} s in vain ({earlier} waits ran out before) for: {what}"));
+        };
+        answer
     }
 
     /// Waits until the object exists and passes `check`, and returns it.
