@@ -674,8 +674,6 @@ spec:
                   - phase
                   type: object
                 type: array
-            required:
-            - handled
             type: object
         required:
         - spec

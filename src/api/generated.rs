@@ -93,3 +93,27 @@ fn every_field_is_described() {
         assert!(field["description"].as_str().is_some_and(|text| !text.is_empty()), "{path}");
     }
 }
+
+/// A field that serde may leave out must not be one that the API server insists on.
+#[test]
+fn the_crd_requires_nothing_that_is_left_out_when_empty() {
+    use super::*;
+    fn assert_has(schema: &Value, emptiest: impl serde::Serialize) {
+        let written = serde_json::to_value(emptiest).unwrap();
+        for field in schema["required"].as_array().into_iter().flatten() {
+            assert!(written.get(field.as_str().unwrap()).is_some(), "{field} is required");
+        }
+    }
+    let schema = schema();
+    let (spec, status) = (&schema["properties"]["spec"], &schema["properties"]["status"]);
+    let wave = &status["properties"]["waves"]["items"];
+    assert_has(spec, WaveGateSpec::default());
+    assert_has(status, WaveGateStatus::default());
+    assert_has(wave, WaveStatus::default());
+    assert_has(&wave["properties"]["approval"], ApprovalStatus::default());
+    assert_has(&wave["properties"]["blockers"]["items"], Blocker::default());
+    assert_has(&status["properties"]["problems"]["items"], Problem::default());
+    assert_has(&status["properties"]["manualSyncs"]["items"], ManualSync::default());
+    assert_has(&status["properties"]["failedSyncs"]["items"], FailedSync::default());
+    assert_has(&status["properties"]["rollout"]["properties"]["rollback"], RollbackStatus::default());
+}

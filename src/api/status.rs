@@ -46,7 +46,6 @@ pub struct WaveGateStatus {
     pub failed_syncs: Vec<FailedSync>,
     /// The last request of each kind that the controller acted on.
     #[serde(default, skip_serializing_if = "Handled::is_empty")]
-    #[schemars(!default)]
     pub handled: Handled,
 }
 

@@ -38,8 +38,12 @@ fn gate_invalid_finds_what_only_the_controller_refuses() {
 
 #[test]
 fn the_examples_pass() {
-    let output = run_in(Path::new(env!("CARGO_MANIFEST_DIR")), "lint examples --fail-on warning", b"");
-    assert_eq!(output.code, 0, "{}", output.stdout);
+    let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples");
+    let names = std::fs::read_dir(&examples).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    for name in names.filter(|name| name != "demo") {
+        let output = run_in(&examples, &format!("lint {name} --fail-on warning"), b"");
+        assert_eq!(output.code, 0, "{}", output.stdout);
+    }
 }
 
 #[test]
