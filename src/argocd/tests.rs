@@ -1,1 +1,171 @@
+use std::sync::Arc;
 
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::{Value, json};
+
+use super::*;
+use crate::model::*;
+
+fn synced() -> Value {
+    let source = json!({"repoURL": "https://git.example/shop.git", "path": "db", "targetRevision": "main"});
+    let destination = json!({"server": "https://kubernetes.default.svc", "namespace": "db"});
+    json!({
+        "metadata": {"name": "db", "namespace": "argocd", "uid": "u", "resourceVersion": "7", "labels": {"wavegate.io/gate": "shop"}},
+        "spec": {"project": "default", "source": source, "destination": destination,
+                 "syncPolicy": {"automated": {"prune": true}, "syncOptions": ["CreateNamespace=true"], "retry": {"limit": 2, "refresh": true}}},
+        "status": {
+            "health": {"status": "Healthy"},
+            "sync": {"status": "Synced", "revision": "abc", "comparedTo": {"source": source, "destination": destination}},
+            "resources": [{"group": "apps", "kind": "Deployment", "namespace": "db", "name": "db", "status": "Synced"}],
+            "history": [{"id": 3, "revision": "old", "source": source, "deployedAt": "2027-01-04T08:00:00Z"}],
+        },
+    })
+}
+
+fn read(object: &Value) -> App {
+    read_application(&object.to_string(), DEFAULT_TRACKING_LABEL).unwrap()
+}
+
+fn read_with(change: impl FnOnce(&mut Value)) -> App {
+    let mut object = synced();
+    change(&mut object);
+    read(&object)
+}
+
+#[test]
+fn what_go_omits_is_no_difference_and_all_else_is() {
+    let padded = read_with(|it| {
+        it["spec"]["source"]["directory"] = json!({"recurse": false, "jsonnet": {}, "include": ""});
+        it["spec"]["ignoreDifferences"] = json!([]);
+    });
+    assert_eq!(padded.target().unwrap().digest, read(&synced()).target().unwrap().digest);
+    for (pointer, field, value) in [
+        ("/spec/source", "path", json!("other")),
+        ("/spec/source", "helm", json!({"valuesObject": {"enabled": false}})),
+        ("/spec/destination", "namespace", json!("other")),
+        ("/spec", "ignoreDifferences", json!([{"kind": "Deployment"}])),
+        ("/spec", "sources", json!([{"repoURL": "https://git.example/other.git"}])),
+        ("/status/sync", "revision", json!("")),
+        ("/status/sync", "status", json!("Unknown")),
+    ] {
+        let app = read_with(|it| it.pointer_mut(pointer).unwrap()[field] = value);
+        assert_eq!(app.comparison, Comparison::Pending, "{field}");
+    }
+}
+
+/// Operations and stored status hold these digests, so another value would have a new release sync them again.
+#[test]
+fn the_digest_of_a_target_is_a_format() {
+    assert_eq!(read(&synced()).target().unwrap().digest.to_string(), "a6cdc5b2d62044b3");
+}
+
+#[test]
+fn only_errors_of_the_comparison_count() {
+    let with = |kind: &str| read_with(|it| it["status"]["conditions"] = json!([{"type": kind, "message": "no"}]));
+    assert!(["ComparisonError", "InvalidSpecError", "UnknownError"].iter().all(|kind| with(kind).has_error()));
+    assert!(with("SyncError").is_sound());
+}
+
+#[test]
+fn a_tracking_id_counts_only_on_the_object_that_it_names() {
+    let claim = |id: &str| {
+        read_with(|it| it["metadata"]["annotations"] = json!({"argocd.argoproj.io/tracking-id": id}))
+            .shape
+            .claim
+            .annotation
+    };
+    assert_eq!(claim("root:argoproj.io/Application:argocd/db").as_deref(), Some("root"));
+    assert_eq!(claim("root:argoproj.io/Application:argocd/other"), None);
+}
+
+#[test]
+fn an_application_that_does_not_parse_keeps_its_place() {
+    let app = read_with(|it| it["status"]["resources"] = json!("many"));
+    assert!(matches!(app.comparison, Comparison::Unreadable(_)));
+    assert_eq!((app.shape.gate, &*app.shape.destination.namespace), (Some(GateKey::new("argocd", "shop")), "db"));
+}
+
+fn stamp(purpose: Purpose) -> Stamp {
+    let digest = |text: &str| Digest::of([text]);
+    Stamp {
+        purpose,
+        target: digest("t"),
+        attempt: digest("a"),
+        rollout: Some(digest("r")),
+        previous: Some(3),
+        leftovers: None,
+    }
+}
+
+fn patch(object: &Value, work: Work, purpose: Purpose) -> Result<Value, PatchError> {
+    let verb = Verb::Operate { work, prune: true, stamp: stamp(purpose) };
+    patch_for(&Action { app: Arc::new(read(object)), wave: None, verb, cause: "" }, Some(&object.to_string()))
+}
+
+#[test]
+fn a_sync_carries_its_source_its_options_and_its_stamp() {
+    let target = read(&synced()).target().unwrap().clone();
+    let patch = patch(&synced(), Work::Sync(target.clone()), Purpose::Sync).unwrap();
+    let (source, options) = (&synced()["spec"]["source"], ["CreateNamespace=true"]);
+    assert_eq!(
+        patch["operation"]["sync"],
+        json!({"source": source, "revision": "abc", "prune": true, "syncOptions": options})
+    );
+    assert_eq!(patch["operation"]["retry"], json!({"limit": 2}));
+    assert_eq!(
+        (&patch["metadata"]["resourceVersion"], &patch["status"]),
+        (&json!("7"), &json!({"operationState": null}))
+    );
+
+    let operation = read_with(|it| it["operation"] = patch["operation"].clone()).operation.unwrap();
+    assert_eq!((operation.stamp(), operation.content), (Some(&stamp(Purpose::Sync)), Some(target.content)));
+}
+
+#[test]
+fn a_prune_names_only_the_leftovers_and_never_nothing() {
+    assert!(matches!(patch(&synced(), Work::Prune, Purpose::Prune), Err(PatchError::NothingTo(_))));
+    let mut object = synced();
+    object["status"]["resources"] = json!([
+        {"kind": "Service", "namespace": "db", "name": "old", "status": "OutOfSync", "requiresPruning": true},
+        {"kind": "Service", "namespace": "db", "name": "new", "status": "OutOfSync"},
+        {"group": "batch", "kind": "Job", "namespace": "db", "name": "migrate", "hook": true, "requiresPruning": true},
+    ]);
+    let resources = &patch(&object, Work::Prune, Purpose::Prune).unwrap()["operation"]["sync"]["resources"];
+    assert_eq!(*resources, json!([{"group": "", "kind": "Service", "namespace": "db", "name": "old"}]));
+}
+
+#[test]
+fn a_rollback_takes_its_history_entry_and_runs_no_hooks() {
+    let sync = &patch(&synced(), Work::Rollback(3), Purpose::Rollback).unwrap()["operation"]["sync"];
+    assert_eq!((&sync["revision"], &sync["syncStrategy"]), (&json!("old"), &json!({"apply": {}})));
+    assert!(patch(&synced(), Work::Rollback(2), Purpose::Rollback).is_err());
+}
+
+fn pointers(value: &Value, path: String, all: &mut Vec<String>) {
+    value.as_object().into_iter().flatten().for_each(|(key, field)| pointers(field, format!("{path}/{key}"), all));
+    value
+        .as_array()
+        .into_iter()
+        .flatten()
+        .enumerate()
+        .for_each(|(at, item)| pointers(item, format!("{path}/{at}"), all));
+    all.push(path);
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn whatever_the_spec_and_status_hold_there_is_a_snapshot(places in any::<[(prop::sample::Index, u8); 2]>()) {
+        let deep = (0..200).fold(json!(1), |inner, _| json!([inner]));
+        let odd = [json!(null), json!(-1e300), json!("é\u{0}"), json!([null]), json!({"a": {}}), json!(true), deep];
+        let mut object = synced();
+        for (place, value) in places {
+            let mut all = Vec::new();
+            ["spec", "status"].iter().for_each(|root| pointers(&object[root], format!("/{root}"), &mut all));
+            *object.pointer_mut(&all[place.index(all.len())]).unwrap() = odd[usize::from(value) % odd.len()].clone();
+        }
+        prop_assert_eq!(read(&object).shape.gate, Some(GateKey::new("argocd", "shop")));
+    }
+}

@@ -139,7 +139,8 @@ impl Engine<'_> {
             if slot.serves.is_some_and(|lowest| lowest < wave) {
                 let doubt = self.verdict(owner, bar, &mut verdicts).and_then(|news| self.catch_up(news)).err();
                 lower_doubt = lower_doubt.or(doubt);
-                creating.extend(self.first_uncreated(owner, &mut uncreated).map(|_| owner));
+                let first = self.first_uncreated(owner, &mut uncreated);
+                creating.extend(first.filter(|first| !self.puts_after(owner, *first, wave)).map(|_| owner));
             }
         }
         for slot in changes {
@@ -173,6 +174,16 @@ impl Engine<'_> {
         let is_stranger = |owner: &usize| *owner != slot && self.lineage(slot).all(|(_, ancestor)| ancestor != *owner);
         let owner = own.or_else(|| creating.iter().copied().find(is_stranger))?;
         Some(waiting(owner, OwnerWait::Creation, false))
+    }
+
+    /// Whether this sync-wave of the parent's comes after one of its children that is in the wave or above. With the
+    /// health check for children it may be waiting for that one, which must then not wait for it.
+    fn puts_after(&self, owner: usize, sync_wave: i64, wave: usize) -> bool {
+        self.layout.slots.iter().enumerate().any(|(child, slot)| {
+            slot.owner.proven() == Some(owner)
+                && slot.wave.into_iter().chain(slot.serves).min().is_some_and(|lowest| lowest >= wave)
+                && self.listing(child, owner).is_some_and(|listed| listed.sync_wave < sync_wave)
+        })
     }
 
     /// The lowest sync-wave among the children that a parent lists and that do not exist.

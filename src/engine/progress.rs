@@ -13,10 +13,12 @@ use crate::model::Health;
 
 const LONGEST_PATIENCE: SignedDuration = SignedDuration::from_hours(1);
 
+pub fn has_moved_from_pin(tracker: &Tracker) -> bool {
+    tracker.pin.as_ref().zip(tracker.app.target()).is_some_and(|(pin, present)| pin.target.digest != present.digest)
+}
+
 fn has_newer_change(tracker: &Tracker) -> bool {
-    let has_moved =
-        tracker.pin.as_ref().zip(tracker.app.target()).is_some_and(|(pin, it)| pin.target.digest != it.digest);
-    tracker.need == Need::Sync && has_moved
+    tracker.need == Need::Sync && has_moved_from_pin(tracker)
 }
 
 impl Engine<'_> {
@@ -123,7 +125,7 @@ impl Engine<'_> {
     }
 
     /// It stays one rollout, so that a rollback undoes the broken change together with its failed fix.
-    fn replace(&mut self, stuck_at: Option<usize>) {
+    pub(super) fn replace(&mut self, stuck_at: Option<usize>) {
         self.gather_anew();
         self.waves.iter_mut().for_each(|wave| wave.repinned = true);
         self.rollout.iter_mut().for_each(|rollout| rollout.stuck_at = stuck_at);

@@ -38,7 +38,7 @@ impl Engine<'_> {
         if !slots.iter().all(is_as_doomed) {
             return false;
         }
-        for slot in slots.into_iter().take(self.free_slots(wave).max(1)) {
+        for slot in slots.into_iter().take(self.free_slots(wave).0.max(1)) {
             self.prune_member(slot, wave);
         }
         true

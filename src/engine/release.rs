@@ -30,13 +30,17 @@ impl Engine<'_> {
         }
     }
 
-    /// How many more of the wave's members may start a sync.
-    pub(super) fn free_slots(&self, wave: usize) -> usize {
+    /// How many more of the wave's members may start a sync: of those that hold no slot, and of all. One that an earlier
+    /// sync left unhealthy goes first, but not all such at once.
+    pub(super) fn free_slots(&self, wave: usize) -> (usize, usize) {
         let wave = &self.layout.waves[wave];
-        let Some(limit) = &wave.pacing.max_parallel else { return usize::MAX };
+        let Some(limit) = &wave.pacing.max_parallel else { return (usize::MAX, usize::MAX) };
         let members = wave.slots.iter().filter(|slot| self.layout.slots[**slot].role == Role::Member);
-        let taken = members.clone().filter(|slot| self.holds_slot(**slot)).count();
-        limit.of(members.count()).unwrap_or(1).saturating_sub(taken)
+        let holders = members.clone().filter(|slot| self.holds_slot(**slot)).map(|slot| &self.trackers[*slot]);
+        let is_under_way =
+            |tracker: &&Tracker| tracker.is_busy() || tracker.pen.tried_operation || tracker.cause != Some(Cause::Turn);
+        let limit = limit.of(members.count()).unwrap_or(1);
+        (limit.saturating_sub(holders.clone().count()), limit.saturating_sub(holders.filter(is_under_way).count()))
     }
 
     /// A member that our sync left unhealthy keeps its slot, in later rollouts too, so a bad release stops spreading.
@@ -49,7 +53,7 @@ impl Engine<'_> {
     }
 
     fn start_syncs(&mut self, wave: usize) {
-        let mut free = self.free_slots(wave);
+        let (mut free, mut may_start) = self.free_slots(wave);
         let needs_approval = self.layout.waves[wave].pacing.needs_approval;
         for slot in self.layout.waves[wave].slots.iter().copied() {
             let tracker = &self.trackers[slot];
@@ -59,18 +63,20 @@ impl Engine<'_> {
             if !matches!(cause, Some(Cause::Turn | Cause::Operating)) {
                 continue;
             }
-            if let Some(closed) = self.windows.closed_for(&tracker.app, &mut self.alarm) {
-                self.trackers[slot].cause = Some(obstacle.unwrap_or(Cause::Window(closed)));
+            let is_on_its_way = cause == Some(Cause::Operating)
+                && (tracker.pen.awaits_operation() || tracker.stamp().is_some_and(|it| it.target == pin.target.digest));
+            let closed = self.windows.closed_for(&tracker.app, &mut self.alarm).map(Cause::Window);
+            let holds_slot = self.holds_slot(slot);
+            if let Some(obstacle) = obstacle.filter(|_| !is_on_its_way).or(closed) {
+                self.trackers[slot].cause = Some(obstacle);
             } else if cause == Some(Cause::Operating) {
-                if obstacle.is_none() && self.is_in_the_way(slot) {
+                if self.is_in_the_way(slot) {
                     self.terminate(slot, "a newer target takes its place");
                 }
-            } else if obstacle.is_some() {
-                self.trackers[slot].cause = obstacle;
-            } else if self.holds_slot(slot) {
+            } else if tracker.pen.tried_operation {
                 self.sync(slot, wave);
-            } else if free > 0 {
-                free -= 1;
+            } else if may_start > 0 && (holds_slot || free > 0) {
+                (free, may_start) = (free - usize::from(!holds_slot), may_start - 1);
                 self.sync(slot, wave);
             } else {
                 self.trackers[slot].cause = Some(Cause::Slot);
@@ -98,7 +104,7 @@ impl Engine<'_> {
     fn mark_released(&mut self, wave: usize) {
         let now = self.facts.now;
         if let Some(rollout) = self.rollout {
-            (rollout.moved_at, rollout.progress_at) = (now, Some(now));
+            (rollout.moved_at, rollout.progress_at, rollout.has_looked_for_fix) = (now, Some(now), false);
             rollout.restarts += u32::from(rollout.stuck_at.take_if(|stuck| *stuck == wave).is_some());
         }
         if self.waves[wave].release(now) {

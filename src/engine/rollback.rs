@@ -7,9 +7,10 @@ use jiff::SignedDuration;
 use super::Engine;
 use super::cause::Cause;
 use super::layout::Role;
+use super::progress::has_moved_from_pin;
 use super::rollout::Stage;
 use super::time::after;
-use super::tracker::{Need, Tracker};
+use super::tracker::Tracker;
 use crate::api::{EventReason, Reason, RollbackStatus, RolloutPhase};
 use crate::model::{Digest, Health, OperationState, Purpose, Stamp, Work, clip};
 
@@ -58,29 +59,38 @@ impl Engine<'_> {
         stamp.previous.filter(|id| stamp.purpose == Purpose::Rollback || is_remembered(id))
     }
 
-    /// The wave in which this rollout failed, unless a fix for it has already arrived.
+    /// The frontier, if this rollout has failed there.
     fn failed_wave(&self) -> Option<usize> {
         let token = self.rollout.as_ref()?.token;
-        (0..self.waves.len()).filter(|wave| !self.is_skipped(*wave)).find(|wave| {
-            let state = &self.waves[*wave];
-            let mut blockers = state.blockers.iter().map(|slot| &self.trackers[*slot]);
-            let has_failed = |tracker: &Tracker| {
-                tracker.cause == Some(Cause::Failed)
-                    && tracker.failure.as_ref().is_some_and(|it| it.rollout == Some(token))
-            };
-            let has_fix = |tracker: &Tracker| {
-                let is_synced = self.own_stamp(tracker).is_some();
-                is_synced && tracker.need == Need::Sync && self.frontier == Some(*wave)
-            };
-            (state.timed_out || blockers.clone().any(has_failed)) && !blockers.any(has_fix)
-        })
+        let has_failed = |slot: &usize| {
+            let tracker = &self.trackers[*slot];
+            tracker.cause == Some(Cause::Failed) && tracker.failure.as_ref().is_some_and(|it| it.rollout == Some(token))
+        };
+        self.frontier.filter(|wave| self.waves[*wave].timed_out || self.waves[*wave].blockers.iter().any(has_failed))
     }
 
     pub(super) fn begin_rollback(&mut self) -> bool {
-        let Some(wave) = self.failed_wave().filter(|_| self.rules.roll_back) else { return false };
-        if self.why_no_rollback().is_some() {
+        let Some(wave) = self.failed_wave().filter(|_| self.rules.roll_back && self.why_no_rollback().is_none()) else {
+            return false;
+        };
+        // The hold covers every commit that a member has seen by now. One of those may be the fix, so it gets its try.
+        let has_looked = self.rollout.as_ref().is_some_and(|rollout| rollout.has_looked_for_fix);
+        if !has_looked && self.members().any(has_moved_from_pin) {
+            self.mark_overdue();
+            self.replace(None);
+            self.rollout.iter_mut().for_each(|rollout| rollout.has_looked_for_fix = true);
+            return true;
+        }
+        let has_fix = |slot: &usize| {
+            let tracker = &self.trackers[*slot];
+            let pending = tracker.pin.as_ref().filter(|pin| pin.is_pending()).map(|pin| pin.target.digest);
+            let is_on_its_way = tracker.is_busy() || tracker.cause.is_some_and(|it| it == Cause::Turn || it.is_idle());
+            is_on_its_way && pending.zip(self.own_stamp(tracker)).is_some_and(|(fix, stamp)| fix != stamp.target)
+        };
+        if self.waves[wave].blockers.iter().any(has_fix) {
             return false;
         }
+
         let cause = clip(&self.describe_wave(wave).message, 600);
         let revisions: BTreeSet<String> = self.revisions().collect();
         let lists = revisions.len() <= REVISIONS_LISTED;

@@ -20,6 +20,8 @@ pub struct Rollout {
     /// Something has been pruned, which no rollback could bring back in order.
     pub has_pruned: bool,
     pub rollback: Option<Rollback>,
+    /// It has gathered again since it failed, and started no sync since.
+    pub has_looked_for_fix: bool,
 
     /// When it last gathered. Every change counts as seen no sooner, so one round of refreshes serves them all.
     pub floor: Tick,
@@ -54,6 +56,7 @@ impl Rollout {
             skipped: BTreeSet::new(),
             has_pruned: false,
             rollback: None,
+            has_looked_for_fix: false,
             floor: 1,
             doomed: Bar::default(),
             progress_at: None,

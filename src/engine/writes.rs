@@ -84,7 +84,7 @@ impl Issued {
                 (pen.failures, pen.not_before, pen.refusal) = (0, None, None);
                 if self.kind == Written::Refresh {
                     if self.is_owner {
-                        tracker.refreshes.rest_owner(tracker.app.key.kind, now);
+                        tracker.refreshes.rest_owner(now);
                     }
                     tracker.refreshes.requested(&tracker.app, self.tick, now);
                 }

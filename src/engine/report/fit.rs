@@ -31,16 +31,16 @@ fn cut_wave(wave: &mut WaveStatus, length: usize) {
 /// Shortens the lists until the status is under 64 KiB. The present wave keeps its detail longest, and what the
 /// controller has to remember goes last.
 pub fn fit(mut status: WaveGateStatus) -> WaveGateStatus {
-    for length in [32, 16, 8, 4, 2, 1, 0] {
+    for (length, kept) in [(32, 32), (16, 16), (8, 8), (4, 8), (2, 8), (1, 8), (0, 8), (0, 1)] {
         if !is_too_large(&status) {
             return status;
         }
         for wave in &mut status.waves {
-            cut_wave(wave, if Some(&wave.name) == status.wave.as_ref() { length.max(8) } else { length });
+            cut_wave(wave, if Some(&wave.name) == status.wave.as_ref() { kept } else { length });
         }
-        status.problems.truncate(length.max(2));
-        status.manual_syncs.truncate(length.max(8));
-        status.failed_syncs.truncate(length.max(8));
+        status.problems.truncate(length.max(1));
+        status.manual_syncs.truncate(kept);
+        status.failed_syncs.truncate(kept);
     }
     // Only sync-wave annotations can make this many waves.
     while is_too_large(&status) && status.waves.len() > 1 {

@@ -199,9 +199,11 @@ impl Tracker {
         let prunable = context.prunes_last && self.has_prunable(compared) && self.pruned != compared.diff.leftovers;
         self.needs_prune = prunable && !self.is_busy();
         self.need = if self.is_busy() {
-            let is_outdated = self.stamp().is_some_and(|it| it.purpose == Purpose::Sync && it.target != target);
+            let is_superseded =
+                |stamp: &Stamp| stamp.target != target || self.overdue && stamp.attempt != context.attempt;
+            let is_outdated = self.stamp().is_some_and(|stamp| stamp.purpose == Purpose::Sync && is_superseded(stamp));
             let is_known = !self.pen.awaits_operation() && (differs || self.is_operating());
-            if is_outdated && is_known || self.overdue { Need::Sync } else { Need::Nothing }
+            if is_outdated && is_known { Need::Sync } else { Need::Nothing }
         } else if self.has_failed_at(target, context.attempt) {
             Need::Nothing
         } else if self.failure.is_some() || differs && self.applied != Some(target) {

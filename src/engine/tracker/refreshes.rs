@@ -6,6 +6,9 @@ use crate::engine::Tick;
 use crate::engine::time::{after, backoff, seconds_after};
 use crate::model::{App, Digest, Kind};
 
+const SHORTEST_PASS: SignedDuration = SignedDuration::from_millis(500);
+const LONGEST_PASS: SignedDuration = SignedDuration::from_secs(5);
+
 #[derive(Default)]
 pub struct Refreshes {
     /// Our request that Argo CD has yet to answer.
@@ -37,11 +40,9 @@ impl Refreshes {
         self.pending_since = Some(at);
     }
 
-    /// An owner may belong to another team, so it is asked once a second at most, and a set twice.
-    pub fn rest_owner(&mut self, kind: Kind, now: Timestamp) {
-        if kind == Kind::Application || self.unproven > self.fresh {
-            self.not_before = Some(seconds_after(now, 1));
-        }
+    /// An owner may belong to another team, so it is asked once a second at most.
+    pub fn rest_owner(&mut self, now: Timestamp) {
+        self.not_before = Some(seconds_after(now, 1));
     }
 
     /// A new rollout asks at once even of one that has kept failing.
@@ -76,8 +77,13 @@ impl Refreshes {
         self.fresh_at = Some(request.at);
         self.fresh = match app.key.kind {
             Kind::Application => request.tick,
-            // A pass that was already under way can remove a request that it never served.
-            Kind::ApplicationSet => std::mem::replace(&mut self.unproven, request.tick),
+            Kind::ApplicationSet => {
+                // A pass that was already under way can remove a request that it never served. That request has then
+                // queued another pass, which would do the same to the next, so the next waits for it to end.
+                let pass = now.duration_since(request.at).clamp(SHORTEST_PASS, LONGEST_PASS);
+                self.not_before = self.not_before.max(Some(after(now, pass)));
+                std::mem::replace(&mut self.unproven, request.tick)
+            }
         };
         true
     }

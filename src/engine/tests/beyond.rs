@@ -1,0 +1,166 @@
+use WavePhase::{AwaitingApproval, Failed, Healthy, Soaking, Waiting};
+
+use super::*;
+use crate::api::keys;
+
+#[test]
+fn a_dip_restarts_the_soak_and_a_restart_does_not() {
+    let mut world = with(&[0, 1], json!({}), &[json!({"soak": "60s"})]);
+    world.push(&[0, 1]);
+    world.run_for(30 * SECOND);
+    assert_eq!(world.phases(), [Soaking, Waiting]);
+    world.dip(0, 2 * SECOND);
+    world.run_for(30 * SECOND);
+    world.restart();
+    world.run_for(29 * SECOND);
+    assert_eq!(world.versions(), [1, 0]);
+    world.run_for(3 * SECOND);
+    assert_eq!(world.versions(), [1, 1]);
+}
+
+#[test]
+fn a_dip_that_nobody_saw_restarts_the_soak() {
+    let mut world = with(&[0, 1], json!({}), &[json!({"soak": "60s"})]);
+    world.push(&[0, 1]);
+    world.run_for(30 * SECOND);
+    world.kill_controller(20 * SECOND);
+    world.dip(0, 5 * SECOND);
+    world.run_for(60 * SECOND);
+    assert_eq!(world.versions(), [1, 0]);
+}
+
+#[test]
+fn a_wave_that_did_not_change_does_not_soak() {
+    let mut world = with(&[0, 1], json!({}), &[json!({"soak": "10m"})]);
+    world.push(&[1]);
+    world.run_for(3 * SECOND);
+    assert!(world.is_at_head());
+}
+
+#[test]
+fn a_bad_release_stops_spreading_even_when_other_commits_follow() {
+    let mut world = with(&[0; 6], json!({"defaults": {"timeout": "30s"}}), &[json!({"maxParallel": "34%"})]);
+    world.push_with(&[0, 1, 2, 3, 4, 5], |files, _| files.iter_mut().for_each(|file| file.ready_after = None));
+    for _ in 0..4 {
+        world.run_for(60 * SECOND);
+        world.push(&[]);
+    }
+    assert_eq!(world.versions(), [1, 1, 0, 0, 0, 0]);
+    world.push(&[0, 1, 2, 3, 4, 5]);
+    world.run_for(30 * SECOND);
+    assert!(world.is_at_head());
+}
+
+#[test]
+fn a_timeout_counts_neither_an_approval_nor_a_suspension_and_the_wave_recovers() {
+    let mut world = with(&[0, 1], json!({}), &[json!({"timeout": "30s", "approval": "Manual"})]);
+    world.push_with(&[0, 1], |files, _| files[0].ready_after = Some(200 * SECOND));
+    world.run_for(100 * SECOND);
+    assert_eq!(world.phases(), [AwaitingApproval, Waiting]);
+    world.approve();
+    world.run_for(20 * SECOND);
+    world.annotate(keys::SUSPEND, "true");
+    world.run_for(100 * SECOND);
+    world.annotate(keys::SUSPEND, "false");
+    world.run_for(8 * SECOND);
+    assert_eq!(world.ready().0, "Progressing");
+    world.run_for(4 * SECOND);
+    assert_eq!((world.phases(), world.ready().0), (vec![Failed, Waiting], "TimedOut"));
+    world.run_for(80 * SECOND);
+    assert_eq!(world.phases(), [Healthy, Healthy]);
+}
+
+#[test]
+fn an_approval_survives_a_restart_in_the_middle_of_its_wave_and_is_not_used_twice() {
+    let mut world = with(&[0, 0, 0], json!({}), &[json!({"approval": "Manual", "maxParallel": 1})]);
+    world.push_with(&[0, 1, 2], |files, _| files.iter_mut().for_each(|file| file.ready_after = Some(5 * SECOND)));
+    world.run_for(3 * SECOND);
+    world.approve();
+    world.run_for(7 * SECOND);
+    world.restart();
+    world.run_for(20 * SECOND);
+    assert_eq!(world.versions(), [1, 1, 1]);
+    world.push(&[0]);
+    world.restart();
+    world.run_for(60 * SECOND);
+    assert_eq!((world.phases(), world.count(EventReason::Approved)), (vec![AwaitingApproval], 1));
+}
+
+#[test]
+fn requests_for_stale_targets_or_other_waves_do_nothing() {
+    let mut world = with(&[0, 1], json!({}), &[json!({}), json!({"approval": "Manual"})]);
+    world.push(&[1]);
+    world.run_for(3 * SECOND);
+    let token = world.status().waves[1].approval.clone().unwrap().token;
+    world.push(&[1]);
+    world.run_for(3 * SECOND);
+    let bad = [format!("w1@{token}"), format!("w0@{token}"), format!("w9@{token}"), "\u{1b}[2J".repeat(500)];
+    for (key, value) in [keys::APPROVE, keys::SKIP].iter().flat_map(|key| bad.iter().map(move |value| (key, value))) {
+        world.annotate(key, value);
+        world.run_for(SECOND);
+    }
+    assert_eq!((world.versions(), world.count(EventReason::RequestRejected)), (vec![0, 0], 8));
+}
+
+fn failing_at_the_top() -> World {
+    let mut world = with(&[0, 1, 2], json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}}), &[]);
+    world.push_with(&[0, 2], |files, _| files[2].ready_after = None);
+    world
+}
+
+#[test]
+fn a_rollback_returns_what_changed_from_the_top_down_and_holds_until_git_changes() {
+    let mut world = failing_at_the_top();
+    world.run_for(60 * SECOND);
+    world.restart();
+    world.run_for(600 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 0, 0]));
+    assert_eq!(world.started(Purpose::Rollback), ["app2", "app0"]);
+    world.push(&[2]);
+    world.run_for(20 * SECOND);
+    assert!(world.is_at_head());
+}
+
+#[test]
+fn a_fix_that_fails_too_is_rolled_back_to_before_the_first_change() {
+    let mut world = failing_at_the_top();
+    world.run_for(25 * SECOND);
+    world.push_with(&[2], |files, _| files[2].ready_after = None);
+    world.run_for(120 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 0, 0]));
+}
+
+#[test]
+fn a_fix_that_only_another_member_has_heard_of_is_not_lost_in_the_hold() {
+    let mut world = failing_at_the_top();
+    world.run_for(10 * SECOND);
+    world.commit(0, |files, seq| (files[2].version, files[2].ready_after) = (seq, Some(500)));
+    world.notify(1);
+    world.run_for(40 * SECOND);
+    assert!(world.is_at_head(), "{}", world.story());
+}
+
+#[test]
+fn a_rollback_that_fails_goes_no_lower_and_never_loops() {
+    let mut world = failing_at_the_top();
+    world.run_for(10 * SECOND);
+    world.odds.failed_sync = 100;
+    world.run_for(60 * SECOND);
+    world.restart();
+    world.run_for(3600 * SECOND);
+    assert_eq!((world.ready().0, world.started(Purpose::Rollback)), ("RollbackFailed", vec!["app2"]));
+}
+
+#[test]
+fn leftovers_go_from_the_top_down_and_never_while_an_upper_wave_is_unhealthy() {
+    let mut world = with(&[0, 1, 2], json!({"pruneOrder": "AfterAllWaves"}), &[]);
+    world.push_with(&[2], |files, seq| {
+        (files[0].removed_extra, files[1].removed_extra, files[2].ready_after) = (Some(seq), Some(seq), None);
+    });
+    world.run_for(600 * SECOND);
+    assert_eq!(world.started(Purpose::Prune).len(), 0);
+    world.push(&[2]);
+    world.run_for(30 * SECOND);
+    assert_eq!(world.started(Purpose::Prune), ["app1", "app0"]);
+    assert_eq!(world.started(Purpose::Sync), ["app2", "app2"]);
+}

@@ -1,0 +1,72 @@
+use super::*;
+
+#[test]
+fn a_commit_every_second_does_not_starve_the_top_wave() {
+    let mut world = plain(&[0, 0, 1, 1, 2, 2]);
+    for _ in 0..40 {
+        world.push(&[0, 1, 2, 3, 4, 5]);
+        world.run_for(SECOND);
+    }
+    assert!(world.started(Purpose::Sync).iter().filter(|name| **name == "app5").count() >= 3);
+}
+
+#[test]
+fn a_slow_wave_finishes_under_a_stream_of_commits() {
+    let mut world = plain(&[0, 1]);
+    for _ in 0..60 {
+        world.push_with(&[0, 1], |files, _| files[0].ready_after = Some(60 * SECOND));
+        world.run_for(3 * SECOND);
+    }
+    assert_ne!(world.versions()[1], 0);
+}
+
+#[test]
+fn a_fix_is_taken_at_once_however_many_other_commits_came_first() {
+    let mut world = plain(&[0, 1]);
+    world.push_with(&[0, 1], |files, _| files[0].ready_after = None);
+    for _ in 0..20 {
+        world.run_for(30 * SECOND);
+        world.push(&[1]);
+    }
+    world.push(&[0]);
+    world.run_for(15 * SECOND);
+    assert!(world.is_at_head(), "{}", world.story());
+    assert_eq!(world.started(Purpose::Sync), ["app0", "app0", "app1"]);
+}
+
+#[test]
+fn a_sync_that_waits_for_a_broken_workload_is_terminated_for_its_fix() {
+    let mut scenario = Scenario::of(&[0, 1], json!({}), &[]);
+    scenario.objects[0].has_hook = true;
+    let mut world = World::calm(scenario);
+    world.push_with(&[0, 1], |files, _| files[0].ready_after = None);
+    world.run_for(60 * SECOND);
+    world.push(&[0]);
+    world.run_for(20 * SECOND);
+    assert!(world.is_at_head(), "{}", world.story());
+}
+
+#[test]
+fn a_stall_in_an_upper_wave_holds_nothing_below_it() {
+    let mut world = plain(&[0, 1]);
+    world.push_with(&[1], |files, _| files[1].ready_after = None);
+    for commit in 2..8 {
+        world.run_for(5 * SECOND);
+        world.push(&[0]);
+        world.run_for(12 * SECOND);
+        assert_eq!(world.versions(), [commit, 1]);
+    }
+}
+
+#[test]
+fn a_lower_wave_that_turns_unhealthy_stops_what_has_not_started() {
+    let mut world = plain(&[0, 1, 2]);
+    world.push_with(&[1, 2], |files, _| files[1].ready_after = Some(5 * SECOND));
+    world.run_for(2 * SECOND);
+    world.dip(0, 20 * SECOND);
+    world.run_for(19 * SECOND);
+    assert_eq!((world.versions(), world.status().wave.as_deref()), (vec![0, 1, 0], Some("w0")));
+    world.run_for(5 * SECOND);
+    assert!(world.is_at_head());
+    assert_eq!(world.count(EventReason::Stalled), 0);
+}
