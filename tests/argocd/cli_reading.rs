@@ -63,6 +63,8 @@ fn one_command_finds_the_cause_across_two_gates() {
     let of_gates = lab.user(&lab.name("gates-only"), "argocd", json!([rule("wavegate.io", "wavegates")]));
     let partial = lab.wavegate(&["status", &gate]).kubeconfig(&of_gates).ok();
     assert_has(&partial, &["warning: you may not list Applications", &format!("argocd/{db} - -")]);
+    let from_elsewhere = lab.wavegate(&["status", &gate, "-A", "-n", "default"]).kubeconfig(&of_gates).ok();
+    assert_has(&from_elsewhere, &["only those in argocd", &format!("Gate: argocd/{gate}")]);
     assert_has(&lab.wavegate(&["why", &api]).kubeconfig(&of_gates).fails(), &["cannot list", "applications"]);
     let rules = json!([rule("wavegate.io", "wavegates"), rule("argoproj.io", "applications")]);
     let of_team = lab.user(&lab.name("team"), "argocd", rules);

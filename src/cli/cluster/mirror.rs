@@ -30,20 +30,23 @@ type Change = Option<(Resource, WatchEvent<DynamicObject>)>;
 
 pub struct Mirror<'a> {
     cluster: &'a Cluster,
-    /// A kind and a namespace without which the command is pointless.
-    needed: (Resource, String),
+    /// A kind without which the command is pointless, and where. With no namespace, any one will do.
+    needed: (Resource, Option<String>),
     pub snapshot: Snapshot,
     /// They start only once they are polled.
     watches: SelectAll<LocalBoxStream<'static, Change>>,
 }
 
 impl<'a> Mirror<'a> {
-    pub async fn load(cluster: &'a Cluster, resource: Resource, namespace: &str) -> Result<Self> {
+    pub async fn load(cluster: &'a Cluster, resource: Resource, namespace: Option<&str>) -> Result<Self> {
         let snapshot = Snapshot::new(&cluster.options.argocd_namespace);
         let mut mirror =
-            Self { cluster, needed: (resource, namespace.to_owned()), snapshot, watches: SelectAll::new() };
-        let mut namespaces: BTreeSet<String> =
-            [namespace, &cluster.namespace, &cluster.options.argocd_namespace].map(str::to_owned).into();
+            Self { cluster, needed: (resource, namespace.map(str::to_owned)), snapshot, watches: SelectAll::new() };
+        let mut namespaces: BTreeSet<String> = namespace
+            .into_iter()
+            .chain([&*cluster.namespace, &cluster.options.argocd_namespace])
+            .map(str::to_owned)
+            .collect();
 
         mirror.snapshot.gate_scope = mirror.read(Resource::Gates, &namespaces).await?;
         namespaces.extend(mirror.snapshot.gates.values().flat_map(mentioned_namespaces));
@@ -55,18 +58,18 @@ impl<'a> Mirror<'a> {
 
     /// Everywhere, or else in those of `namespaces` where that is allowed.
     async fn read(&mut self, resource: Resource, namespaces: &BTreeSet<String>) -> Result<Scope> {
-        match self.list(resource, None).await {
+        let refusal = match self.list(resource, None).await {
             Ok(()) => return Ok(Scope::Everywhere),
-            Err(failure) if failure.kind == Refusal::Forbidden => {}
+            Err(failure) if failure.kind == Refusal::Forbidden => failure,
             // Argo CD can be installed without ApplicationSets, and a gate before Argo CD.
             Err(failure) if failure.kind == Refusal::NoSuchKind && !self.is_essential(resource) => {
                 return Ok(Scope::Everywhere);
             }
             Err(failure) => return Err(failure),
-        }
+        };
         let mut allowed = BTreeSet::new();
         for namespace in namespaces {
-            let is_needed = self.needed.0 == resource && self.needed.1 == *namespace;
+            let is_needed = self.needed.0 == resource && self.needed.1.as_ref() == Some(namespace);
             match self.list(resource, Some(namespace)).await {
                 Ok(()) => drop(allowed.insert(namespace.clone())),
                 Err(failure) if failure.kind == Refusal::Forbidden && !is_needed => {}
@@ -74,7 +77,7 @@ impl<'a> Mirror<'a> {
                 Err(failure) => return Err(failure),
             }
         }
-        Ok(Scope::Only(allowed))
+        if allowed.is_empty() && self.needed.0 == resource { Err(refusal) } else { Ok(Scope::Only(allowed)) }
     }
 
     fn is_essential(&self, resource: Resource) -> bool {
@@ -140,7 +143,7 @@ impl<'a> Mirror<'a> {
                 Some((_, WatchEvent::Error(_))) | None => {
                     self.watches.clear();
                     sleep(PAUSE).await;
-                    *self = Self::load(self.cluster, self.needed.0, &self.needed.1).await?;
+                    *self = Self::load(self.cluster, self.needed.0, self.needed.1.as_deref()).await?;
                     break;
                 }
             }

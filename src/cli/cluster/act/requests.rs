@@ -116,7 +116,8 @@ impl Approve {
         let gate = cluster.gate(&key).await?;
         let found = find_wave(&gate, &wave)?;
         let Some(approval) = &found.approval else {
-            let cause = gate.cause().map(|(_, message)| format!("; the gate waits for: {message}")).unwrap_or_default();
+            let cause =
+                gate.cause().map(|(_, message)| format!("; the gate is not Ready: {message}")).unwrap_or_default();
             return Err(Failure::new(format!(
                 "the wave {wave} has nothing to approve, and is {:?}{cause}",
                 found.phase

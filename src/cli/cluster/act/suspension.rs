@@ -111,7 +111,7 @@ async fn edit(
 }
 
 async fn look(cluster: &Cluster, gate: &GateKey) -> Result<Snapshot> {
-    Ok(Mirror::load(cluster, Resource::Gates, &gate.namespace).await?.snapshot)
+    Ok(Mirror::load(cluster, Resource::Gates, Some(&gate.namespace)).await?.snapshot)
 }
 
 /// A name with a typo would stop nothing, and seem to.

@@ -41,12 +41,9 @@ impl Arguments {
     pub async fn run(self) -> Result<Exit> {
         let cluster = Cluster::connect(self.connection).await?;
         let key = self.gate.as_ref().map(|gate| cluster.gate_key(gate)).transpose()?;
-        let namespace = key.as_ref().map_or(&*cluster.namespace, |key| &key.namespace);
+        let namespace = (!self.all_namespaces).then(|| key.as_ref().map_or(&*cluster.namespace, |key| &key.namespace));
         let mirror = Mirror::load(&cluster, Resource::Gates, namespace).await?;
-        let selection = Selection {
-            namespace: (!self.all_namespaces).then(|| namespace.to_owned()),
-            name: self.gate.map(|gate| gate.name),
-        };
+        let selection = Selection { namespace: namespace.map(str::to_owned), name: self.gate.map(|gate| gate.name) };
 
         let now = Timestamp::now();
         let report = Report::of(&mirror.snapshot, &selection, &cluster.shell, now);

@@ -132,7 +132,7 @@ impl Arguments {
 
 impl Watch<'_> {
     async fn until_verdict(&mut self) -> Result<Ending> {
-        let mut mirror = Mirror::load(self.cluster, Resource::Gates, &self.key.namespace).await?;
+        let mut mirror = Mirror::load(self.cluster, Resource::Gates, Some(&self.key.namespace)).await?;
         loop {
             let snapshot = &mirror.snapshot;
             let gate = snapshot.gate(self.key)?;

@@ -32,7 +32,7 @@ impl Arguments {
     pub async fn run(self) -> Result<Exit> {
         let cluster = Cluster::connect(self.connection).await?;
         let key = cluster.application_key(&self.application)?;
-        let snapshot = Mirror::load(&cluster, APPLICATIONS, &key.namespace).await?.snapshot;
+        let snapshot = Mirror::load(&cluster, APPLICATIONS, Some(&key.namespace)).await?.snapshot;
         let now = Timestamp::now();
         let explanation = Explanation::of(snapshot.application(&key)?, &snapshot, &cluster.shell, now);
         terminal::print(&self.output.render(&explanation, || text::render(&explanation, now))?)?;
