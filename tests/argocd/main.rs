@@ -7,6 +7,7 @@ mod promtool;
 #[path = "../chart/render.rs"]
 mod render;
 
+mod approval;
 mod bad_input;
 mod chart_lifecycle;
 mod chart_monitoring;
@@ -17,8 +18,15 @@ mod cli_errors;
 mod cli_reading;
 mod cli_waiting;
 mod examples;
+mod make_before_break;
 mod offline;
 mod order;
+mod outliving;
+mod pacing;
 mod reporting;
+mod requests;
+mod requires;
+mod rollback;
 mod running;
+mod steering;
 mod the_lab;
