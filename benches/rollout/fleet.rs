@@ -1,0 +1,122 @@
+//! The Applications of a scenario, and the gates or the ApplicationSet that order them.
+
+use serde_json::{Value, json};
+
+use crate::contender::Contender;
+use crate::lab::{APPLICATION, APPLICATION_SET, GATE, Json, Lab, application, member_of};
+
+pub const WAVES: usize = 5;
+
+/// Equal groups of Applications. A group has one repository and one gate.
+#[derive(Clone, Copy)]
+pub struct Fleet {
+    pub name: &'static str,
+    pub contender: Contender,
+    pub groups: usize,
+    pub group_size: usize,
+}
+
+#[derive(Clone)]
+pub struct Member {
+    pub name: String,
+    pub group: usize,
+    pub wave: usize,
+    pub source: Value,
+}
+
+impl Member {
+    pub fn destination(&self) -> Value {
+        json!({"server": "https://kubernetes.default.svc", "namespace": self.name})
+    }
+}
+
+impl Fleet {
+    pub fn single(name: &'static str, contender: Contender, size: usize) -> Self {
+        Self { name, contender, groups: 1, group_size: size }
+    }
+
+    pub fn size(&self) -> usize {
+        self.groups * self.group_size
+    }
+
+    /// Group by group, each from its lowest wave up.
+    pub fn members(&self) -> Vec<Member> {
+        let member = |index: usize| {
+            let (group, place) = (index / self.group_size, index % self.group_size);
+            self.member(format!("{}-{index:05}", self.name), group, place * WAVES / self.group_size)
+        };
+        (0..self.size()).map(member).collect()
+    }
+
+    fn member(&self, name: String, group: usize, wave: usize) -> Member {
+        let repository = format!("https://git.example.com/{}-{group}.git", self.name);
+        let source = json!({"repoURL": repository, "targetRevision": "main", "path": format!("services/{name}")});
+        Member { name, group, wave, source }
+    }
+
+    pub fn collection(&self) -> String {
+        APPLICATION.within(self.contender.namespace())
+    }
+
+    pub fn set_path(&self) -> String {
+        APPLICATION_SET.at(self.contender.namespace(), self.name)
+    }
+
+    /// Creates the gates or the ApplicationSet, and returns the last of them.
+    pub fn create_owners(&self, lab: &Lab) -> Value {
+        let namespace = lab.namespace(self.contender.namespace());
+        let (collection, owners) = match self.contender {
+            Contender::WaveGate => (GATE.within(&namespace), (0..self.groups).map(|it| self.gate(it)).collect()),
+            Contender::RollingSync => (APPLICATION_SET.within(&namespace), vec![self.set()]),
+        };
+        let create = |owner| lab.api().call("POST", &collection, owner).unwrap_or_else(|error| panic!("{error}"));
+        owners.iter().map(create).reduce(|_, last| last).expect("a fleet has a group")
+    }
+
+    fn gate(&self, group: usize) -> Value {
+        let wave = |n| json!({"name": format!("w{n}"), "selector": {"matchLabels": {"lab/wave": format!("{n}")}}});
+        let spec = json!({"waves": (0..WAVES).map(wave).collect::<Vec<_>>()});
+        GATE.object(self.contender.namespace(), &format!("{}-{group}", self.name), json!({"spec": spec}))
+    }
+
+    fn set(&self) -> Value {
+        let mut template = self.unowned(&self.member("{{name}}".into(), 0, 0));
+        template["metadata"]["labels"]["lab/wave"] = "{{wave}}".into();
+        let element = |member: &Member| json!({"name": member.name, "wave": member.wave.to_string()});
+        let spec = json!({
+            "generators": [{"list": {"elements": self.members().iter().map(element).collect::<Vec<_>>()}}],
+            "strategy": rolling_sync(WAVES),
+            "template": {"metadata": template["metadata"], "spec": template["spec"]},
+        });
+        APPLICATION_SET.object(self.contender.namespace(), self.name, json!({"spec": spec}))
+    }
+
+    fn unowned(&self, member: &Member) -> Value {
+        let mut app = application(&member.name, member.source.clone(), &member.name);
+        app["metadata"]["namespace"] = self.contender.namespace().into();
+        app["metadata"]["labels"] = json!({"lab/fleet": self.name, "lab/wave": member.wave.to_string()});
+        app
+    }
+
+    /// For RollingSync, as its controller would have made it, which takes that controller far longer.
+    pub fn application(&self, member: &Member, owner: &Value) -> Value {
+        let mut app = self.unowned(member);
+        if self.contender == Contender::WaveGate {
+            return member_of(&format!("{}-{}", self.name, member.group), app);
+        }
+        app["spec"]["syncPolicy"]["automated"]["enabled"] = false.into();
+        app["metadata"]["finalizers"] = json!(["resources-finalizer.argocd.argoproj.io"]);
+        app["metadata"]["ownerReferences"] = json!([{
+            "apiVersion": APPLICATION_SET.0, "kind": APPLICATION_SET.1, "name": owner.name(),
+            "uid": owner["metadata"]["uid"], "controller": true, "blockOwnerDeletion": true,
+        }]);
+        app
+    }
+}
+
+/// An ApplicationSet's `strategy`, by the label `lab/wave`.
+pub fn rolling_sync(waves: usize) -> Value {
+    let step =
+        |n: usize| json!({"matchExpressions": [{"key": "lab/wave", "operator": "In", "values": [n.to_string()]}]});
+    json!({"type": "RollingSync", "rollingSync": {"steps": (0..waves).map(step).collect::<Vec<_>>()}})
+}
