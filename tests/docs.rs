@@ -39,7 +39,8 @@ fn every_link_leads_to_a_file_and_a_heading() {
         for link in captures(r"\]\(([^)]+)\)", &prose(&page)).iter().filter(|link| !link.starts_with("https://")) {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
-            if !target.exists() || !anchor.is_empty() && !anchors(&fs::read_to_string(target).unwrap()).contains(anchor) {
+            if !target.exists() || !anchor.is_empty() && !anchors(&fs::read_to_string(target).unwrap()).contains(anchor)
+            {
                 broken.push(format!("{}: {link}", path.display()));
             }
         }
@@ -61,7 +62,8 @@ fn every_test_that_a_page_names_exists() {
     let files = ["src", "tests"].into_iter().flat_map(|folder| walkdir::WalkDir::new(root().join(folder)));
     let files = files.map(Result::unwrap).filter(|entry| entry.path().extension().is_some_and(|it| it == "rs"));
     let source: String = files.map(|entry| fs::read_to_string(entry.path()).unwrap()).collect();
-    let named: Vec<String> = pages().iter().flat_map(|(_, page)| captures(r"`([a-z]+(?:_[a-z]+){4,})`", page)).collect();
+    let named: Vec<String> =
+        pages().iter().flat_map(|(_, page)| captures(r"`([a-z]+(?:_[a-z]+){4,})`", page)).collect();
     assert!(!named.is_empty());
     for name in named.iter().filter(|name| !name.starts_with("wavegate_")) {
         assert!(source.contains(&format!("fn {name}(")), "{name}");
