@@ -218,11 +218,14 @@ pub struct RollbackStatus {
     pub wave: String,
     /// How it failed.
     pub cause: String,
-    /// A digest of the members' specs at that time. A change to it ends the hold.
+    /// A digest of the members' specs at that time, but for those that a member delivers. A change to it ends the hold.
     pub specs: String,
     /// Digests of the revisions that the members showed. Any other ends the hold. When they are too many to list, specs covers them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub revisions: Vec<String>,
+    /// Digests of the repositories and refs that those revisions came from. A member whose parent is a member ends the hold only with a new revision of one of these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub heads: Vec<String>,
 }
 
 /// A sync that a person started.

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
-use super::time::{Alarm, after};
+use super::time::{Alarm, after, seconds_after};
 use crate::api::WaveStatus;
 
 fn time(stored: Option<&MicroTime>) -> Option<Timestamp> {
@@ -84,7 +84,10 @@ impl Soak {
         if is_soaked || !passes {
             return None;
         }
-        let until = after(*self.healthy_since.get_or_insert(now), length);
+        // Argo CD's times have whole seconds, so a change or a dip may have come up to a second after the time it shows.
+        let since = *self.healthy_since.get_or_insert(now);
+        let last_news = changed_at.max(healthy_at).map(|time| seconds_after(time.min(since), 1));
+        let until = after(last_news.map_or(since, |time| time.max(since)), length);
         if !alarm.has_come(until) {
             return Some(until);
         }

@@ -32,7 +32,8 @@ impl Engine<'_> {
 
     fn is_undelivered(&self, child: usize, owner: usize) -> bool {
         let is_applied = |child: &Child| matches!(child.state, ChildState::Applied | ChildState::Leftover);
-        self.layout.slots[owner].key.kind == Kind::Application && !self.listing(child, owner).is_some_and(is_applied)
+        self.layout.slots[owner].key.kind == Kind::Application
+            && (self.trackers[owner].may_be_going_back() || !self.listing(child, owner).is_some_and(is_applied))
     }
 
     pub(super) fn has_member_ancestor(&self, slot: usize) -> bool {

@@ -5,6 +5,7 @@ use jiff::SignedDuration;
 use super::Engine;
 use super::cause::Cause;
 use super::layout::Role;
+use super::requests::is_retried;
 use super::safeguard::Safeguard;
 use super::time::{PATIENCE, after, backoff};
 use super::tracker::{Need, Tracker};
@@ -123,7 +124,7 @@ impl Engine<'_> {
         let Some((operation, stamp)) = app.active_operation().and_then(|it| Some((it, it.stamp()?))) else {
             return false;
         };
-        let is_outdated = stamp.target != pin.target.digest || stamp.attempt != self.memory.attempt();
+        let is_outdated = stamp.target != pin.target.digest || is_retried(stamp.attempt, self.memory.attempt());
         let is_stuck = match operation.state {
             _ if *overdue => true,
             OperationState::Retrying | OperationState::AwaitingPruneConfirmation => true,

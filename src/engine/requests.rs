@@ -8,7 +8,7 @@ use super::Engine;
 use super::layout::Role;
 use super::rollout::Stage;
 use crate::api::{EventReason, Handled, Suspension, WaveGate, WaveRequest, keys};
-use crate::model::{Key, clip};
+use crate::model::{Digest, Key, clip};
 
 pub fn who(name: Option<&str>) -> String {
     clip(name.filter(|name| !name.is_empty()).unwrap_or("someone"), 120)
@@ -53,6 +53,16 @@ impl Suspensions {
         }
         self.members.get(&*key.name).or_else(|| self.members.get(&key.to_string()))
     }
+}
+
+pub fn attempt_of(retry_request: Option<&str>) -> Digest {
+    Digest::of([retry_request.unwrap_or_default()])
+}
+
+/// Whether a sync that was made under the attempt `tried` is due another. A gate that was made anew has forgotten the
+/// retries of the one before, which is no request. The default digest marks a sync that never had its try.
+pub fn is_retried(tried: Digest, latest: Digest) -> bool {
+    tried != latest && (tried == Digest::default() || latest != attempt_of(None))
 }
 
 impl<'a> Engine<'a> {

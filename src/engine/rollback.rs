@@ -12,7 +12,7 @@ use super::rollout::Stage;
 use super::time::after;
 use super::tracker::Tracker;
 use crate::api::{EventReason, Reason, RollbackStatus, RolloutPhase};
-use crate::model::{Digest, Health, OperationState, Purpose, Stamp, Work, clip};
+use crate::model::{Digest, Health, OperationState, Purpose, Revision, Stamp, Work, clip};
 
 /// More distinct revisions than this would crowd the status.
 const REVISIONS_LISTED: usize = 200;
@@ -38,6 +38,10 @@ enum Return {
     Done,
     Waiting(&'static str),
     Failed(String),
+}
+
+fn revisions_of(tracker: &Tracker) -> impl Iterator<Item = &Revision> {
+    tracker.app.target().into_iter().flat_map(|target| &target.revisions)
 }
 
 impl Engine<'_> {
@@ -92,12 +96,15 @@ impl Engine<'_> {
         }
 
         let cause = clip(&self.describe_wave(wave).message, 600);
-        let revisions: BTreeSet<String> = self.revisions().collect();
+        let shown = || self.members().flat_map(revisions_of);
+        let revisions: BTreeSet<String> = shown().map(|revision| revision.digest().to_string()).collect();
         let lists = revisions.len() <= REVISIONS_LISTED;
+        let heads: BTreeSet<String> = shown().filter(|_| lists).map(|revision| revision.head.to_string()).collect();
         let record = RollbackStatus {
             wave: self.waves[wave].name.to_string(),
             specs: self.specs(!lists).unwrap_or_default().to_string(),
             revisions: revisions.into_iter().filter(|_| lists).collect(),
+            heads: heads.into_iter().collect(),
             cause,
         };
         self.note(
@@ -126,9 +133,13 @@ impl Engine<'_> {
         }
     }
 
-    fn revisions(&self) -> impl Iterator<Item = String> {
-        let targets = self.members().filter_map(|tracker| tracker.app.target());
-        targets.flat_map(|target| &target.revisions).map(|revision| revision.digest().to_string())
+    /// The members whose specs a member delivers, or the others. Returning a parent returns its children's specs too,
+    /// which is no news from Git.
+    fn members_under_member(&self, is_under: bool) -> impl Iterator<Item = &Tracker> {
+        let is_wanted = move |slot: &usize| {
+            self.layout.slots[*slot].role == Role::Member && self.has_member_ancestor(*slot) == is_under
+        };
+        (0..self.trackers.len()).filter(is_wanted).map(|slot| &self.trackers[slot])
     }
 
     /// None while that cannot be told.
@@ -137,14 +148,17 @@ impl Engine<'_> {
             let state = if with_revisions { tracker.app.target()?.digest } else { tracker.app.spec };
             Some(Digest::of([tracker.app.key.to_string().as_bytes(), &state.bytes()]))
         };
-        self.members().map(state_of).collect::<Option<Vec<_>>>().map(Digest::sum)
+        self.members_under_member(false).map(state_of).collect::<Option<Vec<_>>>().map(Digest::sum)
     }
 
     /// A member that only now hears of the commit that failed shows a revision that is listed, and so ends nothing.
     fn git_has_changed(&self, record: &RollbackStatus) -> bool {
         let lists = !record.revisions.is_empty();
+        let has = |list: &[String], digest: Digest| list.binary_search(&digest.to_string()).is_ok();
+        let delivered = self.members_under_member(true).flat_map(revisions_of).filter(|it| has(&record.heads, it.head));
+        let mut shown = self.members_under_member(false).flat_map(revisions_of).chain(delivered);
         self.specs(!lists).is_some_and(|specs| specs.to_string() != record.specs)
-            || lists && self.revisions().any(|revision| record.revisions.binary_search(&revision).is_err())
+            || lists && shown.any(|revision| !has(&record.revisions, revision.digest()))
     }
 
     pub(super) fn roll_back(&mut self) {

@@ -8,7 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
 
 use super::layout::{Layout, Rules};
-use super::requests::Suspensions;
+use super::requests::{Suspensions, attempt_of};
 use super::rollout::Rollout;
 use super::time::Alarm;
 use super::tracker::{Recalled, Tracker};
@@ -50,7 +50,7 @@ pub(super) struct Memory {
 impl Memory {
     /// Stands for the latest retry request.
     pub fn attempt(&self) -> Digest {
-        Digest::of([self.handled.retry.as_deref().unwrap_or_default()])
+        attempt_of(self.handled.retry.as_deref())
     }
 }
 

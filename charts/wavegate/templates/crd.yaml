@@ -471,6 +471,13 @@ spec:
                       cause:
                         description: How it failed.
                         type: string
+                      heads:
+                        description: >-
+                          Digests of the repositories and refs that those revisions came from. A member
+                          whose parent is a member ends the hold only with a new revision of one of these.
+                        items:
+                          type: string
+                        type: array
                       revisions:
                         description: >-
                           Digests of the revisions that the members showed. Any other ends the hold. When
@@ -479,7 +486,9 @@ spec:
                           type: string
                         type: array
                       specs:
-                        description: A digest of the members' specs at that time. A change to it ends the hold.
+                        description: >-
+                          A digest of the members' specs at that time, but for those that a member
+                          delivers. A change to it ends the hold.
                         type: string
                       wave:
                         description: The wave that failed.

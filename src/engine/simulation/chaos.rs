@@ -162,7 +162,14 @@ impl World {
             let owned: Vec<usize> = (0..objects.len()).filter(|index| objects[*index].repo == repo).collect();
             let is_sound = |file: &File| file.ready_after.is_some() && file.renders && !file.hook_fails;
             if commits_anyway || !owned.iter().all(|index| is_sound(self.git.file(self.git.latest(), *index))) {
-                self.commit(repo, |files, seq| owned.iter().for_each(|index| mend(&mut files[*index], seq)));
+                self.commit(repo, |files, seq| {
+                    for index in &owned {
+                        let file = &mut files[*index];
+                        // Slow members in a row outlast their wave's timeout, and would be rolled back every time.
+                        file.ready_after.take_if(|wait| commits_anyway && *wait > 3 * SECOND);
+                        mend(file, seq);
+                    }
+                });
             }
         }
     }

@@ -187,9 +187,12 @@ impl World {
         let Some(limit) = wave.max_parallel.as_ref().or(default) else { return };
         let mut members = self.workloads_where(index, std::cmp::Ordering::Equal);
         members.retain(|member| self.scenario.objects[*member].is_member && self.stored[*member].is_some());
+        // One that is unwell already may get its fix ahead of another such, since that makes nothing worse.
+        let is_unwell =
+            self.workloads[index].dip.is_some_and(|(_, end)| end.max(self.driver.stalled_until) + LAG > self.now);
         let is_in_flight = |member: &&usize| {
             let sync = self.stored[**member].as_ref().and_then(|stored| stored.sync.as_ref());
-            let is_starting = self.workloads[**member].ready_at.is_none_or(|at| at > self.now);
+            let is_starting = !is_unwell && self.workloads[**member].ready_at.is_none_or(|at| at > self.now);
             sync.is_some_and(|sync| sync.purpose == Purpose::Sync && (sync.finished_at.is_none() || is_starting))
         };
         let others = members.iter().filter(is_in_flight).filter(|member| **member != index).count();
@@ -244,11 +247,8 @@ impl World {
             let status = self.stored[object].as_ref().and_then(|stored| stored.status.as_ref());
             status.is_some_and(|it| it.source == wanted && !it.has_error && it.compared_at + 4 * LAG < self.now)
         };
-        let has_member_parent = self.scenario.objects[0].is_member && !self.is_workload(0);
-        if !has_member_parent
-            && self.driver.stalled_until + 4 * LAG < self.now
-            && self.scenario.workloads().all(is_at_head)
-        {
+        let mut placed = (0..self.stored.len()).filter(|object| self.scenario.objects[*object].wave.is_some());
+        if self.driver.stalled_until + 4 * LAG < self.now && placed.all(is_at_head) {
             self.judge.held_at = Some(latest);
         }
     }

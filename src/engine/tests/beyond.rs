@@ -164,3 +164,34 @@ fn leftovers_go_from_the_top_down_and_never_while_an_upper_wave_is_unhealthy() {
     assert_eq!(world.started(Purpose::Prune), ["app1", "app0"]);
     assert_eq!(world.started(Purpose::Sync), ["app2", "app2"]);
 }
+
+#[test]
+fn returning_a_parent_returns_its_childrens_specs_and_that_does_not_end_the_hold() {
+    let mut scenario = Scenario::of(&[0, 1, 2], json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}}), &[]);
+    scenario.objects[0] = Object { role: Role::Parent { lua: false }, ..Object::member(0) };
+    scenario.objects[1..].iter_mut().for_each(|child| (child.owner, child.repo) = (Some(0), 1));
+    let mut world = World::calm(scenario);
+    world.commit(1, |files, seq| (files[2].version, files[2].ready_after) = (seq, None));
+    world.push_with(&[], |files, seq| files[1..].iter_mut().for_each(|file| file.spec = seq));
+    world.run_for(600 * SECOND);
+    assert_eq!((world.ready().0, world.started(Purpose::Rollback)), ("RolledBack", vec!["app2", "app1", "parent0"]));
+
+    world.commit(1, |files, seq| (files[2].version, files[2].ready_after) = (seq, Some(500)));
+    world.notify(2);
+    world.run_for(30 * SECOND);
+    assert!(world.is_at_head(), "{}", world.story());
+}
+
+#[test]
+fn a_gate_that_is_made_anew_does_not_try_a_failed_target_again() {
+    let mut scenario = Scenario::of(&[0], json!({}), &[]);
+    scenario.objects[0].has_hook = true;
+    let mut world = World::calm(scenario);
+    world.push_with(&[0], |files, _| files[0].hook_fails = true);
+    world.run_for(20 * SECOND);
+    world.annotate(keys::RETRY, "once");
+    world.run_for(20 * SECOND);
+    world.recreate_gate();
+    world.run_for(60 * SECOND);
+    assert_eq!((world.ready().0, world.started(Purpose::Sync).len()), ("SyncFailed", 2));
+}

@@ -16,9 +16,10 @@ use self::refreshes::Refreshes;
 use super::cause::Cause;
 use super::layout::Role;
 use super::pin::Pin;
+use super::requests::is_retried;
 use super::writes::Pen;
 use super::{Engine, Tick};
-use crate::model::{App, Compared, Comparison, Digest, Key, Purpose, Stamp};
+use crate::model::{App, Compared, Comparison, Digest, Key, Operation, Purpose, Stamp};
 
 pub struct Tracker {
     pub app: Arc<App>,
@@ -174,6 +175,12 @@ impl Tracker {
         self.is_operating() || self.unsettled_since().is_some()
     }
 
+    /// A rollback may yet undo what its status shows as applied.
+    pub fn may_be_going_back(&self) -> bool {
+        let goes_back = |operation: &Operation| operation.skips_hooks && !operation.partial;
+        self.pen.tried_operation || self.is_busy() && self.app.operation.as_deref().is_some_and(goes_back)
+    }
+
     /// Whether a sync would do anything.
     pub fn differs(&self, compared: &Compared, context: Context) -> bool {
         compared.diff.changed.is_some() || self.has_prunable(compared) && !context.prunes_last
@@ -200,7 +207,7 @@ impl Tracker {
         self.needs_prune = prunable && !self.is_busy();
         self.need = if self.is_busy() {
             let is_superseded =
-                |stamp: &Stamp| stamp.target != target || self.overdue && stamp.attempt != context.attempt;
+                |stamp: &Stamp| stamp.target != target || self.overdue && is_retried(stamp.attempt, context.attempt);
             let is_outdated = self.stamp().is_some_and(|stamp| stamp.purpose == Purpose::Sync && is_superseded(stamp));
             let is_known = !self.pen.awaits_operation() && (differs || self.is_operating());
             if is_outdated && is_known { Need::Sync } else { Need::Nothing }

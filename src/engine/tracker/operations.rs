@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::Tracker;
+use crate::engine::requests::is_retried;
 use crate::engine::time::seconds_after;
 use crate::model::{App, Digest, Operation, OperationState, Origin, Purpose, Text};
 
@@ -122,7 +123,7 @@ impl Tracker {
     /// Whether a sync of this target has failed, and nobody has asked for another.
     pub fn has_failed_at(&self, target: Digest, attempt: Digest) -> bool {
         match &self.failure {
-            Some(failure) => failure.target == target && failure.attempt == attempt,
+            Some(failure) => failure.target == target && !is_retried(failure.attempt, attempt),
             None => self.foreign_failure().is_some(),
         }
     }
