@@ -24,20 +24,26 @@ pub fn refresh_annotation(kind: Kind) -> &'static str {
     }
 }
 
-/// Snapshots keep neither lists of resources nor history, which only these rarer actions need.
+/// Snapshots keep no annotations, lists of resources or history, which only these rarer actions need.
 pub fn needs_live_object(action: &Action) -> bool {
-    matches!(action.verb, Verb::Operate { work: Work::Heal | Work::Prune | Work::Rollback(_), .. })
+    matches!(action.verb, Verb::Remind | Verb::Operate { work: Work::Heal | Work::Prune | Work::Rollback(_), .. })
 }
 
 /// `live` is the Application's JSON, where [`needs_live_object`] asks for it.
 pub fn patch_for(action: &Action, live: Option<&str>) -> Result<Value, PatchError> {
     let app = &action.app;
     let version = app.version.to_string();
+    let annotation = refresh_annotation(app.key.kind);
+    let refresh = |value: &str| json!({"metadata": {"resourceVersion": version, "annotations": {annotation: value}}});
     match &action.verb {
-        Verb::Refresh => {
-            let value = if app.key.kind == Kind::Application { "normal" } else { "true" };
-            let annotations = json!({refresh_annotation(app.key.kind): value});
-            Ok(json!({"metadata": {"resourceVersion": version, "annotations": annotations}}))
+        Verb::Refresh => Ok(refresh(if app.key.kind == Kind::Application { "normal" } else { "true" })),
+        Verb::Remind => {
+            // Any other value is a normal refresh, and must not take the place of a hard one.
+            let live: wire::Application<'_> = serde_json::from_str(live.unwrap_or("{}"))?;
+            match live.metadata.annotation(annotation) {
+                Some("hard") => Err(PatchError::Stale),
+                _ => Ok(refresh(&format!("reminder-{version}"))),
+            }
         }
         Verb::Terminate => Ok(json!({
             "metadata": {"resourceVersion": version},

@@ -142,6 +142,19 @@ fn a_rollback_takes_its_history_entry_and_runs_no_hooks() {
     assert!(patch(&synced(), Work::Rollback(2), Purpose::Rollback).is_err());
 }
 
+#[test]
+fn a_reminder_changes_a_pending_refresh_unless_it_is_a_hard_one() {
+    let remind = |pending: &str| {
+        let mut object = synced();
+        object["metadata"]["annotations"]["argocd.argoproj.io/refresh"] = pending.into();
+        let action = Action { app: Arc::new(read(&object)), wave: None, verb: Verb::Remind, cause: "" };
+        patch_for(&action, Some(&object.to_string()))
+    };
+    let changed = json!({"resourceVersion": "7", "annotations": {"argocd.argoproj.io/refresh": "reminder-7"}});
+    assert_eq!(remind("normal").unwrap(), json!({"metadata": changed}));
+    assert!(remind("hard").is_err());
+}
+
 fn pointers(value: &Value, path: String, all: &mut Vec<String>) {
     value.as_object().into_iter().flatten().for_each(|(key, field)| pointers(field, format!("{path}/{key}"), all));
     value

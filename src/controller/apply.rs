@@ -74,6 +74,7 @@ async fn perform(context: &Context, action: &Action) -> Result<(), Failure> {
 fn conclude(context: &Context, gate: &GateKey, action: &Action, result: Result<(), Failure>) -> Outcome {
     let decision = match &action.verb {
         Verb::Refresh => "refresh",
+        Verb::Remind => "remind",
         Verb::Operate { stamp, .. } => stamp.purpose.as_str(),
         Verb::Terminate => "terminate",
     };

@@ -113,7 +113,7 @@ impl GateMetrics {
     pub fn count(&mut self, actions: &[Action], outcomes: &[Outcome]) {
         for (action, _) in actions.iter().zip(outcomes).filter(|(_, outcome)| **outcome == Outcome::Done) {
             match &action.verb {
-                Verb::Refresh => self.refreshes += 1,
+                Verb::Refresh | Verb::Remind => self.refreshes += 1,
                 Verb::Operate { stamp, .. } => *self.syncs.entry(stamp.purpose).or_default() += 1,
                 Verb::Terminate => {}
             }

@@ -18,7 +18,7 @@ use super::metrics::GateMetrics;
 use super::{Context, apply};
 use crate::api::{EventReason, WaveGate, WaveGateStatus};
 use crate::engine::{self, Facts, State, Step, Urgency};
-use crate::model::{GateKey, Outcome, RequiredKey, Verb};
+use crate::model::{Action, GateKey, Outcome, RequiredKey};
 
 /// Status is written at most this often, unless what changed has to outlive a restart.
 const STATUS_INTERVAL: Duration = Duration::from_secs(1);
@@ -67,7 +67,13 @@ pub async fn reconcile(gate: Arc<Guarded>, context: Arc<Context>) -> Result<Next
         Err(invalid) => report_unreadable(&context, &key, &invalid.error, gate.meta().generation).await,
     };
     mark(None);
-    next
+    match next {
+        // The gate was deleted in the middle of its turn.
+        Err(ApiError::Status { code: 404, .. }) if !context.index.lock().gates.contains_key(&key) => {
+            Ok(Next::await_change())
+        }
+        next => next,
+    }
 }
 
 async fn report_unreadable(
@@ -164,7 +170,7 @@ async fn take_turn(context: &Arc<Context>, key: &GateKey, stored: &WaveGate) -> 
     announce(context, key, &turn);
 
     // A restart must never find an operation that status cannot explain.
-    let operates = turn.step.actions.iter().any(|action| !matches!(action.verb, Verb::Refresh));
+    let operates = turn.step.actions.iter().any(Action::operates);
     if operates && turn.urgency == Some(Urgency::BeforeActing) {
         if let Err(error) = save(context, key, &turn).await {
             record(context, key, &turn, vec![Outcome::Unknown; turn.step.actions.len()]);

@@ -15,6 +15,7 @@ mod pin;
 mod progress;
 mod prune;
 mod release;
+mod reminders;
 mod report;
 mod requests;
 mod requires;
@@ -134,6 +135,7 @@ impl Engine<'_> {
             }
         }
         self.refresh_unsettled();
+        self.remind();
     }
 
     fn note(&mut self, event: EventReason, wave: Option<usize>, message: String) -> &mut Note {

@@ -39,6 +39,8 @@ pub(super) struct Memory {
     pub tick: Tick,
     /// The catalog has all that was written before this tick.
     pub caught_up: Tick,
+    /// When Argo CD last took up a request.
+    pub heeded_at: Timestamp,
     pub handled: Handled,
     pub conditions: Vec<Condition>,
     /// The suspensions as last announced. None until a gate with a past has been looked at once.

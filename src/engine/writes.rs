@@ -31,6 +31,7 @@ pub struct Issued {
 #[derive(Clone, Copy, PartialEq)]
 enum Written {
     Refresh,
+    Reminder,
     Operation,
     Termination,
 }
@@ -146,6 +147,10 @@ impl Engine<'_> {
         let is_sent = self.write(slot, Written::Refresh, cause, |_| Verb::Refresh);
         self.writes.refreshes_in_flight += usize::from(is_sent);
         is_sent || is_hopeful
+    }
+
+    pub(super) fn send_reminder(&mut self, slot: usize) -> bool {
+        self.write(slot, Written::Reminder, "Argo CD has not taken up a request", |_| Verb::Remind)
     }
 
     /// Starts an operation. `target` goes into its stamp.

@@ -17,7 +17,13 @@ pub struct Action {
 #[derive(Clone, Debug)]
 pub enum Verb {
     Refresh,
-    Operate { work: Work, prune: bool, stamp: Stamp },
+    /// Asks for a refresh in new words, so that the object changes even if one is pending.
+    Remind,
+    Operate {
+        work: Work,
+        prune: bool,
+        stamp: Stamp,
+    },
     Terminate,
 }
 
@@ -45,6 +51,11 @@ pub enum Outcome {
 }
 
 impl Action {
+    /// Whether it starts or ends an operation.
+    pub fn operates(&self) -> bool {
+        !matches!(self.verb, Verb::Refresh | Verb::Remind)
+    }
+
     /// The revisions that a sync goes to.
     pub fn revision(&self) -> Option<String> {
         match &self.verb {

@@ -136,6 +136,9 @@ fn an_unreadable_application_holds_the_waves_above_it_and_stops_no_watch() {
     lab.patch(&app(&low), &json!({"status": {"health": {"status": "Progressing"}, "conditions": null}}));
     lab.start(Component::ApplicationController);
     lab.pods(&low, Pods::Normal);
+    // Argo CD may have started too late to see the pod turn ready, and the lab never polls.
+    lab.wait("the pod to turn ready", || scene.judge.is_ready(&low, 2));
+    lab.notify(&low);
     scene.wait(2);
     scene.judge.assert_in_order();
 }

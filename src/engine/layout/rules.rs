@@ -192,7 +192,8 @@ fn expressions(selector: &LabelSelector) -> Result<Vec<Expression>, String> {
             "In" | "NotIn" | "Exists" | "DoesNotExist" => continue,
             _ => "is none of In, NotIn, Exists and DoesNotExist",
         };
-        return Err(format!("the selector is malformed: the operator {:?} {fault}", requirement.operator));
+        let (operator, key) = (clip(&requirement.operator, 100), clip(&requirement.key, 320));
+        return Err(format!("the selector is malformed: the operator {operator:?} on {key:?} {fault}"));
     }
     let parsed = Selector::try_from(selector.clone()).map_err(|error| format!("the selector is malformed: {error}"))?;
     Ok(parsed.into_iter().collect())

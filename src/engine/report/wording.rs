@@ -4,6 +4,7 @@ use crate::api::keys;
 use crate::engine::Engine;
 use crate::engine::cause::{Cause, OwnerWait};
 use crate::engine::layout::{Owner, Role};
+use crate::engine::reminders::Unheeded;
 use crate::engine::rollout::Stage;
 use crate::engine::tracker::Tracker;
 use crate::engine::windows::Closed;
@@ -152,6 +153,9 @@ fn explain_operation(tracker: &Tracker) -> String {
     };
     let message = &operation.message;
     match operation.state {
+        OperationState::Queued if tracker.unheeded.is_some_and(Unheeded::was_reminded) => {
+            format!("{subject} has yet to be taken up by Argo CD; see whether its application controller runs")
+        }
         OperationState::Queued => format!("{subject} is starting"),
         OperationState::Retrying => format!("{subject} failed, and Argo CD is retrying it: {message}"),
         OperationState::AwaitingPruneConfirmation => {

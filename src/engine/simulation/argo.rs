@@ -23,6 +23,8 @@ pub struct Comparer {
     /// The health that was last reported to it.
     was_ready: bool,
     has_lied: bool,
+    /// Its cache has buried the last write, so it does nothing before the next write, poll or change of health.
+    pub is_blind: bool,
 }
 
 impl World {
@@ -31,6 +33,16 @@ impl World {
         if self.stored[index].as_ref().is_some_and(|stored| !stored.refresh_asked) {
             self.write(index, |stored| stored.refresh_asked = true);
             self.queue_comparison(index, Depth::Recent);
+        }
+    }
+
+    /// Only a request that finds it idle can be buried for long.
+    pub fn overlook(&mut self, index: usize) {
+        let sync = self.stored[index].as_ref().and_then(|stored| stored.sync.as_ref());
+        let is_syncing = sync.is_some_and(|sync| sync.started_at.is_some() && sync.finished_at.is_none());
+        if !is_syncing && self.comparers[index].running.is_none() {
+            self.say(format!("{} overlooks that", self.scenario.name(index)));
+            self.comparers[index].is_blind = true;
         }
     }
 
@@ -48,15 +60,17 @@ impl World {
         let comparing = comparer.running.as_ref().map(|running| running.2).or(comparer.queued.map(|queued| queued.1));
         let turns = [workload.ready_at, workload.dip.map(|(_, end)| end)].map(|at| at.filter(|at| *at > self.now));
         let syncing = stored.sync.as_ref().and_then(|sync| sync.next_at);
+        let [comparing, syncing] = [comparing, syncing].map(|at| at.filter(|_| !comparer.is_blind));
         [comparing, syncing, Some(comparer.next_poll)].into_iter().chain(turns).flatten().min()
     }
 
     pub fn run_argo(&mut self, index: usize) {
-        if self.stored[index].is_none() {
+        let (comparer, is_ready) = (&mut self.comparers[index], self.workloads[index].is_ready(self.now));
+        comparer.is_blind &= comparer.next_poll > self.now && comparer.was_ready == is_ready;
+        if self.stored[index].is_none() || comparer.is_blind {
             return;
         }
-        let is_ready = self.workloads[index].is_ready(self.now);
-        if std::mem::replace(&mut self.comparers[index].was_ready, is_ready) != is_ready {
+        if std::mem::replace(&mut comparer.was_ready, is_ready) != is_ready {
             self.queue_comparison(index, Depth::Recent);
         }
         if self.comparers[index].next_poll <= self.now {

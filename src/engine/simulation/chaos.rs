@@ -16,7 +16,8 @@ pub fn history(seed: u64, lines: usize) -> Result<(), String> {
     let mut world = World::new(Scenario::random(&mut rng), rng);
     world.log_length = lines;
     let mut odds = || if world.rng.bool() { 0 } else { world.rng.u8(1..20) };
-    world.odds = Odds { failed_write: odds(), failed_sync: odds(), slowness: odds(), crash: odds() / 2 };
+    world.odds =
+        Odds { failed_write: odds(), failed_sync: odds(), slowness: odds(), crash: odds() / 2, overlooked: odds() / 2 };
 
     let longest_pause = [SECOND, 8 * SECOND, 40 * SECOND, 150 * SECOND][world.rng.usize(..4)];
     for _ in 0..world.rng.usize(2..16) {

@@ -141,7 +141,7 @@ impl World {
         }
 
         let urgency = Urgency::of(self.driver.gate.status.as_ref(), &step.status);
-        let operates = step.actions.iter().any(|action| !matches!(action.verb, Verb::Refresh));
+        let operates = step.actions.iter().any(Action::operates);
         if operates && urgency == Some(Urgency::BeforeActing) {
             self.save(&step);
         }
@@ -206,8 +206,8 @@ impl World {
         }
         let name = self.scenario.name(index);
         match &action.verb {
-            Verb::Refresh => {
-                self.say(format!("  we refresh {name}"));
+            Verb::Refresh | Verb::Remind => {
+                self.say(format!("  we {} {name}", format!("{:?}", action.verb).to_lowercase()));
                 self.write(index, |stored| stored.refresh_asked = true);
                 self.queue_comparison(index, Depth::Recent);
             }
@@ -225,6 +225,9 @@ impl World {
                 self.judge_start(index, stamp, source, *prune);
                 self.set_operation(index, Origin::Ours(*stamp), stamp.purpose, source, *prune);
             }
+        }
+        if action.app.key.kind == Kind::Application && self.chance(self.odds.overlooked) {
+            self.overlook(index);
         }
         self.driver.done.push(action.clone());
         if fault.is_some() { Outcome::Unknown } else { Outcome::Done }

@@ -168,8 +168,7 @@ impl World {
 
     fn was_terminated(&self, index: usize) -> bool {
         let mut own = self.driver.done.iter().filter(|action| *action.app.key.name == self.scenario.name(index));
-        own.rfind(|action| !matches!(action.verb, crate::model::Verb::Refresh))
-            .is_some_and(|action| matches!(action.verb, crate::model::Verb::Terminate))
+        own.rfind(|action| action.operates()).is_some_and(|action| matches!(action.verb, crate::model::Verb::Terminate))
     }
 
     fn judge_soak(&mut self, lower: usize) {

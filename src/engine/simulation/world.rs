@@ -30,6 +30,7 @@ pub struct Odds {
     pub failed_sync: u8,
     pub slowness: u8,
     pub crash: u8,
+    pub overlooked: u8,
 }
 
 pub struct World {
@@ -118,6 +119,7 @@ impl World {
     /// Changes an object in the API server.
     pub fn write(&mut self, index: usize, change: impl FnOnce(&mut Stored)) {
         self.last_version += 1;
+        self.comparers[index].is_blind = false;
         let stored = self.stored[index].get_or_insert_default();
         change(stored);
         stored.version = self.last_version;

@@ -70,3 +70,29 @@ fn a_lower_wave_that_turns_unhealthy_stops_what_has_not_started() {
     assert!(world.is_at_head());
     assert_eq!(world.count(EventReason::Stalled), 0);
 }
+
+#[test]
+fn a_refresh_or_a_sync_that_argo_cd_overlooks_does_not_wait_for_its_next_poll() {
+    for all_hear in [false, true] {
+        let mut world = plain(&[0, 1]);
+        world.odds.overlooked = 100;
+        world.commit(0, |files, seq| files.iter_mut().for_each(|file| file.version = seq));
+        (usize::from(!all_hear)..2).for_each(|index| world.notify(index));
+        world.run_for(2 * SECOND);
+        assert_eq!(world.versions(), [0, 0]);
+        world.odds.overlooked = 0;
+        world.run_for(6 * SECOND);
+        assert!(world.is_at_head(), "{}", world.story());
+    }
+}
+
+#[test]
+fn reminders_end_and_status_says_where_to_look() {
+    let mut world = plain(&[0]);
+    world.odds.overlooked = 100;
+    world.push(&[0]);
+    world.run_for(25 * SECOND);
+    assert!(world.ready().1.contains("see whether its application controller runs"), "{}", world.story());
+    world.run_for(3600 * SECOND);
+    assert!(world.driver.done.iter().filter(|action| matches!(action.verb, Verb::Remind)).count() <= 5);
+}

@@ -16,6 +16,7 @@ use self::refreshes::Refreshes;
 use super::cause::Cause;
 use super::layout::Role;
 use super::pin::Pin;
+use super::reminders::Unheeded;
 use super::requests::is_retried;
 use super::writes::Pen;
 use super::{Engine, Tick};
@@ -32,6 +33,7 @@ pub struct Tracker {
     pub uncompared_since: Option<Timestamp>,
     pub refreshes: Refreshes,
     pub pen: Pen,
+    pub unheeded: Option<Unheeded>,
 
     /// The target that its live state was last known to have. Differing from that one is drift, not a change.
     pub applied: Option<Digest>,
@@ -93,6 +95,7 @@ impl Tracker {
             uncompared_since: None,
             refreshes: Refreshes::default(),
             pen: Pen::default(),
+            unheeded: None,
             applied: None,
             ending: None,
             failure: recalled.failure.map(Box::new),
