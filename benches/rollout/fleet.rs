@@ -74,7 +74,9 @@ impl Fleet {
     }
 
     fn gate(&self, group: usize) -> Value {
-        let wave = |n| json!({"name": format!("w{n}"), "selector": {"matchLabels": {"lab/wave": format!("{n}")}}});
+        // Without the group's label, each gate would observe the Applications of all the others.
+        let labels = |n: usize| json!({"lab/wave": n.to_string(), "team": format!("{}-{group}", self.name)});
+        let wave = |n| json!({"name": format!("w{n}"), "selector": {"matchLabels": labels(n)}});
         let spec = json!({"waves": (0..WAVES).map(wave).collect::<Vec<_>>()});
         GATE.object(self.contender.namespace(), &format!("{}-{group}", self.name), json!({"spec": spec}))
     }
@@ -102,7 +104,9 @@ impl Fleet {
     pub fn application(&self, member: &Member, owner: &Value) -> Value {
         let mut app = self.unowned(member);
         if self.contender == Contender::WaveGate {
-            return member_of(&format!("{}-{}", self.name, member.group), app);
+            let gate = format!("{}-{}", self.name, member.group);
+            app["metadata"]["labels"]["team"] = gate.as_str().into();
+            return member_of(&gate, app);
         }
         app["spec"]["syncPolicy"]["automated"]["enabled"] = false.into();
         app["metadata"]["finalizers"] = json!(["resources-finalizer.argocd.argoproj.io"]);

@@ -23,8 +23,9 @@ use crate::model::{Action, GateKey, Outcome, RequiredKey};
 /// Status is written at most this often, unless what changed has to outlive a restart.
 const STATUS_INTERVAL: Duration = Duration::from_secs(1);
 /// A step passes over the whole gate. Resting this many times as long keeps a large gate's share of the CPU small.
-const REST_FACTOR: u32 = 20;
-const LONGEST_REST: Duration = Duration::from_millis(100);
+const REST_FACTOR: u32 = 50;
+const SHORTEST_REST: Duration = Duration::from_millis(5);
+const LONGEST_REST: Duration = Duration::from_millis(250);
 
 /// What the leader keeps of one gate.
 pub struct Run {
@@ -199,7 +200,7 @@ async fn take_turn(context: &Arc<Context>, key: &GateKey, stored: &WaveGate) -> 
     let alarm = turn.step.wake_at.map(|time| Duration::try_from(time.duration_since(now())).unwrap_or_default());
     let wait = [goes_on.then_some(Duration::ZERO), alarm, status_wait].into_iter().flatten().min();
     let rest = (turn.cost * REST_FACTOR).min(LONGEST_REST);
-    if wait != Some(Duration::ZERO) && rest >= Duration::from_millis(2) {
+    if wait != Some(Duration::ZERO) && rest >= SHORTEST_REST {
         tokio::time::sleep(rest).await;
         return Ok(wait.map_or(Next::await_change(), |wait| requeue(wait.saturating_sub(rest))));
     }
