@@ -56,6 +56,8 @@ fn upper_specs_land_first(lab: &Lab, scene: &mut Scene, version: u32) {
     scene.assert_held(version, &[&middle, &top]);
     assert_ne!(pinned_revision(&lab.get(&app(&low))), revision, "the lowest spec has yet to land");
     wait_reason(lab, scene, "AwaitingOwner", &[&low, &format!("the parent argocd/{}", scene.owner_name())]);
+    let chain = lab.wavegate(&["why", &top, "-n", "argocd"]).ok();
+    assert!(chain.contains(&format!("└─ Application argocd/{}", scene.owner_name())), "{chain}");
 
     lab.pods(&pause, Pods::Normal);
     scene.wait(version);
