@@ -1,9 +1,10 @@
-//! Watches WaveGates into the Controller's store.
+//! Watches WaveGates into the index, and their names into the Controller's store.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use kube::core::DeserializeGuard;
+use kube::api::ObjectMeta;
+use kube::core::{DeserializeGuard, PartialObjectMeta, PartialObjectMetaExt};
 use kube::runtime::reflector::store::Writer;
 use kube::runtime::watcher::Event;
 use kube::{Api, Resource, ResourceExt};
@@ -17,13 +18,21 @@ use crate::model::{Digest, GateKey};
 /// One gate that does not parse must not fail the list of all.
 pub type Guarded = DeserializeGuard<WaveGate>;
 
+/// All that the Controller knows of a gate. A second copy of each spec would double what many gates cost.
+pub type Name = PartialObjectMeta<WaveGate>;
+
+fn name_of(key: &GateKey) -> Name {
+    let (name, namespace) = (Some(key.name.to_string()), Some(key.namespace.to_string()));
+    ObjectMeta { name, namespace, ..ObjectMeta::default() }.into_response_partial()
+}
+
 pub fn key_of(gate: &impl ResourceExt) -> GateKey {
     GateKey::new(gate.namespace().unwrap_or_default(), gate.name_any())
 }
 
 /// Several watches share the store, so none may list into it: each applies and deletes its own. The index says when
 /// they are all complete.
-pub fn open_store(mut store: Writer<Guarded>) -> Arc<Mutex<Writer<Guarded>>> {
+pub fn open_store(mut store: Writer<Name>) -> Arc<Mutex<Writer<Name>>> {
     store.apply_watcher_event(&Event::Init);
     store.apply_watcher_event(&Event::InitDone);
     Arc::new(Mutex::new(store))
@@ -39,7 +48,7 @@ fn fingerprint(gate: &Guarded) -> Digest {
 pub fn follow(
     context: Arc<Context>,
     scope: Option<String>,
-    store: Arc<Mutex<Writer<Guarded>>>,
+    store: Arc<Mutex<Writer<Name>>>,
 ) -> impl Future<Output = ()> {
     let feed = Feed::Gates(scope.clone());
     context.index.lock().begin_list(&feed);
@@ -52,9 +61,7 @@ pub fn follow(
     watch::follow(api, None, move |event| {
         let mut index = context.index.lock();
         let mut forget = |key: &GateKey| {
-            let mut stub = WaveGate::new(&key.name, Default::default());
-            stub.metadata.namespace = Some(key.namespace.to_string());
-            store.lock().apply_watcher_event(&Event::Delete(DeserializeGuard(Ok(stub))));
+            store.lock().apply_watcher_event(&Event::Delete(name_of(key)));
             index.remove_gate(key);
         };
         match event {
@@ -66,11 +73,10 @@ pub fn follow(
             Ok(Event::InitApply(mut gate) | Event::Apply(mut gate)) => {
                 let (key, print) = (key_of(&gate), fingerprint(&gate));
                 if known.insert(key.clone(), (print, true)).is_none_or(|(before, _)| before != print) {
-                    let uid = gate.uid().unwrap_or_default();
                     gate.meta_mut().managed_fields = None;
                     gate.0.iter_mut().for_each(|gate| gate.status = None);
-                    store.lock().apply_watcher_event(&Event::Apply(gate));
-                    index.put_gate(&key, uid);
+                    store.lock().apply_watcher_event(&Event::Apply(name_of(&key)));
+                    index.put_gate(&key, gate);
                 }
             }
             Ok(Event::Delete(gate)) => {

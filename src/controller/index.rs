@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::channel::mpsc::UnboundedSender;
+use kube::ResourceExt;
 use kube::runtime::reflector::ObjectRef;
 use tokio::sync::Notify;
 
-use super::gates::Guarded;
+use super::gates::{Guarded, Name};
 use super::reconcile::Run;
 use super::required::Requirements;
 use crate::engine::Waits;
@@ -42,7 +43,7 @@ pub struct Index {
     has_listed: bool,
     is_stopping: bool,
     highest_versions: HashMap<Feed, u64>,
-    wake: UnboundedSender<ObjectRef<Guarded>>,
+    wake: UnboundedSender<ObjectRef<Name>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,6 +56,8 @@ enum Interest {
 #[derive(Default)]
 pub struct Entry {
     pub uid: String,
+    /// The newest that the watch has shown, until the run takes it over.
+    pub news: Option<Box<Guarded>>,
     /// Only the leader has one.
     pub run: Option<Box<Run>>,
     /// When the first news came that no step has seen yet.
@@ -64,7 +67,7 @@ pub struct Entry {
 }
 
 impl Index {
-    pub fn new(argocd_namespace: &str, wake: UnboundedSender<ObjectRef<Guarded>>) -> Self {
+    pub fn new(argocd_namespace: &str, wake: UnboundedSender<ObjectRef<Name>>) -> Self {
         Self {
             catalog: Catalog::new(argocd_namespace),
             projects: Projects::default(),
@@ -190,11 +193,13 @@ impl Index {
     }
 
     /// A gate that was deleted and made anew starts from nothing.
-    pub fn put_gate(&mut self, gate: &GateKey, uid: String) {
+    pub fn put_gate(&mut self, gate: &GateKey, news: Guarded) {
+        let uid = news.uid().unwrap_or_default();
         if self.gates.get(gate).is_none_or(|entry| entry.uid != uid) {
             self.remove_gate(gate);
-            self.gates.insert(gate.clone(), Entry { uid, ..Entry::default() });
         }
+        let entry = self.gates.entry(gate.clone()).or_default();
+        (entry.uid, entry.news) = (uid, Some(Box::new(news)));
         self.wake(gate);
     }
 

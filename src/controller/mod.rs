@@ -23,7 +23,7 @@ use std::time::Duration;
 
 use futures::channel::mpsc;
 use futures::{StreamExt, stream};
-use kube::runtime::{Controller, reflector};
+use kube::runtime::{Controller, controller, reflector};
 use kube::{Client, Config};
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
@@ -40,6 +40,9 @@ use crate::model::Kind;
 
 /// A standby should take over within two seconds of a clean stop, so writes under way get only part of that.
 const DRAIN: Duration = Duration::from_millis(500);
+
+/// A new leader wakes every gate, and each turn holds a status in memory while it waits to write.
+const GATES_AT_ONCE: u16 = 64;
 
 pub struct Settings {
     pub http_addr: SocketAddr,
@@ -163,7 +166,8 @@ fn start(settings: Settings, client: Client, listener: TcpListener) -> (Arc<Cont
     tasks.spawn(http::serve(context.clone(), listener));
 
     // Every trigger comes through the index, which alone knows which gates an Application concerns.
-    let controller = Controller::for_stream(stream::pending(), store).reconcile_on(woken);
+    let config = controller::Config::default().concurrency(GATES_AT_ONCE);
+    let controller = Controller::for_stream(stream::pending(), store).with_config(config).reconcile_on(woken);
     tasks.spawn(controller.run(reconcile::reconcile, reconcile::retry, context.clone()).for_each(|_| async {}));
     (context, tasks)
 }

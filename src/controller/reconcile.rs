@@ -12,7 +12,7 @@ use tracing::{info, warn};
 
 use super::api::ApiError;
 use super::catch_up::catch_up;
-use super::gates::{Guarded, key_of};
+use super::gates::{Name, key_of};
 use super::index::Index;
 use super::metrics::GateMetrics;
 use super::{Context, apply};
@@ -44,7 +44,7 @@ fn now() -> Timestamp {
     Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
 }
 
-pub fn retry(gate: Arc<Guarded>, error: &ApiError, context: Arc<Context>) -> Next {
+pub fn retry(gate: Arc<Name>, error: &ApiError, context: Arc<Context>) -> Next {
     if !matches!(error, ApiError::NotLeader) {
         context.metrics.errors.inc();
         warn!(gate = key_of(&*gate).to_string(), cause = error.to_string(), "a reconcile failed, and is tried again");
@@ -52,7 +52,7 @@ pub fn retry(gate: Arc<Guarded>, error: &ApiError, context: Arc<Context>) -> Nex
     Next::requeue(Duration::from_secs(1))
 }
 
-pub async fn reconcile(gate: Arc<Guarded>, context: Arc<Context>) -> Result<Next, ApiError> {
+pub async fn reconcile(gate: Arc<Name>, context: Arc<Context>) -> Result<Next, ApiError> {
     // Every gate is woken when either of these comes back.
     if context.leadership.term().is_none() || !context.index.lock().is_complete() {
         return Ok(Next::await_change());
@@ -63,9 +63,13 @@ pub async fn reconcile(gate: Arc<Guarded>, context: Arc<Context>) -> Result<Next
         index.gates.get_mut(&key).map(|entry| entry.reconciling_since = since)
     };
     mark(Some(Instant::now()));
-    let next = match &gate.0 {
-        Ok(gate) => take_turn(&context, &key, gate).await,
-        Err(invalid) => report_unreadable(&context, &key, &invalid.error, gate.meta().generation).await,
+    let unreadable = context.index.lock().gates.get(&key).and_then(|entry| {
+        let invalid = entry.news.as_ref()?.0.as_ref().err()?;
+        Some((invalid.error.clone(), invalid.metadata.generation))
+    });
+    let next = match unreadable {
+        None => take_turn(&context, &key).await,
+        Some((error, generation)) => report_unreadable(&context, &key, &error, generation).await,
     };
     mark(None);
     match next {
@@ -120,14 +124,21 @@ struct Turn {
     cost: Duration,
 }
 
-fn decide(context: &Arc<Context>, index: &mut Index, key: &GateKey, stored: &WaveGate) -> Option<Turn> {
+fn decide(context: &Arc<Context>, index: &mut Index, key: &GateKey) -> Option<Turn> {
     let began = Instant::now();
     let is_complete = index.is_complete();
     let entry = index.gates.get_mut(key).filter(|_| is_complete)?;
+    if entry.news.as_ref().is_some_and(|news| news.0.is_err()) {
+        // It turned unreadable since this turn began.
+        entry.woken_at = None;
+        index.wake(key);
+        return None;
+    }
     let run = entry.run.as_mut()?;
     let version = |gate: &WaveGate| gate.resource_version().and_then(|version| version.parse::<u64>().ok());
-    if stored.uid() == run.gate.uid() && version(stored) > version(&run.gate) {
-        run.gate = Arc::new(stored.clone());
+    let news = entry.news.take().and_then(|news| news.0.ok());
+    if let Some(newer) = news.filter(|news| version(news) > version(&run.gate)) {
+        run.gate = Arc::new(newer);
     }
     let gate = run.gate.clone();
     let is_laid_out_anew = run.state.lay_out(&gate, &index.catalog);
@@ -159,14 +170,14 @@ fn decide(context: &Arc<Context>, index: &mut Index, key: &GateKey, stored: &Wav
     Some(Turn { gate, step, urgency, status_due, woken_at, cost: began.elapsed() })
 }
 
-async fn take_turn(context: &Arc<Context>, key: &GateKey, stored: &WaveGate) -> Result<Next, ApiError> {
+async fn take_turn(context: &Arc<Context>, key: &GateKey) -> Result<Next, ApiError> {
     if context.index.lock().run_of(key).is_none() {
         match begin_run(context, key).await {
             Err(ApiError::Status { code: 404, .. }) => return Ok(Next::await_change()),
             begun => begun?,
         }
     }
-    let turn = decide(context, &mut context.index.lock(), key, stored);
+    let turn = decide(context, &mut context.index.lock(), key);
     let Some(mut turn) = turn else { return Ok(Next::await_change()) };
     announce(context, key, &turn);
 
