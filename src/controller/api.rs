@@ -24,6 +24,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 pub enum ApiError {
     #[error("this replica does not hold the Lease")]
     NotLeader,
+    #[error("the gate has been deleted")]
+    GateGone,
     #[error("no reply from the API server: {0}")]
     NoReply(String),
     #[error("{message} ({code})")]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use axum::http::{HeaderValue, header};
+use axum::http::{self, HeaderValue, header};
 use futures::{StreamExt, stream};
 use kube::api::{DynamicObject, GetParams, Patch, PatchParams};
 use kube::core::Request;
@@ -24,7 +24,7 @@ pub fn requests_for(kind: Kind, namespace: Option<&str>) -> Request {
     Request::new(DynamicObject::url_path(&argocd::resource(kind), namespace))
 }
 
-pub fn gate_requests(gate: &GateKey) -> Request {
+fn gate_requests(gate: &GateKey) -> Request {
     Request::new(WaveGate::url_path(&(), Some(&gate.namespace)))
 }
 
@@ -100,6 +100,11 @@ fn conclude(context: &Context, gate: &GateKey, action: &Action, result: Result<(
     outcome
 }
 
+pub async fn read_gate(context: &Context, gate: &GateKey) -> Result<WaveGate, ApiError> {
+    let reply = send_about_gate(context, gate_requests(gate).get(&gate.name, &GetParams::default())?).await?;
+    Ok(serde_json::from_slice(&reply)?)
+}
+
 /// Replaces the whole status, unless the gate was deleted and made anew meanwhile.
 pub async fn write_status(context: &Context, gate: &WaveGate, status: &WaveGateStatus) -> Result<(), ApiError> {
     let patch = json!([
@@ -118,5 +123,13 @@ async fn patch_status(context: &Context, gate: &GateKey, patch: Value, kind: &'s
     let mut request =
         gate_requests(gate).patch_subresource("status", &gate.name, &as_wavegate(), &Patch::Merge(patch))?;
     request.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(kind));
-    context.writer.send(request).await.map(drop)
+    send_about_gate(context, request).await.map(drop)
+}
+
+/// The watch may not yet have shown that the gate is gone.
+async fn send_about_gate(context: &Context, request: http::Request<Vec<u8>>) -> Result<Vec<u8>, ApiError> {
+    match context.writer.send(request).await {
+        Err(ApiError::Status { code: 404, .. }) => Err(ApiError::GateGone),
+        reply => reply,
+    }
 }

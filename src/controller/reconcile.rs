@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use kube::api::GetParams;
 use kube::runtime::controller::Action as Next;
 use kube::{Resource, ResourceExt};
 use tracing::{info, warn};
@@ -73,10 +72,7 @@ pub async fn reconcile(gate: Arc<Name>, context: Arc<Context>) -> Result<Next, A
     };
     mark(None);
     match next {
-        // The gate was deleted in the middle of its turn.
-        Err(ApiError::Status { code: 404, .. }) if !context.index.lock().gates.contains_key(&key) => {
-            Ok(Next::await_change())
-        }
+        Err(ApiError::GateGone) => Ok(Next::await_change()),
         next => next,
     }
 }
@@ -100,8 +96,7 @@ async fn report_unreadable(
 /// The watch may not yet have shown the last status that the previous leader wrote, so it is read afresh.
 async fn begin_run(context: &Context, key: &GateKey) -> Result<(), ApiError> {
     let term = context.leadership.term();
-    let reply = context.writer.send(apply::gate_requests(key).get(&key.name, &GetParams::default())?).await?;
-    let mut gate: WaveGate = serde_json::from_slice(&reply)?;
+    let mut gate = apply::read_gate(context, key).await?;
     let state = State::new(&gate);
     gate.metadata.managed_fields = None;
     let written = gate.status.take();
@@ -172,10 +167,7 @@ fn decide(context: &Arc<Context>, index: &mut Index, key: &GateKey) -> Option<Tu
 
 async fn take_turn(context: &Arc<Context>, key: &GateKey) -> Result<Next, ApiError> {
     if context.index.lock().run_of(key).is_none() {
-        match begin_run(context, key).await {
-            Err(ApiError::Status { code: 404, .. }) => return Ok(Next::await_change()),
-            begun => begun?,
-        }
+        begin_run(context, key).await?;
     }
     let turn = decide(context, &mut context.index.lock(), key);
     let Some(mut turn) = turn else { return Ok(Next::await_change()) };

@@ -166,4 +166,8 @@ fn a_rollout_ends_in_order_when_its_gate_is_edited_deleted_and_recreated() {
     wait_given(&lab, &scene, &middle, 5);
     scene.judge.assert_in_order();
     scene.wait(5);
+    let log = lab.controller().log();
+    let is_about_a_gone_gate =
+        |line: &&str| line.contains("a reconcile failed") && line.contains("wavegates.wavegate.io");
+    assert_eq!(log.lines().filter(is_about_a_gone_gate).find(|line| line.contains("(404)")), None);
 }
