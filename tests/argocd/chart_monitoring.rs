@@ -142,18 +142,22 @@ fn argo_cd_shows_the_gate_and_its_parent_does_not_deadlock() {
     // The hardest place: the parent creates no member until it finds the gate Healthy.
     scene.gate["metadata"]["annotations"]["argocd.argoproj.io/sync-wave"] = "-1".into();
     scene.repo.write("apps/gate.json", &scene.gate);
+    let applications = lab.record(&lab::APPLICATION.within("argocd"));
     scene.create();
     scene.wait(1);
     scene.judge.assert_in_order();
 
-    let parent = app(&scene.owner_name());
-    let synced =
-        lab.wait_object(&parent, "the parent's sync", |app| app["status"]["operationState"]["phase"] == "Succeeded");
-    let results = synced.items("/status/operationState/syncResult/resources");
-    let shown =
-        results.iter().find(|result| result["kind"] == "WaveGate").expect("the gate was synced").text("/message");
+    // A self-heal of one child may replace the parent's first sync at once.
+    let shown = lab.wait_some("the parent's full sync", || {
+        applications.changes().iter().find_map(|change| {
+            let state = Some(&change.object["status"]["operationState"]).filter(|it| it["phase"] == "Succeeded")?;
+            let gate = state.items("/syncResult/resources").iter().find(|result| result["kind"] == "WaveGate")?;
+            Some(gate.text("/message").to_owned())
+        })
+    });
     assert!(["Waiting for the WaveGate", "Progressing: "].iter().any(|ours| shown.starts_with(ours)), "{shown}");
 
+    let parent = app(&scene.owner_name());
     let parent_is = |health: &str| lab.wait_object(&parent, health, |app| app["status"]["health"]["status"] == health);
     lab.annotate(&scene.gate_path(), "wavegate.io/report-health", "true");
     lab.annotate(&scene.gate_path(), "wavegate.io/suspend", "incident");

@@ -33,14 +33,18 @@ impl<'a> Example<'a> {
         member
     }
 
-    /// Creates the members, highest first, and then the gate. Returns the gate once all has rolled out in order.
-    fn roll_out(&self, members: &[Value]) -> Value {
+    /// Creates the members, highest first, and then the gate.
+    fn create(&self, members: &[Value]) {
         self.repo.commit();
         members.iter().rev().for_each(|member| drop(self.lab.apply(member)));
-        let gate = self.lab.apply(&self.gate);
+        self.lab.apply(&self.gate);
+    }
+
+    /// Returns the gate once all has rolled out in order.
+    fn rolled_out(&self) -> Value {
         self.judge.wait(1);
         self.judge.assert_in_order();
-        self.lab.wait_condition(&gate, "Ready", "True", "")
+        self.lab.wait_condition(&lab::GATE.at(self.gate.namespace(), self.gate.name()), "Ready", "True", "")
     }
 }
 
@@ -54,14 +58,16 @@ fn the_platform_rolls_out_layer_by_layer() {
         member["metadata"]["annotations"]["argocd.argoproj.io/sync-wave"] = number.to_string().into();
         member
     };
-    example.roll_out(&layers.enumerate().map(member).collect::<Vec<_>>());
+    example.create(&layers.enumerate().map(member).collect::<Vec<_>>());
+    example.rolled_out();
 }
 
 #[test]
 fn every_database_is_ready_before_the_api() {
     let lab = lab::shared();
     let example = Example::load(&lab, "database-before-api.yaml");
-    let gate = example.roll_out(&[example.member("db-eu", 0), example.member("db-us", 0), example.member("api", 1)]);
+    example.create(&[example.member("db-eu", 0), example.member("db-us", 0), example.member("api", 1)]);
+    let gate = example.rolled_out();
     assert_eq!(gate.wave("database").items("/namespaces").len(), 2, "{gate}");
 }
 
@@ -84,7 +90,13 @@ fn a_custom_resource_syncs_at_the_first_attempt_after_its_operator() {
     example.repo.write("cluster-secret-store/store.json", &STORE.object("", "vault", ready));
 
     let applications = lab.record(&APPLICATION.within("argocd"));
-    example.roll_out(&members);
+    example.create(&members);
+    // Argo CD may keep the health of a CRD that was still being installed until its next poll, which the lab's has not.
+    lab.wait("the operator to be ready", || example.judge.is_ready("external-secrets", 1));
+    lab.wait("a poll to find it Healthy", || {
+        lab.refresh("external-secrets")["status"]["health"]["status"] == "Healthy"
+    });
+    example.rolled_out();
     assert!(lab.find(&STORE.at("", "vault")).is_some());
     assert_eq!(lab.get(&app("cluster-secret-store")).items("/status/history").len(), 1);
     for change in applications.changes().iter().filter(|change| change.object.name() == "cluster-secret-store") {

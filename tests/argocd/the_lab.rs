@@ -82,10 +82,8 @@ fn argo_cd_reads_branches_and_charts_and_notices_an_unreachable_repository() {
 
     for reachable in [false, true] {
         main.set_reachable(reachable);
-        lab.notify(&from_git);
-        lab.wait_object(&app(&from_git), &format!("reachable: {reachable}"), |app| {
-            app.condition("ComparisonError").is_null() == reachable
-        });
+        let compared = lab.refresh(&from_git);
+        assert_eq!(compared.condition("ComparisonError").is_null(), reachable, "{compared}");
     }
 }
 

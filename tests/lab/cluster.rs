@@ -86,26 +86,6 @@ impl Lab {
         }
     }
 
-    /// What a Git webhook does to an Application in Argo CD's namespace. Returns once Argo CD has been asked.
-    #[track_caller]
-    pub fn notify(&self, application: &str) {
-        self.annotate(&super::app(application), "argocd.argoproj.io/refresh", "normal");
-    }
-
-    /// Notifies an Application, and returns it once Argo CD has compared it.
-    #[track_caller]
-    pub fn refresh(&self, application: &str) -> Value {
-        let answered = || {
-            self.wait_object(&super::app(application), "an answer to the refresh", |app| {
-                app["metadata"]["annotations"]["argocd.argoproj.io/refresh"].is_null()
-            })
-        };
-        // One that is pending may be answered from an earlier read of Git.
-        answered();
-        self.notify(application);
-        answered()
-    }
-
     /// Sets keys of `argocd-cm`, such as a health check, until the test ends.
     pub fn configure_argocd(&self, data: Value) {
         self.require_alone();

@@ -25,7 +25,7 @@
 //! | wait | `wait`, `wait_within`, `wait_some`, `wait_object`, `wait_condition`, `wait_event`, `stays`, `fail` | `wait.rs` |
 //! | steer pods | `lab.pods(namespace, Pods::Held)`, `Unready`, `Normal`; an image `broken:v2` never turns ready, and fails a Job | `kubelet.rs` |
 //! | serve sources | `lab.repo()`: `write`, `remove`, `commit`, `branch`, `source`, `set_reachable`; `lab.chart_repo()`: `publish`, `source` | `repos.rs` |
-//! | talk to Argo CD | `notify`, `refresh` (and wait for the answer), `configure_argocd` | `cluster.rs` |
+//! | talk to Argo CD | `notify`, `refresh` (and wait for the answer), `configure_argocd` | `webhook.rs`, `cluster.rs` |
 //! | run programs | `lab.kubectl(&[..])`, `helm`, `wavegate`, `command`; then `.stdin(..)`, `.kubeconfig(..)`; then `.ok()`, `.fails()`, `.output()` or `.spawn(lab.log("name"))` | `process.rs` |
 //! | have fewer rights | `lab.user(name, namespace, rules)`, `lab.service_account(..)` give kubeconfigs | `cluster.rs` |
 //! | handle controllers | `lab.controller()`, `start_controller(identity)`, `spawn_controller(lab.controller_command(..))`; on each `kill`, `terminate`, `freeze`, `thaw`, `log_lines`, `get("/metrics")`, `pid` | `wavegate.rs` |
@@ -53,6 +53,7 @@ mod sharing;
 mod tools;
 mod wait;
 mod wavegate;
+mod webhook;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
@@ -108,6 +109,7 @@ pub struct Lab {
     world: Arc<World>,
     prefix: String,
     created: Mutex<BTreeSet<String>>,
+    notified: Mutex<BTreeMap<String, Instant>>,
     turn: Option<sharing::Turn>,
 }
 
@@ -135,12 +137,16 @@ impl Lab {
             api: Api::connect(&sandbox.root.join("kubeconfig")),
             sandbox,
         };
-        let lab = Self { world: Arc::new(world), prefix: String::new(), created: Mutex::default(), turn: None };
+        let lab = Self::view(Arc::new(world), String::new());
         lab.start_control_plane();
         lab.install_defaults();
         lab.start_the_rest();
         say(&format!("ready in {:.1?}", began.elapsed()));
         lab
+    }
+
+    fn view(world: Arc<World>, prefix: String) -> Self {
+        Self { world, prefix, created: Mutex::default(), notified: Mutex::default(), turn: None }
     }
 
     fn start_control_plane(&self) {

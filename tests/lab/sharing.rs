@@ -93,7 +93,7 @@ fn enter(exclusive: bool) -> Lab {
     let prefix = format!("t{}-", world.serial.fetch_add(1, Ordering::Relaxed));
     // Shown only if the test fails.
     println!("this test's names begin with {prefix}");
-    let mut lab = Lab { world: Arc::clone(world), prefix, created: Mutex::default(), turn: None };
+    let mut lab = Lab::view(Arc::clone(world), prefix);
     if exclusive {
         turn.found = lab.installation();
     }
