@@ -34,10 +34,8 @@ fn gated<'a>(lab: &'a Lab, name: &str, owner: Owner) -> Scene<'a> {
 fn rolling(lab: &Lab) -> Scene<'_> {
     let mut scene = scene(lab, "rolling");
     scene.unlabel();
-    let mut set = scene.application_set();
-    set["spec"]["strategy"] = fleet::rolling_sync(WAVES);
     scene.commit(1);
-    lab.apply(&set);
+    lab.apply(&fleet::rolling(scene.application_set(), WAVES));
     scene
 }
 

@@ -87,10 +87,9 @@ impl Fleet {
         let element = |member: &Member| json!({"name": member.name, "wave": member.wave.to_string()});
         let spec = json!({
             "generators": [{"list": {"elements": self.members().iter().map(element).collect::<Vec<_>>()}}],
-            "strategy": rolling_sync(WAVES),
             "template": {"metadata": template["metadata"], "spec": template["spec"]},
         });
-        APPLICATION_SET.object(self.contender.namespace(), self.name, json!({"spec": spec}))
+        rolling(APPLICATION_SET.object(self.contender.namespace(), self.name, json!({"spec": spec})), WAVES)
     }
 
     fn unowned(&self, member: &Member) -> Value {
@@ -118,9 +117,14 @@ impl Fleet {
     }
 }
 
-/// An ApplicationSet's `strategy`, by the label `lab/wave`.
-pub fn rolling_sync(waves: usize) -> Value {
+/// Puts an ApplicationSet under RollingSync, by the label `lab/wave`.
+pub fn rolling(mut set: Value, waves: usize) -> Value {
     let step =
         |n: usize| json!({"matchExpressions": [{"key": "lab/wave", "operator": "In", "values": [n.to_string()]}]});
-    json!({"type": "RollingSync", "rollingSync": {"steps": (0..waves).map(step).collect::<Vec<_>>()}})
+    let steps: Vec<Value> = (0..waves).map(step).collect();
+    set["spec"]["strategy"] = json!({"type": "RollingSync", "rollingSync": {"steps": steps}});
+    // RollingSync turns auto-sync off in each child. With it on in the template, 3.4.3 takes that for a change of spec on
+    // every pass, syncs twice, and may never finish.
+    set["spec"]["template"]["spec"]["syncPolicy"]["automated"]["enabled"] = false.into();
+    set
 }
