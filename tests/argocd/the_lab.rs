@@ -9,7 +9,7 @@ use std::{env, fs, thread};
 use rustix::process::{Pid, Signal, getpgid, kill_process_group};
 use serde_json::json;
 
-use crate::lab::{self, Component, DEPLOYMENT, JOB, Json, Owner, PATIENCE, Pods, Run, Sandbox, What, app, application};
+use crate::lab::{self, Component, DEPLOYMENT, JOB, Json, Owner, PATIENCE, Pods, Run, Sandbox, What, application};
 
 #[test]
 fn the_judge_sees_argo_cd_alone_run_out_of_order() {
