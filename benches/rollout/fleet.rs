@@ -124,7 +124,7 @@ pub fn rolling(mut set: Value, waves: usize) -> Value {
     let steps: Vec<Value> = (0..waves).map(step).collect();
     set["spec"]["strategy"] = json!({"type": "RollingSync", "rollingSync": {"steps": steps}});
     // RollingSync turns auto-sync off in each child. With it on in the template, 3.4.3 takes that for a change of spec on
-    // every pass, syncs twice, and may never finish.
+    // every pass, and sets each child back to Waiting.
     set["spec"]["template"]["spec"]["syncPolicy"]["automated"]["enabled"] = false.into();
     set
 }
