@@ -120,7 +120,7 @@ pub fn run(settings: &Settings, report: &mut Report) {
         entrants.push((rolling(&lab), Column::new("RollingSync")));
     }
     entrants.iter().for_each(|(scene, _)| settle(&lab, scene, 1));
-    for version in 2..2 + settings.repeats(5) {
+    for version in 2..2 + settings.repeats(20) {
         entrants.iter_mut().for_each(|(scene, column)| roll_out(&lab, scene, version, column));
     }
     let columns: Vec<_> = entrants.iter().map(|(_, column)| column).collect();

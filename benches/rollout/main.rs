@@ -55,7 +55,7 @@ struct Settings {
     /// Leave out RollingSync
     #[arg(long)]
     wavegate_only: bool,
-    /// Rollouts for each contender [default: 1 to 5, by scenario]
+    /// Rollouts for each contender [default: 1 to 20, by scenario]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     repeats: Option<u32>,
     /// Divide the number of Applications by this, for a trial
