@@ -1,5 +1,8 @@
 //! Label and annotation keys.
 
+/// What every key of ours starts with.
+pub const PREFIX: &str = "wavegate.io/";
+
 /// Label on an Application: the gate that it joins.
 pub const GATE: &str = "wavegate.io/gate";
 /// Label on an Application: the gate's namespace, when that is not the Application's own.

@@ -63,7 +63,7 @@ pub struct Entry {
     /// When the first news came that no step has seen yet.
     pub woken_at: Option<Instant>,
     pub reconciling_since: Option<Instant>,
-    interests: Vec<Interest>,
+    interests: Box<[Interest]>,
 }
 
 impl Index {
@@ -181,7 +181,7 @@ impl Index {
     pub fn note_interests(&mut self, gate: &GateKey) {
         let interests = self.run_of(gate).map(|run| {
             let watched = run.state.watched().iter().copied().map(Interest::Watches);
-            watched.chain(run.state.sought().map(Interest::Seeks)).collect::<Vec<_>>()
+            watched.chain(run.state.sought().map(Interest::Seeks)).collect::<Box<[_]>>()
         });
         let Some(entry) = self.gates.get_mut(gate) else { return };
         let interests = interests.unwrap_or_default();

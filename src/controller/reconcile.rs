@@ -15,8 +15,8 @@ use super::gates::{Name, key_of};
 use super::index::Index;
 use super::metrics::GateMetrics;
 use super::{Context, apply};
-use crate::api::{EventReason, WaveGate, WaveGateStatus};
-use crate::engine::{self, Facts, State, Step, Urgency};
+use crate::api::{EventReason, WaveGate, keys};
+use crate::engine::{self, Facts, Gist, State, Step, Urgency};
 use crate::model::{Action, GateKey, Outcome, RequiredKey};
 
 /// Status is written at most this often, unless what changed has to outlive a restart.
@@ -32,8 +32,8 @@ pub struct Run {
     pub required: BTreeSet<RequiredKey>,
     pub metrics: GateMetrics,
     gate: Arc<WaveGate>,
-    /// The status last written, before it was cut to size. None when that is not known.
-    written: Option<WaveGateStatus>,
+    /// Of the status last written, before it was cut to size. None when that is not known.
+    written: Option<Gist>,
     written_at: Option<Instant>,
 }
 
@@ -96,22 +96,30 @@ async fn report_unreadable(
 /// The watch may not yet have shown the last status that the previous leader wrote, so it is read afresh.
 async fn begin_run(context: &Context, key: &GateKey) -> Result<(), ApiError> {
     let term = context.leadership.term();
-    let mut gate = apply::read_gate(context, key).await?;
+    let gate = apply::read_gate(context, key).await?;
     let state = State::new(&gate);
-    gate.metadata.managed_fields = None;
-    let written = gate.status.take();
+    let written = gate.status.as_ref().map(Gist::of);
     let mut index = context.index.lock();
     let entry = index.gates.get_mut(key).filter(|entry| Some(&entry.uid) == gate.metadata.uid.as_ref());
     if let Some(entry) = entry.filter(|_| term == context.leadership.term()) {
         let (required, metrics) = (BTreeSet::new(), GateMetrics::default());
-        entry.run = Some(Box::new(Run { state, required, metrics, gate: Arc::new(gate), written, written_at: None }));
+        entry.run = Some(Box::new(Run { state, required, metrics, gate: remainder(gate), written, written_at: None }));
     }
     Ok(())
+}
+
+/// What steps still read of a gate once its waves are compiled. The rest would add half to what each gate costs.
+fn remainder(mut gate: WaveGate) -> Arc<WaveGate> {
+    (gate.spec.waves, gate.status) = (Vec::new(), None);
+    (gate.metadata.managed_fields, gate.metadata.labels) = (None, None);
+    gate.metadata.annotations.iter_mut().for_each(|all| all.retain(|key, _| key.starts_with(keys::PREFIX)));
+    Arc::new(gate)
 }
 
 struct Turn {
     gate: Arc<WaveGate>,
     step: Step,
+    gist: Gist,
     urgency: Option<Urgency>,
     /// When status may next be written at leisure.
     status_due: Option<Instant>,
@@ -133,12 +141,13 @@ fn decide(context: &Arc<Context>, index: &mut Index, key: &GateKey) -> Option<Tu
     let version = |gate: &WaveGate| gate.resource_version().and_then(|version| version.parse::<u64>().ok());
     let news = entry.news.take().and_then(|news| news.0.ok());
     if let Some(newer) = news.filter(|news| version(news) > version(&run.gate)) {
-        run.gate = Arc::new(newer);
+        run.state.compile(&newer);
+        run.gate = remainder(newer);
     }
     let gate = run.gate.clone();
     let is_laid_out_anew = run.state.lay_out(&gate, &index.catalog);
     if is_laid_out_anew {
-        let required = engine::required_keys(&gate.spec, key);
+        let required = run.state.required();
         index.requirements.unsubscribe(key, run.required.difference(&required));
         index.requirements.subscribe(key, &required, context);
         run.required = required;
@@ -154,7 +163,8 @@ fn decide(context: &Arc<Context>, index: &mut Index, key: &GateKey) -> Option<Tu
         now: now(),
     });
     run.metrics.observe(&step, &context.metrics);
-    let urgency = Urgency::of(run.written.as_ref(), &step.status);
+    let gist = Gist::of(&step.status);
+    let urgency = Urgency::of(run.written, gist);
     let status_due = run.written_at.map(|at| at + STATUS_INTERVAL);
     let woken_at = entry.woken_at.take();
 
@@ -162,7 +172,7 @@ fn decide(context: &Arc<Context>, index: &mut Index, key: &GateKey) -> Option<Tu
         index.note_interests(key);
     }
     index.set_waits(key, step.waits.take());
-    Some(Turn { gate, step, urgency, status_due, woken_at, cost: began.elapsed() })
+    Some(Turn { gate, step, gist, urgency, status_due, woken_at, cost: began.elapsed() })
 }
 
 async fn take_turn(context: &Arc<Context>, key: &GateKey) -> Result<Next, ApiError> {
@@ -244,7 +254,7 @@ async fn save(context: &Context, key: &GateKey, turn: &Turn) -> Result<(), ApiEr
     }
     let saved = apply::write_status(context, &turn.gate, &engine::fit(turn.step.status.clone())).await;
     if let Some(run) = run_of(&mut context.index.lock(), key, turn) {
-        (run.written, run.written_at) = (saved.is_ok().then(|| turn.step.status.clone()), Some(Instant::now()));
+        (run.written, run.written_at) = (saved.is_ok().then_some(turn.gist), Some(Instant::now()));
     }
     saved
 }

@@ -39,9 +39,8 @@ use jiff::{SignedDuration, Timestamp};
 
 pub use self::cycle::Waits;
 use self::layout::{Layout, Rules};
-pub use self::report::{Urgency, fit, unreadable_gate_status};
+pub use self::report::{Gist, Urgency, fit, unreadable_gate_status};
 use self::requests::Suspensions;
-pub use self::requires::required_keys;
 use self::rollout::Rollout;
 use self::state::Memory;
 pub use self::state::State;

@@ -178,7 +178,7 @@ impl Engine<'_> {
             pin.confirmed = confirmed;
             return;
         }
-        tracker.pin = Some(Pin {
+        tracker.pin = Some(Box::new(Pin {
             target: target.clone(),
             change: (tracker.need == Need::Sync).then(|| tracker.seen.max(floor)),
             recorded: self.memory.tick,
@@ -188,7 +188,7 @@ impl Engine<'_> {
             reached: false,
             drifted: false,
             later: Vec::new(),
-        });
+        }));
         if confirmed > 0 {
             self.mark_progress();
         }

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::api::{Requirement, WaveGateSpec, keys};
+use super::layout::Rules;
+use crate::api::{Requirement, keys};
 use crate::model::{GateKey, Required, RequiredKey, RequiredObject, clip};
 
 fn key_of(requirement: &Requirement, gate: &GateKey) -> RequiredKey {
@@ -14,9 +15,9 @@ fn key_of(requirement: &Requirement, gate: &GateKey) -> RequiredKey {
     }
 }
 
-/// The objects to watch for a gate.
-pub fn required_keys(spec: &WaveGateSpec, gate: &GateKey) -> BTreeSet<RequiredKey> {
-    spec.waves.iter().flat_map(|wave| &wave.requires).map(|requirement| key_of(requirement, gate)).collect()
+pub fn required_keys(rules: &Rules) -> BTreeSet<RequiredKey> {
+    let requirements = rules.waves.iter().flat_map(|wave| &wave.pacing.requires);
+    requirements.map(|requirement| key_of(requirement, &rules.gate)).collect()
 }
 
 /// Why the requirement is not met. It repeats nothing of the object but the status of the one condition.

@@ -1,6 +1,6 @@
 //! What the engine remembers of one gate from step to step.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::mem::take;
 
 use jiff::Timestamp;
@@ -9,6 +9,7 @@ use kube::ResourceExt;
 
 use super::layout::{Layout, Rules};
 use super::requests::{Suspensions, attempt_of};
+use super::requires::required_keys;
 use super::rollout::Rollout;
 use super::time::Alarm;
 use super::tracker::{Recalled, Tracker};
@@ -17,7 +18,7 @@ use super::windows::Windows;
 use super::writes::{Issued, Writes};
 use super::{Engine, Facts, Step, Tick};
 use crate::api::{Handled, WaveGate};
-use crate::model::{App, Catalog, Digest, GateKey, Key, Outcome, TermId, Text};
+use crate::model::{App, Catalog, Digest, GateKey, Key, Outcome, RequiredKey, TermId, Text};
 
 pub struct State {
     generation: Option<i64>,
@@ -99,13 +100,23 @@ impl State {
         self.rules.could_hold(app)
     }
 
-    /// Brings the layout up to date. Returns whether it was stale.
-    pub fn lay_out(&mut self, gate: &WaveGate, catalog: &Catalog) -> bool {
+    /// Compiles the waves of a new generation. Steps at that generation do not read them again.
+    pub fn compile(&mut self, gate: &WaveGate) {
         if self.generation != gate.metadata.generation {
             self.generation = gate.metadata.generation;
             self.rules = Rules::of(self.rules.gate.clone(), &gate.spec);
             self.layout_is_stale = true;
         }
+    }
+
+    /// The objects to watch for the gate's `requires`.
+    pub fn required(&self) -> BTreeSet<RequiredKey> {
+        required_keys(&self.rules)
+    }
+
+    /// Brings the layout up to date. Returns whether it was stale.
+    pub fn lay_out(&mut self, gate: &WaveGate, catalog: &Catalog) -> bool {
+        self.compile(gate);
         if !take(&mut self.layout_is_stale) {
             return false;
         }

@@ -43,9 +43,9 @@ pub struct Pacing {
 }
 
 pub struct Criteria {
-    pub namespaces: Option<Globs>,
-    clusters: Option<Globs>,
-    selector: Vec<Expression>,
+    pub namespaces: Option<Box<Globs>>,
+    clusters: Option<Box<Globs>>,
+    selector: Box<[Expression]>,
     pub sync_wave: Option<i64>,
 }
 
@@ -165,7 +165,7 @@ impl Criteria {
         };
         self.sync_wave.zip(shape.sync_wave.number()).is_none_or(|(wanted, found)| wanted == found)
             && self.namespaces.as_ref().is_none_or(|globs| globs.admit(destination.namespace_or_scope()))
-            && self.clusters.as_ref().is_none_or(names_cluster)
+            && self.clusters.as_deref().is_none_or(names_cluster)
             && self.selector.iter().all(|expression| holds(expression, app))
     }
 
@@ -183,7 +183,7 @@ impl Criteria {
 }
 
 /// Refuses what Kubernetes refuses in its own selectors, where kube's parser is more lenient.
-fn expressions(selector: &LabelSelector) -> Result<Vec<Expression>, String> {
+fn expressions(selector: &LabelSelector) -> Result<Box<[Expression]>, String> {
     for requirement in selector.match_expressions.iter().flatten() {
         let has_values = requirement.values.as_ref().is_some_and(|values| !values.is_empty());
         let fault = match requirement.operator.as_str() {
@@ -212,7 +212,7 @@ fn holds(expression: &Expression, app: &App) -> bool {
 }
 
 impl Globs {
-    fn of(field: &str, written: &[String]) -> Result<Option<Self>, String> {
+    fn of(field: &str, written: &[String]) -> Result<Option<Box<Self>>, String> {
         if written.is_empty() {
             return Ok(None);
         }
@@ -227,7 +227,7 @@ impl Globs {
             builder.add(Glob::new(pattern).map_err(malformed)?);
         }
         let patterns = builder.build().map_err(malformed)?;
-        Ok(Some(Self { literals: literals.into_iter().cloned().collect(), patterns }))
+        Ok(Some(Box::new(Self { literals: literals.into_iter().cloned().collect(), patterns })))
     }
 
     fn admit(&self, text: &str) -> bool {

@@ -9,7 +9,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 pub use self::conditions::unreadable_gate_status;
 pub use self::fit::fit;
-pub use self::urgency::Urgency;
+pub use self::urgency::{Gist, Urgency};
 use super::{Engine, Waits};
 use crate::api::{Blocker, FailedSync, ManualSync, NamespaceStatus, Problem, WaveGateStatus, WavePhase, WaveStatus};
 use crate::model::{Origin, clip};

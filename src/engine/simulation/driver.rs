@@ -7,7 +7,7 @@ use super::objects::{Source, key};
 use super::scenario::Scenario;
 use super::world::{Millis, SECOND, World, time};
 use crate::api::{EventReason, WaveGate};
-use crate::engine::{Facts, State, Step, Urgency, required_keys};
+use crate::engine::{Facts, Gist, State, Step, Urgency};
 use crate::model::*;
 
 pub struct Driver {
@@ -140,7 +140,10 @@ impl World {
             self.driver.events.extend(note.event.map(|reason| (reason, note.message.clone())));
         }
 
-        let urgency = Urgency::of(self.driver.gate.status.as_ref(), &step.status);
+        let urgency = match self.driver.gate.status.as_ref() {
+            Some(stored) if *stored == step.status => None,
+            stored => Urgency::of(stored.map(Gist::of), Gist::of(&step.status)),
+        };
         let operates = step.actions.iter().any(Action::operates);
         if operates && urgency == Some(Urgency::BeforeActing) {
             self.save(&step);
@@ -174,10 +177,11 @@ impl World {
         let status = if *requirement_is_met { "True" } else { "False" }.to_owned();
         let conditions = vec![RequiredCondition { kind: "Ready".to_owned(), status, observed_generation: None }];
         let object = Required::Present(RequiredObject { conditions, ..RequiredObject::default() });
-        let required = required_keys(&gate.spec, &GateKey::new("argocd", "gate"));
-        let required = &required.into_iter().map(|key| (key, object.clone())).collect();
+        let state = state.as_mut()?;
+        state.compile(gate);
+        let required = &state.required().into_iter().map(|key| (key, object.clone())).collect();
         let (fence, waits, now) = (&Fence::Present, &HashMap::new(), time(self.now));
-        Some(state.as_mut()?.step(&Facts { gate, catalog, projects, required, fence, waits, one_watch: true, now }))
+        Some(state.step(&Facts { gate, catalog, projects, required, fence, waits, one_watch: true, now }))
     }
 
     fn catch_up(&mut self) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::api::{ENFORCED, READY, STALLED, WaveGate};
-use crate::engine::{Facts, State, Step, Waits, required_keys};
+use crate::engine::{Facts, State, Step, Waits};
 use crate::model::*;
 
 /// A Healthy Application in the namespace `argocd`.
@@ -33,7 +33,7 @@ pub fn first_step(name: &str, spec: Value, apps: &[App], around: &Around) -> Ste
     gate.metadata.namespace = Some("argocd".to_owned());
     let mut catalog = Catalog::new("argocd");
     apps.iter().for_each(|app| _ = catalog.insert(app.clone()));
-    let keys = required_keys(&gate.spec, &GateKey::new("argocd", name));
+    let keys = State::new(&gate).required();
     State::new(&gate).step(&Facts {
         gate: &gate,
         catalog: &catalog,

@@ -52,7 +52,7 @@ pub struct Tracker {
     pub overdue: bool,
     terminated: bool,
 
-    pub pin: Option<Pin>,
+    pub pin: Option<Box<Pin>>,
     /// It had an error when a rollout needed its pin.
     pub was_unpinnable: bool,
     /// Why it is not known to be as new as the changes pinned above it.
