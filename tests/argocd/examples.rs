@@ -27,7 +27,8 @@ impl<'a> Example<'a> {
     fn member(&self, name: &str, wave: usize) -> Value {
         self.lab.install(&NAMESPACE.object("", name, json!({})));
         self.judge.add(name, wave);
-        self.repo.write(&format!("{name}/app.json"), &lab::deployment("app", "app:v1", 0.5));
+        // A quicker pod would be ready before a wave that did not wait for it had started.
+        self.repo.write(&format!("{name}/app.json"), &lab::deployment("app", "app:v1", 2.0));
         let mut member = member_of(self.gate.name(), application(name, self.repo.source(name), name));
         member["metadata"]["labels"]["wavegate.io/gate-namespace"] = self.gate.namespace().into();
         member
