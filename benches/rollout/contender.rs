@@ -21,6 +21,7 @@ pub const PEAK_MEMORY: Measure = Measure("Peak memory", Unit::Bytes);
 pub const OPERATIONS: Measure = Measure("Syncs started", Unit::Count);
 pub const REFRESHES: Measure = Measure("Refreshes asked of Argo CD", Unit::Count);
 pub const NEEDLESS: Measure = Measure("… of members that showed the commit or had one pending", Unit::Count);
+pub const NUDGES: Measure = Measure("Stalls that the benchmark ended", Unit::Count);
 pub const STATUS_WRITES: Measure = Measure("Status writes", Unit::Count);
 pub const STATUS_SIZE: Measure = Measure("Largest status", Unit::Bytes);
 pub const EVENTS: Measure = Measure("Events", Unit::Count);
@@ -171,6 +172,24 @@ impl<'a> Running<'a> {
         self.stop();
     }
 
+    /// RollingSync copies its own write into its cache, which can bury the stand-in's answer until the Application next
+    /// changes. WaveGate gets no such help.
+    fn nudge_if_stalled(&self, stand_in: &mut StandIn<'_>) -> bool {
+        let is_stalled = self.contender == Contender::RollingSync
+            && self.is_quiet()
+            && self.is_quiet()
+            && !(stand_in.is_done() && self.reports_all_healthy(stand_in));
+        if is_stalled {
+            let set = self.lab.get(&stand_in.fleet().set_path());
+            let records = set.items("/status/applicationStatus").iter();
+            let under_way = records.filter(|it| ["Pending", "Progressing"].contains(&it.text("/status")));
+            let names: Vec<&str> = under_way.map(|it| it.text("/application")).collect();
+            clock::say(format!("RollingSync is idle with {} Applications under way", names.len()));
+            stand_in.notify(|member| names.contains(&member.name.as_str()));
+        }
+        is_stalled
+    }
+
     /// Commits a change of some members, has the webhook tell some, and adds the rollout's figures to `column`.
     pub fn roll_out(
         &self,
@@ -192,7 +211,11 @@ impl<'a> Running<'a> {
         stand_in.commit(changes);
         stand_in.notify(hears);
         let limit = self.limit(stand_in);
-        let mut has_ended = || stand_in.is_done() && self.is_quiet() && self.reports_all_healthy(stand_in);
+        let mut nudges = 0;
+        let mut has_ended = || {
+            nudges += usize::from(self.nudge_if_stalled(stand_in));
+            stand_in.is_done() && self.is_quiet() && self.reports_all_healthy(stand_in)
+        };
         let finished = poll(limit, || has_ended().then_some(()));
         let timeline = stand_in.timeline();
         if finished.is_none() {
@@ -215,7 +238,9 @@ impl<'a> Running<'a> {
         column.count(OPERATIONS, timeline.total(|it| it.operations));
         column.count(REFRESHES, timeline.total(|it| it.refreshes));
         column.judge(timeline.is_in_order());
-        if self.contender == Contender::WaveGate {
+        if self.contender == Contender::RollingSync {
+            column.count(NUDGES, nudges);
+        } else {
             let writes = || requests.iter().filter(|request| request.is_write());
             let writes_to = |resource: &str| writes().filter(|it| it.object_ref.resource == resource).count();
             column.count(NEEDLESS, timeline.total(|it| it.needless_refreshes));
