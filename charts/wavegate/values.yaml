@@ -46,7 +46,7 @@ http:
 # One leads; the others stand by with their watches synced.
 replicas: 2
 resources:
-  requests: {cpu: 50m, memory: 128Mi}
+  requests: {cpu: 50m, memory: 64Mi}
   limits: {memory: 512Mi}
 podDisruptionBudget:
   enabled: true
