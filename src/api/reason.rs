@@ -91,7 +91,7 @@ reasons! {
         NoApplication,
         /// An object in `requires` does not exist, lacks its condition or cannot be read.
         RequirementUnmet,
-        /// A parent or ApplicationSet has yet to deliver a lower wave's spec, or to show that it has.
+        /// A parent or ApplicationSet has yet to deliver a spec or a new Application, or to show that it has.
         AwaitingOwner,
         /// The Application's health is Progressing.
         Progressing,

@@ -42,6 +42,13 @@ pub enum OwnerWait {
     Repair,
     Delivery,
     Creation,
+    Successor,
+}
+
+impl OwnerWait {
+    pub fn of_unconfirmed(owner: &Tracker) -> Self {
+        if owner.app.has_error() { Self::Repair } else { Self::Refresh }
+    }
 }
 
 impl Cause {

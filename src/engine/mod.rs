@@ -9,6 +9,7 @@ mod clocks;
 mod cycle;
 mod gather;
 pub mod layout;
+mod newcomers;
 mod owners;
 mod pass;
 mod pin;

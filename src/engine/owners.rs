@@ -15,18 +15,18 @@ use crate::model::{Child, ChildState, Kind};
 #[derive(Default)]
 pub struct Verdicts(HashMap<usize, Result<Tick, Doubt>>);
 
-fn waiting(owner: usize, wait: OwnerWait, is_brief: bool) -> Doubt {
+pub fn waiting(owner: usize, wait: OwnerWait, is_brief: bool) -> Doubt {
     Doubt { cause: Cause::Owner(owner, wait), is_brief }
 }
 
 impl Engine<'_> {
     /// Each `(child, owner)` from this slot up to its root.
-    fn lineage(&self, slot: usize) -> impl Iterator<Item = (usize, usize)> + use<'_> {
+    pub(super) fn lineage(&self, slot: usize) -> impl Iterator<Item = (usize, usize)> + use<'_> {
         let link = |child: usize| Some((child, self.layout.slots[child].owner.proven()?));
         std::iter::successors(link(slot), move |(_, owner)| link(*owner))
     }
 
-    fn listing(&self, child: usize, owner: usize) -> Option<&Child> {
+    pub(super) fn listing(&self, child: usize, owner: usize) -> Option<&Child> {
         self.trackers[owner].app.shape.child(&self.layout.slots[child].key)
     }
 
@@ -97,7 +97,7 @@ impl Engine<'_> {
             if bar.is_met_by(tracker) {
                 return Ok(if self.delivers_out_of_band(owner) { news_above.max(tracker.touched) } else { news_above });
             }
-            let wait = if tracker.app.has_error() { OwnerWait::Repair } else { OwnerWait::Refresh };
+            let wait = OwnerWait::of_unconfirmed(tracker);
             Err(waiting(owner, wait, self.refresh(owner, "to know that it has delivered the newest specs")))
         });
         verdicts.0.insert(owner, verdict);
@@ -105,7 +105,7 @@ impl Engine<'_> {
     }
 
     /// Whether its children reach us through another watch than it does, and so perhaps after it.
-    fn delivers_out_of_band(&self, owner: usize) -> bool {
+    pub(super) fn delivers_out_of_band(&self, owner: usize) -> bool {
         let app = &self.trackers[owner].app;
         let is_elsewhere = |child: &Child| {
             child.key.kind != app.key.kind || !self.facts.one_watch && child.key.namespace != app.key.namespace
@@ -113,7 +113,7 @@ impl Engine<'_> {
         app.key.kind == Kind::ApplicationSet || app.shape.children.iter().any(is_elsewhere)
     }
 
-    fn catch_up(&mut self, news: Tick) -> Result<(), Doubt> {
+    pub(super) fn catch_up(&mut self, news: Tick) -> Result<(), Doubt> {
         if self.memory.caught_up >= news {
             return Ok(());
         }
@@ -121,78 +121,13 @@ impl Engine<'_> {
         Err(Doubt { cause: Cause::Confirming, is_brief: true })
     }
 
-    /// A commit may also add an Application below a change. So before a wave's changes go out, their own owners and
-    /// those of the lower waves must have heard of them, and have nothing left to create that could come first.
-    pub(super) fn clear_changes(&mut self, wave: usize, bar: &Bar) {
-        let is_uncleared = |slot: &usize| {
-            self.trackers[*slot].pin.as_ref().is_some_and(|pin| pin.is_pending() && pin.uncleared.is_some())
-        };
-        let changes: Vec<usize> = self.layout.waves[wave].slots.iter().copied().filter(is_uncleared).collect();
-        if changes.is_empty() {
-            return;
-        }
-        let has_nothing_below = wave == 0 && !self.rules.is_derived() || Safeguard::OwnerBarrier.is_removed();
-        let mut verdicts = Verdicts::default();
-        let mut uncreated = HashMap::new();
-        let mut lower_doubt = None;
-        let mut creating = Vec::new();
-        for (owner, slot) in self.layout.slots.iter().enumerate().filter(|_| !has_nothing_below) {
-            if slot.serves.is_some_and(|lowest| lowest < wave) {
-                let doubt = self.verdict(owner, bar, &mut verdicts).and_then(|news| self.catch_up(news)).err();
-                lower_doubt = lower_doubt.or(doubt);
-                let first = self.first_uncreated(owner, &mut uncreated);
-                creating.extend(first.filter(|first| !self.puts_after(owner, *first, wave)).map(|_| owner));
-            }
-        }
-        for slot in changes {
-            let doubt = match has_nothing_below {
-                true => None,
-                false => (self.confirm_own_owners(slot, bar, &mut verdicts).err().or(lower_doubt))
-                    .or_else(|| self.awaited_creation(slot, &creating, &mut uncreated)),
-            };
-            self.trackers[slot].pin.iter_mut().for_each(|pin| pin.uncleared = doubt.map(|doubt| doubt.cause));
-        }
-    }
-
-    fn confirm_own_owners(&mut self, slot: usize, bar: &Bar, verdicts: &mut Verdicts) -> Result<(), Doubt> {
-        let Some(owner) = self.proven_owner(slot)? else { return Ok(()) };
+    /// Whether the catalog has all that this owner writes for a state of Git as new as the bar.
+    pub(super) fn confirm_owner(&mut self, owner: usize, bar: &Bar, verdicts: &mut Verdicts) -> Result<(), Doubt> {
         let news = self.verdict(owner, bar, verdicts)?;
         self.catch_up(news)
     }
 
-    /// A child that has yet to be created counts as lower, unless the parent's own sync-wave puts it after this slot.
-    fn awaited_creation(
-        &self,
-        slot: usize,
-        creating: &[usize],
-        uncreated: &mut HashMap<usize, Option<i64>>,
-    ) -> Option<Doubt> {
-        let creates_before = |(child, owner): &(usize, usize)| {
-            let first = self.first_uncreated(*owner, uncreated);
-            first.is_some_and(|first| self.listing(*child, *owner).is_none_or(|own| first <= own.sync_wave))
-        };
-        let own = self.lineage(slot).find(creates_before).map(|(_, owner)| owner);
-        let is_stranger = |owner: &usize| *owner != slot && self.lineage(slot).all(|(_, ancestor)| ancestor != *owner);
-        let owner = own.or_else(|| creating.iter().copied().find(is_stranger))?;
-        Some(waiting(owner, OwnerWait::Creation, false))
-    }
-
-    /// Whether this sync-wave of the parent's comes after one of its children that is in the wave or above. With the
-    /// health check for children it may be waiting for that one, which must then not wait for it.
-    fn puts_after(&self, owner: usize, sync_wave: i64, wave: usize) -> bool {
-        self.layout.slots.iter().enumerate().any(|(child, slot)| {
-            slot.owner.proven() == Some(owner)
-                && slot.wave.into_iter().chain(slot.serves).min().is_some_and(|lowest| lowest >= wave)
-                && self.listing(child, owner).is_some_and(|listed| listed.sync_wave < sync_wave)
-        })
-    }
-
-    /// The lowest sync-wave among the children that a parent lists and that do not exist.
-    fn first_uncreated(&self, owner: usize, known: &mut HashMap<usize, Option<i64>>) -> Option<i64> {
-        *known.entry(owner).or_insert_with(|| {
-            let unapplied =
-                self.trackers[owner].app.shape.children.iter().filter(|it| it.state == ChildState::Unapplied);
-            unapplied.filter(|child| self.facts.catalog.get(&child.key).is_none()).map(|child| child.sync_wave).min()
-        })
+    pub(super) fn confirm_own_owners(&mut self, slot: usize, bar: &Bar, verdicts: &mut Verdicts) -> Result<(), Doubt> {
+        self.proven_owner(slot)?.map_or(Ok(()), |owner| self.confirm_owner(owner, bar, verdicts))
     }
 }

@@ -3,6 +3,7 @@
 use super::Engine;
 use super::cause::Cause;
 use super::layout::{Role, Slot};
+use super::rollout::Stage;
 use super::tracker::{Context, Tracker};
 use crate::model::{Comparison, Health, OperationState};
 
@@ -11,16 +12,18 @@ const LATER_TARGETS: usize = 32;
 
 impl Engine<'_> {
     pub(super) fn assess(&mut self) {
-        let attempt = self.memory.attempt();
+        let (attempt, is_rolling_back) = (self.memory.attempt(), self.stage() == Some(Stage::Held));
         for slot in self.layout.waves.iter().flat_map(|wave| &wave.slots).copied() {
             let context = self.context(slot, attempt);
             let tracker = &mut self.trackers[slot];
             follow_pin(tracker, context);
             tracker.cause = own_cause(tracker, &self.layout.slots[slot], context).or(tracker.unconfirmed);
             tracker.blocked_since = tracker.cause.map(|_| tracker.blocked_since.unwrap_or(context.now));
-            if tracker.cause.is_none() {
+            let awaits_write = tracker.cause == Some(Cause::Confirming)
+                || tracker.cause == Some(Cause::Drifted) && tracker.app.policy.self_heal;
+            if tracker.cause.is_none() && tracker.doomed.is_none() && !is_rolling_back {
                 tracker.pen.refusal = None;
-            } else if tracker.pen.refusal.is_some() && tracker.cause == Some(Cause::Confirming) {
+            } else if tracker.pen.refusal.is_some() && awaits_write {
                 tracker.cause = Some(Cause::WriteRefused);
             }
         }

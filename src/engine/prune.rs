@@ -4,6 +4,7 @@
 use super::Engine;
 use super::cause::Cause;
 use super::pin::Bar;
+use super::tracker::Need;
 use crate::api::EventReason;
 use crate::model::Work;
 
@@ -38,17 +39,26 @@ impl Engine<'_> {
         if !slots.iter().all(is_as_doomed) {
             return false;
         }
+        let doubt = self.awaited_successor();
+        let is_refused = slots.iter().all(|slot| self.trackers[*slot].pen.refusal.is_some());
+        let may_last = is_refused || doubt.is_some_and(|doubt| !doubt.is_brief);
+        // The next rollout takes the leftovers along with the change, which may be the one that ends the wait.
+        if may_last && self.trackers.iter().any(|tracker| tracker.need == Need::Sync) {
+            return false;
+        }
         for slot in slots.into_iter().take(self.free_slots(wave).0.max(1)) {
-            self.prune_member(slot, wave);
+            self.prune_member(slot, wave, doubt.map(|doubt| doubt.cause));
         }
         true
     }
 
-    fn prune_member(&mut self, slot: usize, wave: usize) {
+    fn prune_member(&mut self, slot: usize, wave: usize, obstacle: Option<Cause>) {
         let tracker = &self.trackers[slot];
         let Some(target) = tracker.pin.as_ref().map(|pin| pin.target.digest) else { return };
-        let cause = if let Some(closed) = self.windows.closed_for(&tracker.app, &mut self.alarm) {
-            Cause::Window(closed)
+        let refused = tracker.pen.refusal.is_some().then_some(Cause::WriteRefused);
+        let closed = self.windows.closed_for(&tracker.app, &mut self.alarm).map(Cause::Window);
+        let cause = if let Some(obstacle) = closed.or(obstacle) {
+            obstacle
         } else if self.operate(slot, Work::Prune, target, "every wave passes") {
             self.rollout.iter_mut().for_each(|rollout| rollout.has_pruned = true);
             if !std::mem::replace(&mut self.waves[wave].announced_prune, true) {
@@ -56,9 +66,9 @@ impl Engine<'_> {
                     format!("every wave passes, so the leftovers of wave {:?} are pruned", self.waves[wave].name);
                 self.note(EventReason::WavePruned, Some(wave), message);
             }
-            Cause::Operating
-        } else if self.trackers[slot].pen.refusal.is_some() {
-            Cause::WriteRefused
+            refused.unwrap_or(Cause::Operating)
+        } else if let Some(refused) = refused {
+            refused
         } else {
             return;
         };

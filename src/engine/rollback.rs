@@ -37,6 +37,7 @@ impl Rollback {
 enum Return {
     Done,
     Waiting(&'static str),
+    Refused(String),
     Failed(String),
 }
 
@@ -188,6 +189,10 @@ impl Engine<'_> {
                 Return::Waiting(what) => {
                     _ = unfinished.get_or_insert((RolloutPhase::RollingBack, (slot, what.to_owned())))
                 }
+                Return::Refused(what) => {
+                    unfinished.take_if(|(phase, _)| *phase == RolloutPhase::RollingBack);
+                    unfinished.get_or_insert((RolloutPhase::RollingBack, (slot, what)));
+                }
                 Return::Failed(message) => unfinished = Some((RolloutPhase::RollbackFailed, (slot, message))),
             }
         }
@@ -218,10 +223,17 @@ impl Engine<'_> {
             Return::Waiting("waits for its sync window to open")
         } else if operation.is_active() {
             self.terminate(slot, "its rollout is rolled back");
-            Return::Waiting("has a sync that is being terminated")
+            self.unless_refused(slot, "has a sync that is being terminated")
         } else {
             self.operate(slot, Work::Rollback(id), Digest::default(), "its rollout has failed");
-            Return::Waiting("is being returned")
+            self.unless_refused(slot, "is being returned")
+        }
+    }
+
+    fn unless_refused(&self, slot: usize, what: &'static str) -> Return {
+        match &self.trackers[slot].pen.refusal {
+            Some(refusal) => Return::Refused(format!("waits, as the API server refuses WaveGate's write: {refusal}")),
+            None => Return::Waiting(what),
         }
     }
 

@@ -3,9 +3,12 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::lab::{self, Change, DEPLOYMENT, JOB, Json, Kind, Lab, Pods, Recording, Repo, app};
+use crate::lab::{
+    self, Change, DEPLOYMENT, JOB, Json, Kind, Lab, Owner, POLICY, POLICY_BINDING, Pods, Recording, Repo, app,
+};
+use crate::scene_extras::{pause_parent_at, wait_reason};
 use crate::steering::*;
 
 const SERVICE: Kind = Kind("v1", "Service");
@@ -179,6 +182,62 @@ fn a_prune_needs_its_own_waves_approval_and_waits_for_those_above() {
     lab.wait("the prune", || !old.is_live());
     assert!(scene.judge.is_ready(&top, 2));
     scene.wait(2);
+}
+
+#[test]
+fn a_leftover_waits_for_a_successor_whose_application_the_parent_has_yet_to_create() {
+    let lab = lab::shared();
+    let (mut scene, [low, _]) = ladder(&lab, "gate");
+    scene.gate["spec"]["pruneOrder"] = "AfterAllWaves".into();
+    // With a glob, the gate itself gives no hint that an Application is missing.
+    scene.gate["spec"]["waves"][1]["namespaces"] = json!([lab.name("gate-1*")]);
+    scene.owner = Owner::Parent;
+    let old = Extra::write(&lab, &scene, &low, "old");
+    let mut scene = scene.installed();
+    lab.wait_object(&app(&scene.owner_name()), "the parent's sync to end", |parent| parent["operation"].is_null());
+
+    let successor = scene.add("gate-1-new", 1);
+    scene.write_applications();
+    let pause = pause_parent_at(&lab, &scene, -1);
+    old.remove(&scene);
+    scene.commit_only(2, &[&successor]);
+    lab.refresh(&low);
+    lab.stays(4, "the leftover outlasts the parent's pause", || old.is_live());
+    wait_reason(&lab, &scene, "AwaitingOwner", &[&low, &scene.owner_name(), "may take over from its leftovers"]);
+
+    lab.pods(&pause, Pods::Normal);
+    lab.wait("the prune", || !old.is_live());
+    assert!(scene.judge.is_ready(&successor, 2));
+    scene.wait(2);
+}
+
+#[test]
+fn a_prune_that_an_admission_policy_refuses_is_named_and_goes_ahead_once_it_may() {
+    let lab = lab::shared();
+    let (mut scene, [member]) = ladder(&lab, "gate");
+    scene.gate["spec"]["pruneOrder"] = "AfterAllWaves".into();
+    let old = Extra::write(&lab, &scene, &member, "old");
+    let scene = scene.installed();
+
+    let name = lab.name("freeze");
+    let rule = json!({
+        "apiGroups": ["argoproj.io"], "apiVersions": ["*"], "operations": ["UPDATE"],
+        "resources": ["applications"], "resourceNames": [member],
+    });
+    let validation = json!({"expression": "!has(object.operation)", "message": "deploys are frozen"});
+    let spec = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]});
+    lab.apply(&POLICY.object("", &name, json!({"spec": spec})));
+    let spec = json!({"policyName": name, "validationActions": ["Deny"]});
+    let binding = lab.apply(&POLICY_BINDING.object("", &name, json!({"spec": spec})));
+    let (trial, sync) = (format!("{}?dryRun=All", app(&member)), json!({"operation": {"sync": {}}}));
+    lab.wait("the policy to take effect", || lab.api().call("PATCH", &trial, &sync).is_err());
+
+    old.remove(&scene);
+    scene.commit_only(2, &[]);
+    lab.notify(&member);
+    wait_reason(&lab, &scene, "WriteRefused", &[&member, "deploys are frozen"]);
+    lab.delete(&binding);
+    lab.wait("the prune", || !old.is_live());
 }
 
 #[test]

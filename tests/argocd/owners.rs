@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::lab::{self, APPLICATION_SET, Json, Lab, Owner, Pods, Scene, app, application, deployment, member_of};
-use crate::scene_extras::{argocd_is_at_least, in_sync_wave, names, wait_reason};
+use crate::lab::{self, APPLICATION_SET, Json, Lab, Owner, Pods, Scene, app, application, member_of};
+use crate::scene_extras::{argocd_is_at_least, in_sync_wave, names, pause_parent_at, wait_reason};
 
 /// Commits a version, and writes the specs of these members with that commit as their revision, for the next commit.
 fn bump(scene: &mut Scene, version: u32, pinned: &[&str]) {
@@ -21,17 +21,6 @@ fn install_pinned(lab: &Lab, scene: &mut Scene, pinned: &[&str]) {
     scene.install();
     scene.wait(1);
     lab.wait_object(&app(&scene.owner_name()), "the parent's sync to end", |parent| parent["operation"].is_null());
-}
-
-/// Has the parent's next sync stop at this sync-wave, until the pods of the returned namespace are let go.
-fn pause_parent_at(lab: &Lab, scene: &Scene, sync_wave: i64) -> String {
-    let name = lab.unique("pause");
-    let namespace = lab.namespace("pause");
-    let mut pause = in_sync_wave(deployment(&name, "pause", 0.0), sync_wave);
-    pause["metadata"]["namespace"] = namespace.as_str().into();
-    scene.repo.write(&format!("apps/{name}.json"), &pause);
-    lab.pods(&namespace, Pods::Held);
-    namespace
 }
 
 fn pinned_revision(application: &Value) -> &str {
@@ -149,16 +138,18 @@ fn of_one_application_set_per_wave_only_the_top_one_needs_to_hear_of_the_commit(
     }
 }
 
-#[test]
-fn an_upper_change_waits_for_the_lower_application_that_its_commit_adds() {
+/// The parent has the upper member in sync-wave 1, and the lower ones in `lower_number`.
+fn upper_change_waits_for_a_new_lower_application(lower_number: i64) {
     let lab = lab::shared();
     let mut scene = lab.scene(2, 1);
     // With a glob, the gate itself gives no hint that an Application is missing.
     scene.gate["spec"]["waves"][0]["namespaces"] = json!([lab.name("w0-*")]);
     let [_, top] = names(&scene);
+    scene.members[0].application = in_sync_wave(scene.members[0].application.take(), lower_number);
     install_pinned(&lab, &mut scene, &[]);
 
     let added = scene.add("w0-new", 0);
+    scene.members[2].application = in_sync_wave(scene.members[2].application.take(), lower_number);
     scene.write_applications();
     let pause = pause_parent_at(&lab, &scene, -1);
     scene.commit_only(2, &[&added, &top]);
@@ -170,6 +161,16 @@ fn an_upper_change_waits_for_the_lower_application_that_its_commit_adds() {
     lab.pods(&pause, Pods::Normal);
     scene.wait(2);
     scene.judge.assert_in_order();
+}
+
+#[test]
+fn an_upper_change_waits_for_the_lower_application_that_its_commit_adds() {
+    upper_change_waits_for_a_new_lower_application(0);
+}
+
+#[test]
+fn it_waits_for_the_new_application_too_where_the_parent_numbers_lower_waves_later() {
+    upper_change_waits_for_a_new_lower_application(2);
 }
 
 /// Each Application with its parent and its sync-wave. Sorted by that number alone, the leaves would run otherwise.

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use crate::lab::{self, CONFIG_MAP, Json, Lab, Recording, Scene, app};
+use crate::lab::{self, CONFIG_MAP, Json, Lab, Pods, Recording, Scene, app, deployment};
 
 pub fn argocd_is_at_least(major: u32, minor: u32) -> bool {
     let numbers: Vec<u32> = lab::argocd_version().split('.').map_while(|part| part.parse().ok()).collect();
@@ -93,4 +93,15 @@ pub fn our_operations(recording: &Recording, name: &str) -> Vec<Instant> {
         was_set = is_set;
     }
     starts
+}
+
+/// Has the parent's next sync stop at this sync-wave, until the pods of the returned namespace are let go.
+pub fn pause_parent_at(lab: &Lab, scene: &Scene, sync_wave: i64) -> String {
+    let name = lab.unique("pause");
+    let namespace = lab.namespace("pause");
+    let mut pause = in_sync_wave(deployment(&name, "pause", 0.0), sync_wave);
+    pause["metadata"]["namespace"] = namespace.as_str().into();
+    scene.repo.write(&format!("apps/{name}.json"), &pause);
+    lab.pods(&namespace, Pods::Held);
+    namespace
 }

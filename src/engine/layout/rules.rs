@@ -8,7 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Expression, Selector};
 
 use crate::api::{Approval, Duration, MaxParallel, OnFailure, PruneOrder, Requirement, Wave, WaveGateSpec};
-use crate::model::{App, GateKey, Key, Kind, Term, TermId, clip};
+use crate::model::{App, Child, GateKey, Key, Kind, Term, TermId, clip};
 
 pub struct Rules {
     pub gate: GateKey,
@@ -89,6 +89,17 @@ impl Rules {
     /// The waves that it matches, lowest first. A malformed sync-wave could be any.
     pub fn matching(&self, app: &App) -> impl Iterator<Item = usize> {
         (0..self.waves.len()).filter(|wave| self.waves[*wave].criteria.as_ref().is_some_and(|it| it.admit(app)))
+    }
+
+    /// The wave of an Application that a parent has yet to create, where its name or sync-wave tells. Of several that
+    /// ask for its number, the highest.
+    pub fn foresee(&self, child: &Child) -> Option<usize> {
+        if child.key.kind != Kind::Application {
+            return None;
+        }
+        let named = [&*child.key.name, &child.key.to_string()].map(|name| self.named.get(name));
+        let asks = |wave: &WaveRule| wave.criteria.as_ref().is_some_and(|it| it.sync_wave == Some(child.sync_wave));
+        named.into_iter().flatten().flatten().copied().min().or_else(|| self.waves.iter().rposition(asks))
     }
 
     /// Whether it could have a place in the gate, other than as an owner.

@@ -139,6 +139,9 @@ impl Engine<'_> {
             OwnerWait::Creation => {
                 "has yet to create an Application that may come first; if this lasts, sync that parent"
             }
+            OwnerWait::Successor => {
+                "has yet to create an Application that may take over from its leftovers; if this lasts, sync that parent"
+            }
         };
         format!("the {kind} {key} {what}")
     }

@@ -69,6 +69,7 @@ impl World {
                 self.annotate(keys::RETRY, &self.now.to_string());
             }
             8..=11 => self.approve(),
+            12..=15 if self.add_application() => {}
             _ => self.random_commit(),
         }
     }
@@ -82,6 +83,27 @@ impl World {
         self.judge.approved.extend(approval.targets.iter().map(|it| (it.application.clone(), it.revision.clone())));
         let value = format!("{}@{} by approver-{}", wave.name, approval.token, self.now);
         self.annotate(keys::APPROVE, &value);
+    }
+
+    /// A commit that adds an Application, and changes or empties one other, so that nothing else holds that one back.
+    fn add_application(&mut self) -> bool {
+        let (objects, latest) = (self.scenario.objects.clone(), self.git.latest());
+        let Some(new) = (0..objects.len()).find(|index| !self.git.file(latest, *index).exists) else { return false };
+        let repo = objects[objects[new].owner.unwrap()].repo;
+        let others: Vec<usize> = self.scenario.workloads().filter(|other| objects[*other].repo == repo).collect();
+        let (other, moves) = (self.rng.choice(others), self.rng.bool());
+        self.commit(repo, |files, seq| {
+            (files[new].spec, files[new].exists) = (seq, true);
+            match other.map(|other| &mut files[other]) {
+                Some(file) if moves => _ = file.removed_extra.get_or_insert(seq),
+                Some(file) => file.version = seq,
+                None => {}
+            }
+        });
+        let length = self.rng.u64(..20 * SECOND);
+        self.pause_parents(length);
+        other.into_iter().for_each(|other| self.notify(other));
+        true
     }
 
     fn random_commit(&mut self) {
@@ -118,6 +140,10 @@ impl World {
                 }
             }
         });
+        if self.rng.u8(..4) == 0 {
+            let length = self.rng.u64(..20 * SECOND);
+            self.pause_parents(length);
+        }
         // Nobody hears of it, or the top wave alone, or some, or all.
         let top = objects.iter().filter_map(|object| object.wave).max();
         let mode = self.rng.u8(..4);

@@ -17,6 +17,8 @@ pub struct Driver {
     catalog: Catalog,
     pub projects: Projects,
     pub requirement_is_met: bool,
+    /// The API server refuses our operations on this object.
+    pub refuses: Option<usize>,
     /// One for each kind, with the time at which each event arrives.
     watches: [VecDeque<(Millis, App)>; 2],
     /// The watches deliver nothing before this.
@@ -44,6 +46,7 @@ impl Driver {
             catalog: Catalog::new("argocd"),
             projects: Projects { by_name: [("default".to_owned(), project)].into(), global: Vec::new() },
             requirement_is_met: true,
+            refuses: None,
             watches: Default::default(),
             stalled_until: 0,
             wake_at: None,
@@ -207,6 +210,8 @@ impl World {
             return Outcome::Stale;
         } else if fault == Some(1) {
             return Outcome::Unknown;
+        } else if self.driver.refuses == Some(index) && action.operates() {
+            return Outcome::Refused("a policy forbids it".into());
         }
         let name = self.scenario.name(index);
         match &action.verb {

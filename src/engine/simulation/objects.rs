@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::git::Seq;
-use super::scenario::{Object, Role, Scenario};
+use super::scenario::{Object, Role, Scenario, WAVE_LABEL};
 use super::world::{Millis, time};
 use crate::model::*;
 
@@ -141,6 +141,7 @@ impl Stored {
             .collect();
         children.sort_by(|a, b| a.key.cmp(&b.key));
         Shape {
+            labels: object.wave.iter().map(|wave| (WAVE_LABEL.into(), wave.to_string().into())).collect(),
             gate: object.is_member.then(|| GateKey::new("argocd", "gate")),
             sync_wave: wave_of(index).map_or(SyncWave::Absent, SyncWave::Number),
             destination: Destination { namespace: scenario.name(index).into(), ..Destination::default() },

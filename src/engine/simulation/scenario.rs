@@ -1,9 +1,12 @@
 //! The fixed facts of one history: the Applications, their owners, and the gate.
 
 use fastrand::Rng;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::{Value, json};
 
 use crate::api::WaveGateSpec;
+
+pub const WAVE_LABEL: &str = "wave";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
@@ -85,10 +88,15 @@ impl Scenario {
                 objects.push(Object { is_member, repo: rng.usize(..repos), owner, has_hook, ..Object::member(wave) });
             }
         }
-        // A new Application is seen coming only under an owner that the gate already knows from as low a wave.
-        let sibling = objects[rng.usize(owners..objects.len())].clone();
-        if sibling.owner.is_some() && sibling.is_member && rng.bool() {
-            objects.push(Object { is_late: true, ..sibling });
+        // A new Application is seen coming only under an owner that the gate already knows from as low a wave. Where
+        // the gate cannot place it by its number, a sibling has to show which wave that number stands for.
+        let (selects, settled) = (rng.u8(..3) == 0, objects.len());
+        for _ in 0..rng.usize(..=2) {
+            let sibling = objects[rng.usize(owners..settled)].clone();
+            let wave = sibling.wave.map(|lowest| if selects { lowest } else { rng.usize(lowest..first + waves) });
+            if sibling.owner.is_some() && sibling.is_member {
+                objects.push(Object { is_late: true, wave, ..sibling });
+            }
         }
 
         let is_plain = rng.bool();
@@ -116,9 +124,19 @@ impl Scenario {
         let is_flat = objects[..owners].iter().all(|owner| owner.owner.is_none() || owner.role == Role::Set);
         if is_plain && is_flat && objects[owners..].iter().all(|object| object.is_member) && rng.bool() {
             scenario.spec.waves.clear();
+        } else if selects {
+            scenario.select_by_label();
         }
         let is_installed = rng.u8(..5) > 0;
         Self { objects, is_installed, has_window, ..scenario }
+    }
+
+    /// Has the waves match a label, which a parent's status does not show, in place of the sync-wave, which it does.
+    pub fn select_by_label(&mut self) {
+        for wave in &mut self.spec.waves {
+            let labels = wave.sync_wave.take().map(|number| [(WAVE_LABEL.to_owned(), number.to_string())].into());
+            wave.selector = Some(LabelSelector { match_labels: labels, ..LabelSelector::default() });
+        }
     }
 
     pub fn name(&self, object: usize) -> String {

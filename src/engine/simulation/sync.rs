@@ -129,7 +129,9 @@ impl World {
         };
         let is_healthy =
             |child: usize| self.stored[child].iter().flat_map(|it| &it.status).any(|it| it.health == Health::Healthy);
-        if children.iter().all(|child| wave(*child) >= wave(next) || is_healthy(*child)) {
+        if self.now < self.parents_pause_until {
+            sync.next_at = Some(self.parents_pause_until);
+        } else if children.iter().all(|child| wave(*child) >= wave(next) || is_healthy(*child)) {
             self.deliver(sync.source, next);
             self.queue_comparison(index, Depth::Recent);
         } else if sync.started_at.is_some_and(|start| self.now > start + PROGRESS_DEADLINE) {

@@ -46,6 +46,8 @@ pub struct World {
     pub last_version: u64,
     pub comparers: Vec<Comparer>,
     pub workloads: Vec<Workload>,
+    /// No parent's sync applies a child before this.
+    pub parents_pause_until: Millis,
     pub driver: Driver,
     pub judge: Judge,
     /// Something has happened after which Argo CD, too, would wait for the next commit.
@@ -67,6 +69,7 @@ impl World {
             last_version: 0,
             comparers: vec![Comparer::default(); count],
             workloads: vec![Workload::default(); count],
+            parents_pause_until: 0,
             driver: Driver::new(&scenario),
             judge: Judge::new(count),
             needs_new_commit: false,
@@ -157,6 +160,12 @@ impl World {
         self.say(format!("{} dips for {length} ms", self.scenario.name(index)));
         self.workloads[index].dip = Some((self.now, self.now + length));
         self.queue_comparison(index, Depth::Recent);
+    }
+
+    /// As for a hook, or for the two seconds that Argo CD rests between sync-waves.
+    pub fn pause_parents(&mut self, length: Millis) {
+        self.say(format!("the parents' syncs pause for {length} ms"));
+        self.parents_pause_until = self.now + length;
     }
 
     pub fn drift(&mut self, index: usize) {

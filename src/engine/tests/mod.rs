@@ -2,8 +2,10 @@
 
 mod beyond;
 mod gates;
+mod newcomers;
 mod order;
 mod progress;
+mod refusals;
 mod status;
 mod windows;
 
