@@ -6,6 +6,7 @@ mod catalog;
 mod digest;
 mod key;
 mod operation;
+mod set_pass;
 mod surroundings;
 
 pub use action::*;
@@ -14,6 +15,7 @@ pub use catalog::{Catalog, Term, TermId};
 pub use digest::{Digest, Digester};
 pub use key::{GateKey, Key, Kind};
 pub use operation::*;
+pub use set_pass::end_of_queued_pass;
 pub use surroundings::*;
 
 /// A string that many snapshots share.

@@ -4,10 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::engine::Tick;
 use crate::engine::time::{after, backoff, seconds_after};
-use crate::model::{App, Digest, Kind};
-
-const SHORTEST_PASS: SignedDuration = SignedDuration::from_millis(500);
-const LONGEST_PASS: SignedDuration = SignedDuration::from_secs(5);
+use crate::model::{App, Digest, Kind, end_of_queued_pass};
 
 #[derive(Default)]
 pub struct Refreshes {
@@ -78,10 +75,7 @@ impl Refreshes {
         self.fresh = match app.key.kind {
             Kind::Application => request.tick,
             Kind::ApplicationSet => {
-                // A pass that was already under way can remove a request that it never served. That request has then
-                // queued another pass, which would do the same to the next, so the next waits for it to end.
-                let pass = now.duration_since(request.at).clamp(SHORTEST_PASS, LONGEST_PASS);
-                self.not_before = self.not_before.max(Some(after(now, pass)));
+                self.not_before = self.not_before.max(Some(end_of_queued_pass(request.at, now)));
                 std::mem::replace(&mut self.unproven, request.tick)
             }
         };

@@ -156,10 +156,11 @@ impl Watch<'_> {
     }
 
     async fn carry_out(&mut self, step: Step) -> Result<()> {
+        let asked_at = Timestamp::now();
         let answers = join_all(step.refresh.iter().map(|due| self.cluster.ask(Verb::Refresh, &due.app))).await;
         for (due, answer) in step.refresh.iter().zip(answers) {
             match answer {
-                Ok(Some(version)) => self.waiter.refreshes.asked(&due.app.key, version),
+                Ok(Some(version)) => self.waiter.refreshes.asked(&due.app.key, version, asked_at),
                 Ok(None) => {}
                 Err(failure) if failure.kind != Refusal::Forbidden => self.tell(None, &failure.message),
                 Err(_) if due.is_member => {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::model::{App, Digest, Key, Kind};
+use crate::model::{App, Digest, Key, Kind, end_of_queued_pass};
 
 const AFTER_ERROR: SignedDuration = SignedDuration::from_secs(5);
 
@@ -15,6 +15,7 @@ enum State {
     },
     Asked {
         version: u64,
+        at: Timestamp,
     },
     Fresh,
     /// It will not be asked, and is taken as it is.
@@ -47,18 +48,22 @@ impl Refreshes {
             *entry = new();
         }
 
-        let was_asked = matches!(entry.state, State::Asked { version } if app.version >= version);
-        let is_answered = was_asked && !app.refresh_pending;
+        let answered_request_of = match entry.state {
+            State::Asked { version, at } if app.version >= version && !app.refresh_pending => Some(at),
+            _ => None,
+        };
+        let is_answered = answered_request_of.is_some();
         // An ApplicationSet that fails leaves the request standing.
         let had_its_chance = is_answered || entry.state == State::Fresh || app.key.kind == Kind::ApplicationSet;
         entry.failing_since = entry.failing_since.or(had_its_chance.then_some(now)).filter(|_| app.has_error());
-        if is_answered {
+        if let Some(asked_at) = answered_request_of {
             entry.answers = if app.is_sound() { entry.answers + 1 } else { 0 };
             // An ApplicationSet's first answer may belong to a pass that was already under way.
             let needed = if app.key.kind == Kind::ApplicationSet { 2 } else { 1 };
             entry.state = match entry.answers {
                 0 if app.has_error() => State::Due { from: now.checked_add(AFTER_ERROR).unwrap_or(now) },
-                answers if answers < needed => State::Due { from: now },
+                0 => State::Due { from: now },
+                answers if answers < needed => State::Due { from: end_of_queued_pass(asked_at, now) },
                 _ => State::Fresh,
             };
         }
@@ -92,8 +97,8 @@ impl Refreshes {
     }
 
     /// `version` is the object's with the request on it.
-    pub fn asked(&mut self, key: &Key, version: u64) {
-        self.entries.entry(key.clone()).and_modify(|entry| entry.state = State::Asked { version });
+    pub fn asked(&mut self, key: &Key, version: u64, at: Timestamp) {
+        self.entries.entry(key.clone()).and_modify(|entry| entry.state = State::Asked { version, at });
     }
 
     pub fn excuse(&mut self, key: &Key) {
