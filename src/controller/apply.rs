@@ -13,6 +13,7 @@ use tracing::{debug, info, warn};
 
 use super::Context;
 use super::api::{ApiError, IN_FLIGHT};
+use super::gates::{Head, key_of};
 use crate::api::{WaveGate, WaveGateStatus};
 use crate::argocd::{self, PatchError};
 use crate::model::{Action, GateKey, Kind, Outcome, Verb};
@@ -106,12 +107,12 @@ pub async fn read_gate(context: &Context, gate: &GateKey) -> Result<WaveGate, Ap
 }
 
 /// Replaces the whole status, unless the gate was deleted and made anew meanwhile.
-pub async fn write_status(context: &Context, gate: &WaveGate, status: &WaveGateStatus) -> Result<(), ApiError> {
+pub async fn write_status(context: &Context, gate: &Head, status: &WaveGateStatus) -> Result<(), ApiError> {
     let patch = json!([
         {"op": "test", "path": "/metadata/uid", "value": gate.uid()},
         {"op": "add", "path": "/status", "value": status},
     ]);
-    patch_status(context, &super::gates::key_of(gate), patch, "application/json-patch+json").await
+    patch_status(context, &key_of(gate), patch, "application/json-patch+json").await
 }
 
 /// Sets the fields that `status` has, and leaves the others.

@@ -18,10 +18,11 @@ use crate::model::{Digest, GateKey};
 /// One gate that does not parse must not fail the list of all.
 pub type Guarded = DeserializeGuard<WaveGate>;
 
-/// All that the Controller knows of a gate. A second copy of each spec would double what many gates cost.
-pub type Name = PartialObjectMeta<WaveGate>;
+/// A gate without spec and status. A second copy of each spec would double what many gates cost.
+pub type Head = PartialObjectMeta<WaveGate>;
 
-fn name_of(key: &GateKey) -> Name {
+/// All that the Controller knows of a gate.
+fn name_of(key: &GateKey) -> Head {
     let (name, namespace) = (Some(key.name.to_string()), Some(key.namespace.to_string()));
     ObjectMeta { name, namespace, ..ObjectMeta::default() }.into_response_partial()
 }
@@ -32,7 +33,7 @@ pub fn key_of(gate: &impl ResourceExt) -> GateKey {
 
 /// Several watches share the store, so none may list into it: each applies and deletes its own. The index says when
 /// they are all complete.
-pub fn open_store(mut store: Writer<Name>) -> Arc<Mutex<Writer<Name>>> {
+pub fn open_store(mut store: Writer<Head>) -> Arc<Mutex<Writer<Head>>> {
     store.apply_watcher_event(&Event::Init);
     store.apply_watcher_event(&Event::InitDone);
     Arc::new(Mutex::new(store))
@@ -48,7 +49,7 @@ fn fingerprint(gate: &Guarded) -> Digest {
 pub fn follow(
     context: Arc<Context>,
     scope: Option<String>,
-    store: Arc<Mutex<Writer<Name>>>,
+    store: Arc<Mutex<Writer<Head>>>,
 ) -> impl Future<Output = ()> {
     let feed = Feed::Gates(scope.clone());
     context.index.lock().begin_list(&feed);

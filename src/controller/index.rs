@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use kube::runtime::reflector::ObjectRef;
 use tokio::sync::Notify;
 
-use super::gates::{Guarded, Name};
+use super::gates::{Guarded, Head};
 use super::reconcile::Run;
 use super::required::Requirements;
 use crate::engine::Waits;
@@ -43,7 +43,7 @@ pub struct Index {
     has_listed: bool,
     is_stopping: bool,
     highest_versions: HashMap<Feed, u64>,
-    wake: UnboundedSender<ObjectRef<Name>>,
+    wake: UnboundedSender<ObjectRef<Head>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,7 +67,7 @@ pub struct Entry {
 }
 
 impl Index {
-    pub fn new(argocd_namespace: &str, wake: UnboundedSender<ObjectRef<Name>>) -> Self {
+    pub fn new(argocd_namespace: &str, wake: UnboundedSender<ObjectRef<Head>>) -> Self {
         Self {
             catalog: Catalog::new(argocd_namespace),
             projects: Projects::default(),

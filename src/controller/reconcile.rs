@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use kube::Resource;
+use kube::api::{ObjectMeta, PartialObjectMetaExt};
 use kube::runtime::controller::Action as Next;
-use kube::{Resource, ResourceExt};
 use tracing::{info, warn};
 
 use super::api::ApiError;
 use super::catch_up::catch_up;
-use super::gates::{Name, key_of};
+use super::gates::{Head, key_of};
 use super::index::Index;
 use super::metrics::GateMetrics;
 use super::{Context, apply};
@@ -31,7 +32,7 @@ pub struct Run {
     pub state: State,
     pub required: BTreeSet<RequiredKey>,
     pub metrics: GateMetrics,
-    gate: Arc<WaveGate>,
+    gate: Arc<Head>,
     /// Of the status last written, before it was cut to size. None when that is not known.
     written: Option<Gist>,
     written_at: Option<Instant>,
@@ -43,7 +44,7 @@ fn now() -> Timestamp {
     Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
 }
 
-pub fn retry(gate: Arc<Name>, error: &ApiError, context: Arc<Context>) -> Next {
+pub fn retry(gate: Arc<Head>, error: &ApiError, context: Arc<Context>) -> Next {
     if !matches!(error, ApiError::NotLeader) {
         context.metrics.errors.inc();
         warn!(gate = key_of(&*gate).to_string(), cause = error.to_string(), "a reconcile failed, and is tried again");
@@ -51,7 +52,7 @@ pub fn retry(gate: Arc<Name>, error: &ApiError, context: Arc<Context>) -> Next {
     Next::requeue(Duration::from_secs(1))
 }
 
-pub async fn reconcile(gate: Arc<Name>, context: Arc<Context>) -> Result<Next, ApiError> {
+pub async fn reconcile(gate: Arc<Head>, context: Arc<Context>) -> Result<Next, ApiError> {
     // Every gate is woken when either of these comes back.
     if context.leadership.term().is_none() || !context.index.lock().is_complete() {
         return Ok(Next::await_change());
@@ -62,14 +63,7 @@ pub async fn reconcile(gate: Arc<Name>, context: Arc<Context>) -> Result<Next, A
         index.gates.get_mut(&key).map(|entry| entry.reconciling_since = since)
     };
     mark(Some(Instant::now()));
-    let unreadable = context.index.lock().gates.get(&key).and_then(|entry| {
-        let invalid = entry.news.as_ref()?.0.as_ref().err()?;
-        Some((invalid.error.clone(), invalid.metadata.generation))
-    });
-    let next = match unreadable {
-        None => take_turn(&context, &key).await,
-        Some((error, generation)) => report_unreadable(&context, &key, &error, generation).await,
-    };
+    let next = take_turn(&context, &key).await;
     mark(None);
     match next {
         Err(ApiError::GateGone) => Ok(Next::await_change()),
@@ -77,19 +71,20 @@ pub async fn reconcile(gate: Arc<Name>, context: Arc<Context>) -> Result<Next, A
     }
 }
 
-async fn report_unreadable(
-    context: &Context,
-    key: &GateKey,
-    error: &str,
-    generation: Option<i64>,
-) -> Result<Next, ApiError> {
-    {
-        let mut index = context.index.lock();
-        index.drop_run(key);
-        index.gates.get_mut(key).into_iter().for_each(|entry| entry.woken_at = None);
+async fn take_turn(context: &Arc<Context>, key: &GateKey) -> Result<Next, ApiError> {
+    let mut turn = decide(context, &mut context.index.lock(), key);
+    if matches!(turn, Err(NoTurn::NoRun)) {
+        begin_run(context, key).await?;
+        turn = decide(context, &mut context.index.lock(), key);
     }
-    warn!(gate = key.to_string(), cause = error, "the gate cannot be read");
-    apply::merge_status(context, key, &engine::unreadable_gate_status(error, generation, now())).await?;
+    match turn {
+        Ok(turn) => return carry_out(context, key, turn).await,
+        Err(NoTurn::Unreadable { error, generation }) => {
+            warn!(gate = key.to_string(), cause = error, "the gate cannot be read");
+            apply::merge_status(context, key, &engine::unreadable_gate_status(&error, generation, now())).await?;
+        }
+        Err(NoTurn::NotListed | NoTurn::NoRun) => {}
+    }
     Ok(Next::await_change())
 }
 
@@ -103,21 +98,30 @@ async fn begin_run(context: &Context, key: &GateKey) -> Result<(), ApiError> {
     let entry = index.gates.get_mut(key).filter(|entry| Some(&entry.uid) == gate.metadata.uid.as_ref());
     if let Some(entry) = entry.filter(|_| term == context.leadership.term()) {
         let (required, metrics) = (BTreeSet::new(), GateMetrics::default());
-        entry.run = Some(Box::new(Run { state, required, metrics, gate: remainder(gate), written, written_at: None }));
+        entry.run = Some(Box::new(Run { state, required, metrics, gate: head_of(gate), written, written_at: None }));
     }
     Ok(())
 }
 
-/// What steps still read of a gate once its waves are compiled. The rest would add half to what each gate costs.
-fn remainder(mut gate: WaveGate) -> Arc<WaveGate> {
-    (gate.spec.waves, gate.status) = (Vec::new(), None);
-    (gate.metadata.managed_fields, gate.metadata.labels) = (None, None);
-    gate.metadata.annotations.iter_mut().for_each(|all| all.retain(|key, _| key.starts_with(keys::PREFIX)));
-    Arc::new(gate)
+/// What steps read of a gate's metadata. The rest can be as large as the spec.
+fn head_of(gate: WaveGate) -> Arc<Head> {
+    let mut metadata = ObjectMeta { managed_fields: None, labels: None, ..gate.metadata };
+    metadata.annotations.iter_mut().for_each(|all| all.retain(|key, _| key.starts_with(keys::PREFIX)));
+    Arc::new(metadata.into_response_partial())
+}
+
+enum NoTurn {
+    /// The gate is gone, or a list is under way.
+    NotListed,
+    NoRun,
+    Unreadable {
+        error: String,
+        generation: Option<i64>,
+    },
 }
 
 struct Turn {
-    gate: Arc<WaveGate>,
+    gate: Arc<Head>,
     step: Step,
     gist: Gist,
     urgency: Option<Urgency>,
@@ -127,25 +131,25 @@ struct Turn {
     cost: Duration,
 }
 
-fn decide(context: &Arc<Context>, index: &mut Index, key: &GateKey) -> Option<Turn> {
+fn decide(context: &Arc<Context>, index: &mut Index, key: &GateKey) -> Result<Turn, NoTurn> {
     let began = Instant::now();
     let is_complete = index.is_complete();
-    let entry = index.gates.get_mut(key).filter(|_| is_complete)?;
-    if entry.news.as_ref().is_some_and(|news| news.0.is_err()) {
-        // It turned unreadable since this turn began.
+    let entry = index.gates.get_mut(key).filter(|_| is_complete).ok_or(NoTurn::NotListed)?;
+    if let Some(invalid) = entry.news.as_ref().and_then(|news| news.0.as_ref().err()) {
+        let unreadable = NoTurn::Unreadable { error: invalid.error.clone(), generation: invalid.metadata.generation };
         entry.woken_at = None;
-        index.wake(key);
-        return None;
+        index.drop_run(key);
+        return Err(unreadable);
     }
-    let run = entry.run.as_mut()?;
-    let version = |gate: &WaveGate| gate.resource_version().and_then(|version| version.parse::<u64>().ok());
+    let run = entry.run.as_mut().ok_or(NoTurn::NoRun)?;
+    let version = |gate: &ObjectMeta| gate.resource_version.as_ref().and_then(|version| version.parse::<u64>().ok());
     let news = entry.news.take().and_then(|news| news.0.ok());
-    if let Some(newer) = news.filter(|news| version(news) > version(&run.gate)) {
+    if let Some(newer) = news.filter(|news| version(&news.metadata) > version(&run.gate.metadata)) {
         run.state.compile(&newer);
-        run.gate = remainder(newer);
+        run.gate = head_of(newer);
     }
     let gate = run.gate.clone();
-    let is_laid_out_anew = run.state.lay_out(&gate, &index.catalog);
+    let is_laid_out_anew = run.state.lay_out(&index.catalog);
     if is_laid_out_anew {
         let required = run.state.required();
         index.requirements.unsubscribe(key, run.required.difference(&required));
@@ -153,7 +157,7 @@ fn decide(context: &Arc<Context>, index: &mut Index, key: &GateKey) -> Option<Tu
         run.required = required;
     }
     let mut step = run.state.step(&Facts {
-        gate: &gate,
+        gate: &gate.metadata,
         catalog: &index.catalog,
         projects: &index.projects,
         required: &index.requirements.states,
@@ -172,15 +176,10 @@ fn decide(context: &Arc<Context>, index: &mut Index, key: &GateKey) -> Option<Tu
         index.note_interests(key);
     }
     index.set_waits(key, step.waits.take());
-    Some(Turn { gate, step, gist, urgency, status_due, woken_at, cost: began.elapsed() })
+    Ok(Turn { gate, step, gist, urgency, status_due, woken_at, cost: began.elapsed() })
 }
 
-async fn take_turn(context: &Arc<Context>, key: &GateKey) -> Result<Next, ApiError> {
-    if context.index.lock().run_of(key).is_none() {
-        begin_run(context, key).await?;
-    }
-    let turn = decide(context, &mut context.index.lock(), key);
-    let Some(mut turn) = turn else { return Ok(Next::await_change()) };
+async fn carry_out(context: &Context, key: &GateKey, mut turn: Turn) -> Result<Next, ApiError> {
     announce(context, key, &turn);
 
     // A restart must never find an operation that status cannot explain.

@@ -37,6 +37,7 @@ mod writes;
 use std::collections::HashMap;
 
 use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 pub use self::cycle::Waits;
 use self::layout::{Layout, Rules};
@@ -50,14 +51,15 @@ use self::tracker::Tracker;
 use self::waves::WaveState;
 use self::windows::Windows;
 use self::writes::Writes;
-use crate::api::{EventReason, WaveGate, WaveGateStatus};
+use crate::api::{EventReason, WaveGateStatus};
 use crate::model::{Action, Catalog, Fence, GateKey, Key, Projects, Required, RequiredKey, Text};
 
 /// Counts the engine's looks at the world. Revisions have no order of their own, so "later" always means a higher tick.
 type Tick = u64;
 
 pub struct Facts<'a> {
-    pub gate: &'a WaveGate,
+    /// The spec comes through [`State::compile`].
+    pub gate: &'a ObjectMeta,
     pub catalog: &'a Catalog,
     pub projects: &'a Projects,
     pub required: &'a HashMap<RequiredKey, Required>,

@@ -2,16 +2,20 @@
 
 use std::collections::HashMap;
 
-use kube::ResourceExt;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use super::Engine;
-use super::layout::Role;
+use super::layout::{Role, Rules};
 use super::rollout::Stage;
-use crate::api::{EventReason, Handled, Suspension, WaveGate, WaveRequest, keys};
+use crate::api::{EventReason, Handled, Suspension, WaveRequest, keys};
 use crate::model::{Digest, Key, clip};
 
 pub fn who(name: Option<&str>) -> String {
     clip(name.filter(|name| !name.is_empty()).unwrap_or("someone"), 120)
+}
+
+fn annotation<'a>(gate: &'a ObjectMeta, key: &str) -> Option<&'a str> {
+    Some(gate.annotations.as_ref()?.get(key)?)
 }
 
 /// Each is described as ` by WHO: WHY`, as far as those are known.
@@ -24,14 +28,14 @@ pub struct Suspensions {
 }
 
 impl Suspensions {
-    pub fn of(gate: &WaveGate) -> Self {
+    pub fn of(rules: &Rules, gate: &ObjectMeta) -> Self {
         let mut all = Self::default();
         let mut summaries = Vec::new();
-        if gate.spec.suspend {
+        if rules.suspend {
             all.whole = Some(" by spec.suspend".to_owned());
             summaries.push("the gate is suspended by spec.suspend".to_owned());
         }
-        let entries = gate.annotations().get(keys::SUSPEND).map(|value| Suspension::parse_all(value));
+        let entries = annotation(gate, keys::SUSPEND).map(Suspension::parse_all);
         for Suspension { by, reason, applications } in entries.unwrap_or_default() {
             let by = by.map(|by| format!(" by {}", clip(&by, 120))).unwrap_or_default();
             let description = reason.map_or(by.clone(), |reason| format!("{by}: {}", clip(&reason, 200)));
@@ -80,8 +84,8 @@ impl<'a> Engine<'a> {
         }
     }
 
-    pub(super) fn new_request(&self, annotation: &str, handled: Option<&str>) -> Option<&'a str> {
-        let value = self.facts.gate.annotations().get(annotation)?;
+    pub(super) fn new_request(&self, key: &str, handled: Option<&str>) -> Option<&'a str> {
+        let value = annotation(self.facts.gate, key)?;
         (handled != Some(&Handled::record_of(value))).then_some(value)
     }
 

@@ -128,7 +128,7 @@ impl Engine<'_> {
 
     /// Starts a rollout that owes nothing to the one before: no approval, skip, clock or rollback carries over.
     pub(super) fn start_afresh(&mut self) {
-        let uid = self.facts.gate.metadata.uid.as_deref().unwrap_or_default();
+        let uid = self.facts.gate.uid.as_deref().unwrap_or_default();
         let token = Digest::of([uid, &self.facts.now.to_string(), &self.memory.tick.to_string()]);
         let restarts = self.rollout.as_ref().map_or(0, |replaced| replaced.restarts);
         self.end_rollout();

@@ -100,7 +100,7 @@ impl State {
         self.rules.could_hold(app)
     }
 
-    /// Compiles the waves of a new generation. Steps at that generation do not read them again.
+    /// Takes in the spec, if it is of a new generation.
     pub fn compile(&mut self, gate: &WaveGate) {
         if self.generation != gate.metadata.generation {
             self.generation = gate.metadata.generation;
@@ -115,8 +115,7 @@ impl State {
     }
 
     /// Brings the layout up to date. Returns whether it was stale.
-    pub fn lay_out(&mut self, gate: &WaveGate, catalog: &Catalog) -> bool {
-        self.compile(gate);
+    pub fn lay_out(&mut self, catalog: &Catalog) -> bool {
         if !take(&mut self.layout_is_stale) {
             return false;
         }
@@ -144,7 +143,7 @@ impl State {
     }
 
     pub fn step(&mut self, facts: &Facts<'_>) -> Step {
-        self.lay_out(facts.gate, facts.catalog);
+        self.lay_out(facts.catalog);
         self.memory.tick += 1;
         let mut engine = Engine {
             facts,
@@ -155,7 +154,7 @@ impl State {
             waves: &mut self.waves,
             rollout: &mut self.rollout,
             memory: &mut self.memory,
-            suspensions: Suspensions::of(facts.gate),
+            suspensions: Suspensions::of(&self.rules, facts.gate),
             windows: Windows::new(facts.projects, facts.now),
             alarm: Alarm::new(facts.now),
             notes: Vec::new(),

@@ -18,6 +18,7 @@ pub struct Rules {
     pub defaults: Result<Pacing, String>,
     pub prune_last: bool,
     pub roll_back: bool,
+    pub suspend: bool,
     /// The waves that list each name, as written.
     named: HashMap<String, Vec<usize>>,
 }
@@ -66,6 +67,7 @@ impl Rules {
             defaults: Pacing::of(&Wave::default(), spec),
             prune_last: spec.prune_order == Some(PruneOrder::AfterAllWaves),
             roll_back: spec.on_failure == Some(OnFailure::Rollback),
+            suspend: spec.suspend,
             named,
         }
     }

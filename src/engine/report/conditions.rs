@@ -71,7 +71,7 @@ impl Engine<'_> {
         let stall = hard_stop.clone().or(failure.clone()).or(mistake.clone());
 
         let suspension = self.suspensions.whole.as_ref().map(|description| {
-            let way_on = match self.facts.gate.spec.suspend {
+            let way_on = match self.rules.suspend {
                 true => "unset it to go on".to_owned(),
                 false => format!("to go on, run: {}", self.command("resume")),
             };
@@ -89,7 +89,7 @@ impl Engine<'_> {
         let fenced = Finding::general((Reason::Fenced, "the fence holds every member".to_owned()));
         let gap = self.describe_gap().map(Finding::general);
         let is_at_work = blocker.is_some() && stall.is_none() && suspension.is_none();
-        let context = (&self.memory.conditions[..], self.facts.gate.metadata.generation, self.facts.now);
+        let context = (&self.memory.conditions[..], self.facts.gate.generation, self.facts.now);
         let conditions = vec![
             condition(READY, blocker.is_none(), blocker.as_ref().unwrap_or(&ready), context),
             condition(RECONCILING, is_at_work, blocker.as_ref().unwrap_or(&ready), context),

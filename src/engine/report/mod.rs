@@ -33,7 +33,7 @@ impl Engine<'_> {
             message: problem.message.clone(),
         });
         WaveGateStatus {
-            observed_generation: self.facts.gate.metadata.generation,
+            observed_generation: self.facts.gate.generation,
             conditions,
             wave: self.frontier.map(|wave| self.waves[wave].name.to_string()),
             healthy_waves: Some(format!("{healthy}/{}", self.waves.len())),

@@ -144,6 +144,7 @@ impl World {
         }
 
         let urgency = match self.driver.gate.status.as_ref() {
+            // Most steps change nothing, and digests would take much of a history's time.
             Some(stored) if *stored == step.status => None,
             stored => Urgency::of(stored.map(Gist::of), Gist::of(&step.status)),
         };
@@ -184,7 +185,16 @@ impl World {
         state.compile(gate);
         let required = &state.required().into_iter().map(|key| (key, object.clone())).collect();
         let (fence, waits, now) = (&Fence::Present, &HashMap::new(), time(self.now));
-        Some(state.step(&Facts { gate, catalog, projects, required, fence, waits, one_watch: true, now }))
+        Some(state.step(&Facts {
+            gate: &gate.metadata,
+            catalog,
+            projects,
+            required,
+            fence,
+            waits,
+            one_watch: true,
+            now,
+        }))
     }
 
     fn catch_up(&mut self) {

@@ -33,9 +33,10 @@ pub fn first_step(name: &str, spec: Value, apps: &[App], around: &Around) -> Ste
     gate.metadata.namespace = Some("argocd".to_owned());
     let mut catalog = Catalog::new("argocd");
     apps.iter().for_each(|app| _ = catalog.insert(app.clone()));
-    let keys = State::new(&gate).required();
-    State::new(&gate).step(&Facts {
-        gate: &gate,
+    let mut state = State::new(&gate);
+    let keys = state.required();
+    state.step(&Facts {
+        gate: &gate.metadata,
         catalog: &catalog,
         projects: &Projects::default(),
         required: &keys.into_iter().zip(around.required.clone()).collect(),

@@ -43,7 +43,7 @@ impl Tracker {
 impl Engine<'_> {
     /// A member's last sync, if a person started it in the gate's lifetime.
     pub(in crate::engine) fn manual_sync_of(&self, slot: usize) -> Option<&Operation> {
-        let created = self.facts.gate.metadata.creation_timestamp.as_ref().map(|time| time.0);
+        let created = self.facts.gate.creation_timestamp.as_ref().map(|time| time.0);
         let tracker = &self.trackers[slot];
         let is_ours_to_tell = |operation: &&Operation| operation.started_at >= created || tracker.hold.is_some();
         tracker.manual_sync().filter(|_| self.layout.slots[slot].role == Role::Member).filter(is_ours_to_tell)
