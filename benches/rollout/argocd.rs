@@ -8,9 +8,11 @@ use serde_json::Value;
 
 use crate::clock::{self, earliest, latest, of_instant};
 use crate::contender::{OPERATIONS, REFRESHES};
-use crate::lab::{APPLICATION, APPLICATION_SET, Change, Component, Json, Lab, Options, Owner, Scene, Step, What, app};
+use crate::lab::{
+    APPLICATION, APPLICATION_SET, Change, Component, Json, Lab, Options, Owner, REFRESH, Scene, Step, What, app,
+};
 use crate::report::{Column, Measure, Report, Unit};
-use crate::stand_in::{BY_WEBHOOK, REFRESH};
+use crate::stand_in::BY_WEBHOOK;
 use crate::{Settings, fleet};
 
 const WAVES: usize = 3;

@@ -15,11 +15,10 @@ use tokio::task::JoinSet;
 
 use crate::clock;
 use crate::fleet::{Fleet, Member};
-use crate::lab::{Json, Lab};
+use crate::lab::{Json, Lab, REFRESH};
 use crate::status::Model;
 use crate::timeline::{Mark, Timeline, Trace};
 
-pub const REFRESH: &str = "argocd.argoproj.io/refresh";
 /// Argo CD takes any value for a normal refresh. This one tells the webhook's from a contender's.
 pub const BY_WEBHOOK: &str = "webhook";
 

@@ -41,7 +41,7 @@ impl<'a> Team<'a> {
     }
 
     fn notify(&self, name: &str) {
-        self.lab.annotate(&APPLICATION.at(&self.namespace, name), "argocd.argoproj.io/refresh", "normal");
+        self.lab.annotate(&APPLICATION.at(&self.namespace, name), lab::REFRESH, "normal");
     }
 
     /// All that WaveGate tells the team.
@@ -137,7 +137,7 @@ fn a_forged_tracking_annotation_or_owner_reference_claims_no_owner_in_another_te
     team.apply(&scene.gate);
     scene.wait(1);
     // The forgery does fool Argo CD, which lists the forger among the parent's resources.
-    lab.annotate(&parent, "argocd.argoproj.io/refresh", "normal");
+    lab.annotate(&parent, lab::REFRESH, "normal");
     lab.wait_object(&parent, "the forger to be listed", |parent| {
         parent.items("/status/resources").iter().any(|resource| resource["name"] == annotated)
     });

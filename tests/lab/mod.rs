@@ -80,6 +80,7 @@ pub use self::sharing::{exclusive, shared};
 pub use self::tools::{argocd_version, helm, kubernetes_version, tool};
 pub use self::wait::{PATIENCE, poll};
 pub use self::wavegate::{Controller, PROGRAM_NAMES, Request, SYSTEM, checkout, http_get};
+pub use self::webhook::REFRESH;
 
 /// What a lab starts with. The default is everything.
 #[derive(Default)]

@@ -30,6 +30,13 @@ pub(super) fn tail(log: &str) -> String {
 }
 
 impl Lab {
+    fn poll_nudging<T>(&self, seconds: u64, mut check: impl FnMut() -> Option<T>) -> Option<T> {
+        poll(seconds, || {
+            self.nudge_overlooked();
+            check()
+        })
+    }
+
     #[track_caller]
     pub fn wait(&self, what: &str, mut check: impl FnMut() -> bool) {
         self.wait_some(what, || check().then_some(()));
@@ -37,26 +44,18 @@ impl Lab {
 
     #[track_caller]
     pub fn wait_within(&self, seconds: u64, what: &str, mut check: impl FnMut() -> bool) {
-        let answer = poll(seconds, || {
-            self.nudge_overlooked();
-            check().then_some(())
-        });
-        if answer.is_none() {
+        if self.poll_nudging(seconds, || check().then_some(())).is_none() {
             self.fail(&format!("waited {seconds} s in vain for: {what}"));
         }
     }
 
     /// Waits until `check` has an answer, and returns it.
     #[track_caller]
-    pub fn wait_some<T>(&self, what: &str, mut check: impl FnMut() -> Option<T>) -> T {
+    pub fn wait_some<T>(&self, what: &str, check: impl FnMut() -> Option<T>) -> T {
         // A fault that fails every test would otherwise take an hour to report.
         static RAN_OUT: AtomicU32 = AtomicU32::new(0);
         let seconds = if RAN_OUT.load(Ordering::Relaxed) < 3 { PATIENCE } else { PATIENCE / 4 };
-        let answer = poll(seconds, || {
-            self.nudge_overlooked();
-            check()
-        });
-        let Some(answer) = answer else {
+        let Some(answer) = self.poll_nudging(seconds, check) else {
             let earlier = RAN_OUT.fetch_add(1, Ordering::Relaxed);
             self.fail(&format!("waited {seconds} s in vain ({earlier} waits ran out before) for: {what}"));
         };

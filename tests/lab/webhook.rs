@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Lab, app};
 
-const REFRESH: &str = "argocd.argoproj.io/refresh";
+pub const REFRESH: &str = "argocd.argoproj.io/refresh";
 const OVERLOOKED_AFTER: Duration = Duration::from_secs(8);
 
 fn awaits_refresh(application: &Value) -> bool {
