@@ -53,12 +53,24 @@ impl Engine<'_> {
             && (tracker.is_busy() || tracker.pen.tried_operation || is_unwell && tracker.stamp().is_some())
     }
 
+    /// Those with a change to take. One that is still starting after a rollback comes after the one that failed.
+    fn queue(&self, wave: usize) -> Vec<usize> {
+        let has_change = |slot: &usize| {
+            let tracker = &self.trackers[*slot];
+            tracker.pin.as_ref().is_some_and(|pin| pin.is_pending() && !tracker.suspended)
+        };
+        let was_returned = |slot: usize| self.trackers[slot].stamp().is_some_and(|it| it.purpose == Purpose::Rollback);
+        let mut queue: Vec<usize> = self.layout.waves[wave].slots.iter().copied().filter(has_change).collect();
+        queue.sort_by_key(|slot| was_returned(*slot) && self.holds_slot(*slot));
+        queue
+    }
+
     fn start_syncs(&mut self, wave: usize) {
         let (mut free, mut may_start) = self.free_slots(wave);
         let needs_approval = self.layout.waves[wave].pacing.needs_approval;
-        for slot in self.layout.waves[wave].slots.iter().copied() {
+        for slot in self.queue(wave) {
             let tracker = &self.trackers[slot];
-            let Some(pin) = tracker.pin.as_ref().filter(|pin| pin.is_pending() && !tracker.suspended) else { continue };
+            let Some(pin) = &tracker.pin else { continue };
             let (cause, obstacle) = (tracker.cause, pin.uncleared);
             let obstacle = obstacle.or((needs_approval && !pin.approved).then_some(Cause::Approval));
             if !matches!(cause, Some(Cause::Turn | Cause::Operating)) {

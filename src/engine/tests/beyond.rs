@@ -141,6 +141,23 @@ fn a_fix_that_only_another_member_has_heard_of_is_not_lost_in_the_hold() {
 }
 
 #[test]
+fn the_member_that_failed_gets_the_fix_before_one_that_is_still_starting_after_its_rollback() {
+    let spec = json!({"onFailure": "Rollback", "defaults": {"timeout": "60s", "maxParallel": 1}});
+    let mut scenario = Scenario::of(&[0, 0], spec, &[]);
+    scenario.objects[1].has_hook = true;
+    let mut world = World::calm(scenario);
+    world.push_with(&[0], |files, _| files[0].ready_after = Some(25 * SECOND));
+    world.run_for(40 * SECOND);
+    world.push_with(&[0, 1], |files, _| (files[0].ready_after, files[1].ready_after) = (Some(0), None));
+    assert!(world.run_until(world.now + 90 * SECOND, |world| !world.started(Purpose::Rollback).is_empty()));
+    world.kill_controller(5 * SECOND);
+    world.push(&[0, 1]);
+    world.run_for(30 * SECOND);
+    assert_eq!(world.started(Purpose::Sync)[3..], ["app1", "app0"], "{}", world.story());
+    assert!(world.is_at_head());
+}
+
+#[test]
 fn a_rollback_that_fails_goes_no_lower_and_never_loops() {
     let mut world = failing_at_the_top();
     world.run_for(10 * SECOND);
