@@ -25,6 +25,8 @@ pub struct Driver {
     pub stalled_until: Millis,
     wake_at: Option<Millis>,
     pub restarts_at: Option<Millis>,
+    /// Of the gate's status.
+    written: Option<Gist>,
     saved_at: Millis,
     pub events: Vec<(EventReason, String)>,
     /// Every action that took effect.
@@ -51,6 +53,7 @@ impl Driver {
             stalled_until: 0,
             wake_at: None,
             restarts_at: None,
+            written: None,
             saved_at: 0,
             events: Vec::new(),
             done: Vec::new(),
@@ -118,6 +121,7 @@ impl World {
         self.say("the gate is deleted and made anew".to_owned());
         let gate = &mut self.driver.gate;
         (gate.status, gate.metadata.annotations, gate.metadata.uid) = (None, None, Some(self.now.to_string()));
+        self.driver.written = None;
         self.judge.forget_gate(self.now);
         if self.driver.state.is_some() {
             self.driver.state = Some(State::new(&self.driver.gate));
@@ -143,14 +147,13 @@ impl World {
             self.driver.events.extend(note.event.map(|reason| (reason, note.message.clone())));
         }
 
-        let urgency = match self.driver.gate.status.as_ref() {
-            // Most steps change nothing, and digests would take much of a history's time.
-            Some(stored) if *stored == step.status => None,
-            stored => Urgency::of(stored.map(Gist::of), Gist::of(&step.status)),
-        };
+        // Most steps change nothing, and digests would take much of a history's time.
+        let unchanged = self.driver.written.filter(|_| self.driver.gate.status.as_ref() == Some(&step.status));
+        let gist = unchanged.unwrap_or_else(|| Gist::of(&step.status));
+        let urgency = Urgency::of(self.driver.written, gist);
         let operates = step.actions.iter().any(Action::operates);
         if operates && urgency == Some(Urgency::BeforeActing) {
-            self.save(&step);
+            self.save(&step, gist);
         }
         let outcomes: Vec<Outcome> = step.actions.iter().map(|action| self.perform(action)).collect();
         if !step.actions.is_empty() && self.chance(self.odds.crash) {
@@ -168,7 +171,7 @@ impl World {
             Some(Urgency::AtLeisure) if now < self.driver.saved_at + SECOND => {
                 self.driver.wake(self.driver.saved_at + SECOND)
             }
-            Some(_) => self.save(&step),
+            Some(_) => self.save(&step, gist),
             None => {}
         }
         if let Some(wake_at) = step.wake_at {
@@ -206,7 +209,8 @@ impl World {
         self.driver.wake(self.now + 1);
     }
 
-    fn save(&mut self, step: &Step) {
+    fn save(&mut self, step: &Step, gist: Gist) {
+        self.driver.written = Some(gist);
         self.driver.status_writes += 1;
         (self.driver.gate.status, self.driver.saved_at) = (Some(step.status.clone()), self.now);
         self.judge_status();

@@ -36,6 +36,8 @@ fn search(count: u64, enough: usize, removed: Option<Safeguard>) -> Vec<String> 
                 let seeds = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
                 for seed in seeds.take_while(|seed| *seed < count && found.lock().len() < enough) {
                     if let Err(failure) = chaos::history(seed, 30) {
+                        // A long run need not end before its first seed can be looked at.
+                        eprintln!("{}", failure.lines().next().unwrap_or_default());
                         found.lock().push(failure);
                     }
                 }
