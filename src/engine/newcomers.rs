@@ -83,6 +83,7 @@ impl Engine<'_> {
             {
                 match lowest < wave {
                     true => new.last_lower = new.last_lower.max(Some(number)),
+                    false if self.is_unnumbered_set(child) => {}
                     false => new.first_upper = Some(new.first_upper.map_or(number, |first| first.min(number))),
                 }
             }
@@ -103,11 +104,16 @@ impl Engine<'_> {
         Some(waiting(owner, OwnerWait::Creation, false))
     }
 
-    /// Where a parent puts a slot that is, or descends from, this child. An ApplicationSet without a number is only a
-    /// way to write children, and no parent waits for their health.
+    /// Such a set is only a way to write children, and no parent waits for their health.
+    fn is_unnumbered_set(&self, slot: usize) -> bool {
+        let app = &self.trackers[slot].app;
+        app.key.kind == Kind::ApplicationSet && app.shape.sync_wave == SyncWave::Absent
+    }
+
+    /// Where a parent puts a slot that is, or descends from, this child.
     fn number_in(&self, parent: usize, child: usize, slot: usize) -> Option<i64> {
-        let (listed, app) = (self.listing(child, parent)?.sync_wave, &self.trackers[child].app);
-        if app.key.kind == Kind::Application || app.shape.sync_wave != SyncWave::Absent {
+        let listed = self.listing(child, parent)?.sync_wave;
+        if !self.is_unnumbered_set(child) {
             return Some(listed);
         }
         let (generated, _) = self.lineage(slot).find(|(_, owner)| *owner == child)?;

@@ -57,6 +57,17 @@ fn the_member_of_an_unnumbered_set_goes_by_its_own_number() {
     assert_comes_first(scenario);
 }
 
+#[test]
+fn an_unnumbered_set_does_not_put_the_newcomer_after_a_member_of_another_family() {
+    let mut scenario = Scenario::of(&[0, 0, 0, 2, 1, 2], json!({}), &[]);
+    scenario.spec.waves.clear();
+    scenario.objects[0] = Object::owner(PARENT);
+    scenario.objects[1] = Object { owner: Some(0), ..Object::owner(Role::Set) };
+    (scenario.objects[2].owner, scenario.objects[5].owner) = (Some(0), Some(1));
+    scenario.objects[4] = Object { owner: Some(0), is_late: true, ..Object::member(1) };
+    assert_comes_first(scenario);
+}
+
 /// A parent with a child in each of two waves, which will get `app3` in a third.
 fn under_one_parent(spec: Value) -> World {
     let mut scenario = Scenario::of(&[0, 0, 1, 2], spec, &[json!({}), json!({}), json!({"optional": true})]);
