@@ -34,6 +34,10 @@ impl Timeout {
         } else if self.released_at.is_some() {
             self.paused_at.get_or_insert(now);
         }
+        self.is_up(limit, alarm)
+    }
+
+    pub fn is_up(&self, limit: Option<SignedDuration>, alarm: &mut Alarm) -> bool {
         let Some(deadline) = self.released_at.zip(limit).map(|(start, limit)| after(start, limit)) else {
             return false;
         };

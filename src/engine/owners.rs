@@ -40,11 +40,13 @@ impl Engine<'_> {
         self.lineage(slot).any(|(_, owner)| self.layout.slots[owner].role == Role::Member)
     }
 
-    /// A parent that this rollout has yet to sync, and that will then bring this one a new spec.
+    /// A parent that this rollout has yet to sync, and that will then bring this one a new spec. After a rollback it is
+    /// awaited while it syncs too, since the spec that it put back may be older than the one that is deployed.
     pub(super) fn awaited_member_parent(&self, slot: usize) -> Option<Cause> {
         let will_sync = |owner: usize| {
             let tracker = &self.trackers[owner];
-            !tracker.is_operating() && tracker.pin.as_ref().map_or(tracker.need == Need::Sync, |pin| pin.is_pending())
+            (!tracker.is_operating() || tracker.was_returned)
+                && tracker.pin.as_ref().map_or(tracker.need == Need::Sync, |pin| pin.is_pending())
         };
         let (_, parent) =
             self.lineage(slot).find(|(child, owner)| will_sync(*owner) && self.is_undelivered(*child, *owner))?;

@@ -135,6 +135,9 @@ impl Engine<'_> {
         };
         if is_outdated {
             tracker.pin = None;
+            if let Some(wave) = self.layout.slots[slot].wave.map(|wave| &mut self.waves[wave]) {
+                wave.repinned |= wave.timed_out;
+            }
         }
     }
 

@@ -2,18 +2,20 @@
 
 use jiff::SignedDuration;
 
-use super::Engine;
 use super::cause::Cause;
 use super::layout::Role;
+use super::pin::Doubt;
 use super::requests::is_retried;
 use super::safeguard::Safeguard;
 use super::time::{PATIENCE, after, backoff};
 use super::tracker::{Need, Tracker};
+use super::{Engine, Tick};
 use crate::api::EventReason;
 use crate::model::{Health, OperationState, Purpose, Work};
 
 /// Drift that comes back later than this after a heal is new drift, and is healed at once.
 const CALM: SignedDuration = SignedDuration::from_mins(10);
+const FIRST_TICK: Tick = 1;
 
 impl Engine<'_> {
     pub(super) fn release(&mut self) {
@@ -53,6 +55,14 @@ impl Engine<'_> {
             && (tracker.is_busy() || tracker.pen.tried_operation || is_unwell && tracker.stamp().is_some())
     }
 
+    /// A sync that an earlier leader or gate of this name has just started may not be in the catalog yet.
+    fn confirm_slots(&mut self, wave: usize) -> Result<(), Doubt> {
+        match self.layout.waves[wave].pacing.max_parallel {
+            Some(_) => self.catch_up(FIRST_TICK),
+            None => Ok(()),
+        }
+    }
+
     /// Those with a change to take. One that is still starting after a rollback comes after the one that failed.
     fn queue(&self, wave: usize) -> Vec<usize> {
         let has_change = |slot: &usize| {
@@ -88,6 +98,8 @@ impl Engine<'_> {
                 }
             } else if tracker.pen.tried_operation {
                 self.sync(slot, wave);
+            } else if let Err(doubt) = self.confirm_slots(wave) {
+                self.trackers[slot].cause = Some(doubt.cause);
             } else if may_start > 0 && (holds_slot || free > 0) {
                 (free, may_start) = (free - usize::from(!holds_slot), may_start - 1);
                 self.sync(slot, wave);
@@ -120,7 +132,10 @@ impl Engine<'_> {
             (rollout.moved_at, rollout.progress_at, rollout.has_looked_for_fix) = (now, Some(now), false);
             rollout.restarts += u32::from(rollout.stuck_at.take_if(|stuck| *stuck == wave).is_some());
         }
-        if self.waves[wave].release(now) {
+        // A sync that starts after the timeout is a fix, which would otherwise be rolled back at once.
+        let (state, limit) = (&mut self.waves[wave], self.layout.waves[wave].pacing.timeout);
+        state.repinned |= self.rules.roll_back && state.timeout.is_up(limit, &mut self.alarm);
+        if state.release(now) {
             let is_pending = |slot: &&usize| self.trackers[**slot].pin.as_ref().is_some_and(|pin| pin.is_pending());
             let count = self.layout.waves[wave].slots.iter().filter(is_pending).count();
             let plural = if count == 1 { "" } else { "s" };

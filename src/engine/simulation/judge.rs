@@ -187,9 +187,9 @@ impl World {
         let mut members = self.workloads_where(index, std::cmp::Ordering::Equal);
         members.retain(|member| self.scenario.objects[*member].is_member && self.stored[*member].is_some());
         // One that is unwell already may get its fix ahead of another such, since that makes nothing worse.
-        let (workload, last) = (&self.workloads[index], self.stored[index].as_ref().and_then(|it| it.sync.as_ref()));
-        let returned = last.filter(|last| last.purpose == Purpose::Rollback);
-        let recovers_at = returned.map(|_| workload.ready_at.unwrap_or(self.now)).max(workload.dip.map(|(_, end)| end));
+        let workload = &self.workloads[index];
+        let ready_at = workload.state.map(|_| workload.ready_at.unwrap_or(self.now));
+        let recovers_at = ready_at.max(workload.dip.map(|(_, end)| end));
         let is_unwell = recovers_at.is_some_and(|at| at.max(self.driver.stalled_until) + LAG > self.now);
         let is_in_flight = |member: &&usize| {
             let sync = self.stored[**member].as_ref().and_then(|stored| stored.sync.as_ref());

@@ -102,70 +102,18 @@ fn requests_for_stale_targets_or_other_waves_do_nothing() {
     assert_eq!((world.versions(), world.count(EventReason::RequestRejected)), (vec![0, 0], 8));
 }
 
-fn failing_at_the_top() -> World {
-    let mut world = with(&[0, 1, 2], json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}}), &[]);
-    world.push_with(&[0, 2], |files, _| files[2].ready_after = None);
-    world
-}
-
 #[test]
-fn a_rollback_returns_what_changed_from_the_top_down_and_holds_until_git_changes() {
-    let mut world = failing_at_the_top();
-    world.run_for(60 * SECOND);
-    world.restart();
-    world.run_for(600 * SECOND);
-    assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 0, 0]));
-    assert_eq!(world.started(Purpose::Rollback), ["app2", "app0"]);
-    world.push(&[2]);
-    world.run_for(20 * SECOND);
+fn a_gate_that_is_made_anew_counts_the_syncs_that_its_watch_has_yet_to_show() {
+    let mut world = with(&[0, 0], json!({}), &[json!({"maxParallel": 1})]);
+    world.annotate(keys::SUSPEND, r#"{"applications":["app0"]}"#);
+    world.push_with(&[0, 1], |files, _| files[1].ready_after = Some(20 * SECOND));
+    assert!(world.run_until(world.now + 9 * SECOND, |world| world.started(Purpose::Sync).len() == 1));
+    world.driver.stalled_until = world.now + 5 * SECOND;
+    world.recreate_gate();
+    world.run_for(15 * SECOND);
+    assert_eq!(world.versions(), [0, 1]);
+    world.run_for(15 * SECOND);
     assert!(world.is_at_head());
-}
-
-#[test]
-fn a_fix_that_fails_too_is_rolled_back_to_before_the_first_change() {
-    let mut world = failing_at_the_top();
-    world.run_for(25 * SECOND);
-    world.push_with(&[2], |files, _| files[2].ready_after = None);
-    world.run_for(120 * SECOND);
-    assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 0, 0]));
-}
-
-#[test]
-fn a_fix_that_only_another_member_has_heard_of_is_not_lost_in_the_hold() {
-    let mut world = failing_at_the_top();
-    world.run_for(10 * SECOND);
-    world.commit(0, |files, seq| (files[2].version, files[2].ready_after) = (seq, Some(500)));
-    world.notify(1);
-    world.run_for(40 * SECOND);
-    assert!(world.is_at_head(), "{}", world.story());
-}
-
-#[test]
-fn the_member_that_failed_gets_the_fix_before_one_that_is_still_starting_after_its_rollback() {
-    let spec = json!({"onFailure": "Rollback", "defaults": {"timeout": "60s", "maxParallel": 1}});
-    let mut scenario = Scenario::of(&[0, 0], spec, &[]);
-    scenario.objects[1].has_hook = true;
-    let mut world = World::calm(scenario);
-    world.push_with(&[0], |files, _| files[0].ready_after = Some(25 * SECOND));
-    world.run_for(40 * SECOND);
-    world.push_with(&[0, 1], |files, _| (files[0].ready_after, files[1].ready_after) = (Some(0), None));
-    assert!(world.run_until(world.now + 90 * SECOND, |world| !world.started(Purpose::Rollback).is_empty()));
-    world.kill_controller(5 * SECOND);
-    world.push(&[0, 1]);
-    world.run_for(30 * SECOND);
-    assert_eq!(world.started(Purpose::Sync)[3..], ["app1", "app0"], "{}", world.story());
-    assert!(world.is_at_head());
-}
-
-#[test]
-fn a_rollback_that_fails_goes_no_lower_and_never_loops() {
-    let mut world = failing_at_the_top();
-    world.run_for(10 * SECOND);
-    world.odds.failed_sync = 100;
-    world.run_for(60 * SECOND);
-    world.restart();
-    world.run_for(3600 * SECOND);
-    assert_eq!((world.ready().0, world.started(Purpose::Rollback)), ("RollbackFailed", vec!["app2"]));
 }
 
 #[test]
@@ -180,23 +128,6 @@ fn leftovers_go_from_the_top_down_and_never_while_an_upper_wave_is_unhealthy() {
     world.run_for(30 * SECOND);
     assert_eq!(world.started(Purpose::Prune), ["app1", "app0"]);
     assert_eq!(world.started(Purpose::Sync), ["app2", "app2"]);
-}
-
-#[test]
-fn returning_a_parent_returns_its_childrens_specs_and_that_does_not_end_the_hold() {
-    let mut scenario = Scenario::of(&[0, 1, 2], json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}}), &[]);
-    scenario.objects[0] = Object { role: Role::Parent { lua: false }, ..Object::member(0) };
-    scenario.objects[1..].iter_mut().for_each(|child| (child.owner, child.repo) = (Some(0), 1));
-    let mut world = World::calm(scenario);
-    world.commit(1, |files, seq| (files[2].version, files[2].ready_after) = (seq, None));
-    world.push_with(&[], |files, seq| files[1..].iter_mut().for_each(|file| file.spec = seq));
-    world.run_for(600 * SECOND);
-    assert_eq!((world.ready().0, world.started(Purpose::Rollback)), ("RolledBack", vec!["app2", "app1", "parent0"]));
-
-    world.commit(1, |files, seq| (files[2].version, files[2].ready_after) = (seq, Some(500)));
-    world.notify(2);
-    world.run_for(30 * SECOND);
-    assert!(world.is_at_head(), "{}", world.story());
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod newcomers;
 mod order;
 mod progress;
 mod refusals;
+mod rollback;
 mod status;
 mod windows;
 

@@ -51,6 +51,8 @@ pub struct Tracker {
     /// Our running operation has had its time, and may be terminated for a newer one.
     pub overdue: bool,
     terminated: bool,
+    /// We rolled it back, and no full sync has succeeded since.
+    pub was_returned: bool,
 
     pub pin: Option<Box<Pin>>,
     /// It had an error when a rollout needed its pin.
@@ -106,6 +108,7 @@ impl Tracker {
             doomed: None,
             overdue: false,
             terminated: false,
+            was_returned: false,
             pin: None,
             was_unpinnable: false,
             unconfirmed: None,

@@ -53,8 +53,9 @@ impl Tracker {
     fn conclude(&mut self, operation: &Operation, newest_history: Option<i64>) {
         let succeeded = operation.state == OperationState::Succeeded;
         if succeeded && !operation.partial {
-            self.failure = None;
+            (self.failure, self.was_returned) = (None, false);
         }
+        self.was_returned |= operation.stamp().is_some_and(|stamp| stamp.purpose == Purpose::Rollback);
         let present = self.app.target().filter(|target| operation.content == Some(target.content));
         match &operation.origin {
             Origin::Ours(stamp) if !succeeded => {
