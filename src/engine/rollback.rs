@@ -1,6 +1,6 @@
 //! Returning what a failed rollout changed, from the top down, and holding until Git changes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use jiff::SignedDuration;
 
@@ -64,14 +64,34 @@ impl Engine<'_> {
         stamp.previous.filter(|id| stamp.purpose == Purpose::Rollback || is_remembered(id))
     }
 
-    /// The frontier, if this rollout has failed there.
+    /// The frontier, if this rollout has failed there. A parent fails in its last descendant's wave, which the frontier
+    /// never reaches if it waits for what that parent did not deliver.
     fn failed_wave(&self) -> Option<usize> {
         let token = self.rollout.as_ref()?.token;
         let has_failed = |slot: &usize| {
             let tracker = &self.trackers[*slot];
             tracker.cause == Some(Cause::Failed) && tracker.failure.as_ref().is_some_and(|it| it.rollout == Some(token))
         };
-        self.frontier.filter(|wave| self.waves[*wave].timed_out || self.waves[*wave].blockers.iter().any(has_failed))
+        let frontier = &self.waves[self.frontier?];
+        if frontier.timed_out || frontier.blockers.iter().any(has_failed) {
+            return self.frontier;
+        }
+        let parent = frontier.blockers.iter().find_map(|slot| match self.trackers[*slot].cause {
+            Some(Cause::Owner(owner, _)) if has_failed(&owner) => Some(owner),
+            _ => None,
+        })?;
+        self.waves.iter().position(|wave| wave.blockers.contains(&parent))
+    }
+
+    /// Whether some member has seen a commit that the rollout has not tried on all. One that was pinned anew has not
+    /// moved from its pin, but shows another revision than the others of its ref.
+    fn has_untried_commit(&self) -> bool {
+        let mut first_shown = HashMap::new();
+        self.members().any(has_moved_from_pin)
+            || self
+                .members()
+                .flat_map(revisions_of)
+                .any(|it| *first_shown.entry(it.head).or_insert(&it.value) != &it.value)
     }
 
     pub(super) fn begin_rollback(&mut self) -> bool {
@@ -80,7 +100,7 @@ impl Engine<'_> {
         };
         // The hold covers every commit that a member has seen by now. One of those may be the fix, so it gets its try.
         let has_looked = self.rollout.as_ref().is_some_and(|rollout| rollout.has_looked_for_fix);
-        if !has_looked && self.members().any(has_moved_from_pin) {
+        if !has_looked && self.has_untried_commit() {
             self.mark_overdue();
             self.replace(None);
             self.rollout.iter_mut().for_each(|rollout| rollout.has_looked_for_fix = true);

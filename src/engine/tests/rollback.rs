@@ -105,6 +105,41 @@ fn a_spec_that_a_parents_rollback_put_back_is_not_synced_while_the_parent_delive
     assert!(world.is_at_head(), "{}", world.story());
 }
 
+/// The parent gives up on `app1`'s health after 90 s, so `app3` never gets its spec, and holds `app4`.
+fn with_a_failed_parent() -> World {
+    let mut scenario = Scenario::of(&[0, 1, 1, 2, 3], json!({"onFailure": "Rollback"}), &[]);
+    scenario.objects[0] = Object { role: Role::Parent { lua: true }, ..Object::member(0) };
+    scenario.objects[1..].iter_mut().for_each(|child| child.owner = Some(0));
+    let mut world = World::calm(scenario);
+    world.dip(1, 20 * SECOND);
+    world.run_for(2 * SECOND);
+    world.push_with(&[1, 4], |files, seq| {
+        (files[1].spec, files[3].spec, files[1].ready_after) = (seq, seq, Some(120 * SECOND));
+    });
+    world.run_for(110 * SECOND);
+    assert_eq!(world.phases()[3], WavePhase::Failed, "{}", world.story());
+    world
+}
+
+#[test]
+fn a_parents_failed_sync_is_rolled_back_once_a_wave_waits_for_what_it_did_not_deliver() {
+    let mut world = with_a_failed_parent();
+    world.run_for(300 * SECOND);
+    let (reason, message) = world.ready();
+    assert_eq!(reason, "RolledBack", "{}", world.story());
+    assert!(world.started(Purpose::Rollback).ends_with(&["app1", "parent0"]), "{}", world.story());
+    assert!(message.contains("argocd/parent0: its sync failed"), "{message}");
+}
+
+#[test]
+fn a_fix_that_one_child_has_been_pinned_at_is_not_lost_in_the_hold() {
+    let mut world = with_a_failed_parent();
+    world.commit(0, |files, seq| (files[1].version, files[1].ready_after, files[2].version) = (seq, Some(500), seq));
+    world.notify(2);
+    world.run_for(60 * SECOND);
+    assert!(world.is_at_head() && world.started(Purpose::Rollback).is_empty(), "{}", world.story());
+}
+
 #[test]
 fn a_rollback_that_fails_goes_no_lower_and_never_loops() {
     let mut world = failing_at_the_top();
