@@ -15,6 +15,7 @@ const ATTEMPT: &str = "wavegate.attempt";
 const ROLLOUT: &str = "wavegate.rollout";
 const PREVIOUS: &str = "wavegate.previous";
 const LEFTOVERS: &str = "wavegate.leftovers";
+const FOLLOWS: &str = "wavegate.follows";
 const REASON: &str = "wavegate.reason";
 /// The purpose that the fence lets through even with `fence.manualSync: Deny`.
 const OVERRIDE: &str = "override";
@@ -27,6 +28,7 @@ pub fn stamp_info(stamp: &Stamp) -> Value {
         (ROLLOUT, stamp.rollout.map(|id| id.to_string())),
         (PREVIOUS, stamp.previous.map(|id| id.to_string())),
         (LEFTOVERS, stamp.leftovers.map(|digest| digest.to_string())),
+        (FOLLOWS, stamp.follows_rollback.then(|| Purpose::Rollback.as_str().to_owned())),
     ];
     entries.into_iter().filter_map(|(name, value)| Some(json!({"name": name, "value": value?}))).collect()
 }
@@ -46,6 +48,7 @@ fn origin(request: &wire::Operation<'_>) -> Origin {
             rollout: digest(ROLLOUT),
             previous: info(PREVIOUS).and_then(|id| id.parse().ok()),
             leftovers: digest(LEFTOVERS),
+            follows_rollback: info(FOLLOWS) == Some(Purpose::Rollback.as_str()),
         })
     };
     if request.initiated_by.automated {

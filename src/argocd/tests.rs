@@ -95,6 +95,7 @@ fn stamp(purpose: Purpose) -> Stamp {
         rollout: Some(digest("r")),
         previous: Some(3),
         leftovers: None,
+        follows_rollback: true,
     }
 }
 

@@ -41,12 +41,12 @@ impl Engine<'_> {
     }
 
     /// A parent that this rollout has yet to sync, and that will then bring this one a new spec. After a rollback it is
-    /// awaited while it syncs too, since the spec that it put back may be older than the one that is deployed.
+    /// awaited until it has, since the spec that it put back may be older than the one that is deployed.
     pub(super) fn awaited_member_parent(&self, slot: usize) -> Option<Cause> {
         let will_sync = |owner: usize| {
             let tracker = &self.trackers[owner];
-            (!tracker.is_operating() || tracker.was_returned)
-                && tracker.pin.as_ref().map_or(tracker.need == Need::Sync, |pin| pin.is_pending())
+            let is_due = tracker.pin.as_ref().map_or(tracker.need == Need::Sync, |pin| pin.is_pending());
+            tracker.was_returned || is_due && !tracker.is_operating()
         };
         let (_, parent) =
             self.lineage(slot).find(|(child, owner)| will_sync(*owner) && self.is_undelivered(*child, *owner))?;

@@ -177,7 +177,8 @@ impl Engine<'_> {
             Work::Rollback(id) => (Purpose::Rollback, present_rollout, Some(*id)),
         };
         let leftovers = tracker.doomed.filter(|_| purpose == Purpose::Prune);
-        Stamp { purpose, target, attempt: self.memory.attempt(), rollout, previous, leftovers }
+        let (attempt, follows_rollback) = (self.memory.attempt(), tracker.was_returned);
+        Stamp { purpose, target, attempt, rollout, previous, leftovers, follows_rollback }
     }
 
     /// Only an operation that Argo CD has taken up has a state to terminate.

@@ -57,6 +57,8 @@ pub struct Stamp {
     pub previous: Option<i64>,
     /// What a prune set out to remove.
     pub leftovers: Option<Digest>,
+    /// The Application was rolled back, and had not been brought back to Git since.
+    pub follows_rollback: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

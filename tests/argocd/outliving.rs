@@ -5,7 +5,7 @@ use std::thread;
 use crate::{approval, lab, make_before_break, pacing, rollback};
 
 #[test]
-fn a_prune_a_soak_an_approval_and_a_rollbacks_hold_outlive_the_controller() {
+fn a_prune_a_soak_an_approval_and_a_rollback_outlive_the_controller() {
     type Rest<'a> = Box<dyn FnOnce() + Send + 'a>;
     let lab = &lab::exclusive();
     thread::scope(|scope| {
@@ -14,6 +14,7 @@ fn a_prune_a_soak_an_approval_and_a_rollbacks_hold_outlive_the_controller() {
             scope.spawn(|| -> Rest { Box::new(pacing::a_soak_is_not_shortened(lab)) }),
             scope.spawn(|| -> Rest { Box::new(approval::an_approval_holds_once(lab)) }),
             scope.spawn(|| -> Rest { Box::new(rollback::a_rollback_stays_held(lab)) }),
+            scope.spawn(|| -> Rest { Box::new(rollback::a_spec_that_was_put_back_stays_unsynced(lab)) }),
         ];
         let rests = beginnings.map(|beginning| beginning.join().expect("the case reaches the restart"));
         lab.controller().kill();

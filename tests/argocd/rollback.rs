@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::lab::{self, APPLICATION, CONFIG_MAP, JOB, Json, Lab, Pods, Scene, app};
+use crate::lab::{
+    self, APPLICATION, CONFIG_MAP, DEPLOYMENT, JOB, Json, Lab, Pods, Scene, app, application, deployment, member_of,
+};
+use crate::scene_extras::{pause_parent_at, was_given};
 use crate::steering::*;
 
 fn rolling_back<'a, const N: usize>(lab: &'a Lab, name: &str) -> (Scene<'a>, [String; N]) {
@@ -160,5 +163,46 @@ pub fn a_rollback_stays_held(lab: &Lab) -> impl FnOnce() {
         scene.commit(3);
         scene.notify_all();
         scene.wait(3);
+    }
+}
+
+/// Stops while a parent that was rolled back syncs the fix. What it returns goes on after a restart.
+pub fn a_spec_that_was_put_back_stays_unsynced(lab: &Lab) -> impl FnOnce() {
+    let (mut scene, [child]) = rolling_back(lab, "returned");
+    scene.gate["spec"] = json!({"onFailure": "Rollback"});
+    scene.write_applications();
+    scene.commit(1);
+    lab.apply(&scene.gate);
+    let parent = scene.owner_name();
+    lab.apply(&member_of(scene.gate.name(), application(&parent, scene.repo.source("apps"), "argocd")));
+    scene.wait(1);
+
+    // The child moves to another folder, where its hook fails.
+    let folder = format!("{child}-moved");
+    scene.members[0].application["spec"]["source"]["path"] = folder.as_str().into();
+    scene.write_applications();
+    let commit_moved = |version: u32, hook: &str| {
+        scene.repo.write(&format!("{folder}/app.json"), &deployment("app", &format!("app:v{version}"), 0.0));
+        write_hook(&scene, &folder, "PostSync", hook);
+        scene.repo.commit();
+        lab.notify(&parent);
+    };
+    commit_moved(2, "broken");
+    wait_stalled(lab, &scene, "RolledBack");
+    assert_eq!(lab.get(&app(&child))["spec"]["source"]["path"], *child);
+
+    // Only the spec that was put back leads to v9.
+    scene.write(&child, "app:v9");
+    let pause = pause_parent_at(lab, &scene, -1);
+    commit_moved(3, "mended");
+    lab.wait("the parent's sync to reach its pause", || {
+        !lab.get(&DEPLOYMENT.within(&pause)).items("/items").is_empty()
+    });
+    move || {
+        // The gate waits ten seconds for any spec that is on its way.
+        lab.stays(15, "the old folder is not deployed", || !was_given(&scene, &child, 9));
+        lab.pods(&pause, Pods::Normal);
+        scene.wait(3);
+        assert!(!was_given(&scene, &child, 9));
     }
 }

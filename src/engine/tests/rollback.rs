@@ -88,21 +88,67 @@ fn a_fix_for_a_wave_that_has_timed_out_gets_a_timeout_of_its_own() {
     }
 }
 
-#[test]
-fn a_spec_that_a_parents_rollback_put_back_is_not_synced_while_the_parent_delivers_the_fix() {
-    let mut scenario = Scenario::of(&[0, 1], json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}}), &[]);
+/// The parent's rollback has put back `app1`'s old spec.
+fn with_a_returned_parent() -> World {
+    let mut scenario = Scenario::of(&[0, 1], json!({"onFailure": "Rollback"}), &[json!({}), json!({"timeout": "30s"})]);
     scenario.objects[0] = Object { role: Role::Parent { lua: true }, ..Object::member(0) };
     scenario.objects[1].owner = Some(0);
     let mut world = World::calm(scenario);
     world.push_with(&[1], |files, seq| (files[1].spec, files[1].ready_after) = (seq, None));
     world.run_for(120 * SECOND);
     assert_eq!(world.ready().0, "RolledBack");
-    world.pause_parents(25 * SECOND);
+    world
+}
+
+#[test]
+fn a_spec_that_a_parents_rollback_put_back_is_not_synced_while_the_parent_delivers_the_fix() {
+    let interruptions: [fn(&mut World); 3] = [|_| {}, World::restart, World::recreate_gate];
+    for interrupt in interruptions {
+        let mut world = with_a_returned_parent();
+        world.pause_parents(28 * SECOND);
+        world.push(&[1]);
+        world.run_for(3 * SECOND);
+        assert_eq!(world.started(Purpose::Sync), ["parent0", "app1", "parent0"]);
+        interrupt(&mut world);
+        world.run_for(20 * SECOND);
+        assert_eq!(world.started(Purpose::Sync), ["parent0", "app1", "parent0"], "{}", world.story());
+        world.run_for(20 * SECOND);
+        assert!(world.is_at_head(), "{}", world.story());
+    }
+}
+
+#[test]
+fn a_spec_that_was_put_back_is_not_synced_when_the_parents_fix_fails_while_the_controller_is_down() {
+    let mut world = with_a_returned_parent();
+    world.odds.failed_sync = 100;
     world.push(&[1]);
-    world.run_for(20 * SECOND);
-    assert_eq!(world.started(Purpose::Sync), ["parent0", "app1", "parent0"]);
-    world.run_for(20 * SECOND);
+    world.run_for(3 * SECOND);
+    world.kill_controller(20 * SECOND);
+    world.run_for(15 * SECOND);
+    world.odds.failed_sync = 0;
+    world.run_for(120 * SECOND);
+    assert_eq!(world.started(Purpose::Sync), ["parent0", "app1", "parent0"], "{}", world.story());
+    assert_eq!(world.ready().0, "RolledBack");
+    world.push(&[1]);
+    world.run_for(30 * SECOND);
     assert!(world.is_at_head(), "{}", world.story());
+}
+
+#[test]
+fn only_the_first_successful_sync_after_a_rollback_says_that_it_follows_one() {
+    let mut world = failing_at_the_top();
+    world.run_for(60 * SECOND);
+    for _ in 0..2 {
+        world.restart();
+        world.push(&[0, 2]);
+        world.run_for(20 * SECOND);
+    }
+    let of_app0 = world.driver.done.iter().filter(|action| &*action.app.key.name == "app0");
+    let syncs = of_app0.filter_map(|action| match &action.verb {
+        Verb::Operate { stamp, .. } if stamp.purpose == Purpose::Sync => Some(stamp.follows_rollback),
+        _ => None,
+    });
+    assert_eq!(syncs.collect::<Vec<_>>(), [false, true, false], "{}", world.story());
 }
 
 /// The parent gives up on `app1`'s health after 90 s, so `app3` never gets its spec, and holds `app4`.

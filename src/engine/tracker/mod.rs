@@ -51,7 +51,7 @@ pub struct Tracker {
     /// Our running operation has had its time, and may be terminated for a newer one.
     pub overdue: bool,
     terminated: bool,
-    /// We rolled it back, and no full sync has succeeded since.
+    /// We rolled it back, and it has neither had a full, successful sync since nor come to match Git.
     pub was_returned: bool,
 
     pub pin: Option<Box<Pin>>,
@@ -149,7 +149,7 @@ impl Tracker {
         self.settle();
         if let Some(compared) = app.compared().filter(|_| !self.is_busy()) {
             if self.failure.is_none() && !self.differs(compared, context) && !self.would_empty() {
-                (self.applied, self.hold) = (target, None);
+                (self.applied, self.hold, self.was_returned) = (target, None, false);
             }
             if compared.diff.leftovers.is_none() {
                 (self.pruned, self.doomed) = (None, None);

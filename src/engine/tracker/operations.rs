@@ -35,6 +35,7 @@ impl Tracker {
             None => self.ending = None,
             Some(operation) if operation.is_active() => {
                 self.ending = None;
+                self.was_returned |= operation.stamp().is_some_and(|stamp| stamp.follows_rollback);
                 if !operation.partial && operation.stamp().is_none_or(|stamp| stamp.purpose != Purpose::Heal) {
                     self.applied = None;
                 }
@@ -52,6 +53,7 @@ impl Tracker {
 
     fn conclude(&mut self, operation: &Operation, newest_history: Option<i64>) {
         let succeeded = operation.state == OperationState::Succeeded;
+        self.was_returned |= operation.stamp().is_some_and(|stamp| stamp.follows_rollback);
         if succeeded && !operation.partial {
             (self.failure, self.was_returned) = (None, false);
         }
