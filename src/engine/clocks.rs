@@ -76,10 +76,12 @@ impl Soak {
         alarm: &mut Alarm,
     ) -> Option<Timestamp> {
         let now = alarm.now;
+        // Argo CD's times have whole seconds, so a change or a dip may have come up to a second after the time it shows.
+        let last_news = changed_at.max(healthy_at).map(|time| seconds_after(time, 1));
         if self.soaked_through.is_none() {
-            // A gate that is new to the wave takes a change from long ago as soaked.
-            let is_old = |time: &Timestamp| after(*time, length) < now && !has_dipped;
-            self.soaked_through = Some(changed_at.filter(is_old).unwrap_or(Timestamp::UNIX_EPOCH));
+            // A gate that is new to the wave takes a change as soaked if it has been Healthy for long enough.
+            let is_old = !has_dipped && last_news.is_some_and(|time| after(time, length) <= now);
+            self.soaked_through = Some(changed_at.filter(|_| is_old).unwrap_or(Timestamp::UNIX_EPOCH));
         }
         let is_soaked = changed_at <= self.soaked_through;
         if is_soaked || has_dipped || changed_at.max(healthy_at).map(|time| time.min(now)) > self.healthy_since {
@@ -88,10 +90,8 @@ impl Soak {
         if is_soaked || !passes {
             return None;
         }
-        // Argo CD's times have whole seconds, so a change or a dip may have come up to a second after the time it shows.
         let since = *self.healthy_since.get_or_insert(now);
-        let last_news = changed_at.max(healthy_at).map(|time| seconds_after(time.min(since), 1));
-        let until = after(last_news.map_or(since, |time| time.max(since)), length);
+        let until = after(last_news.map_or(since, |time| time.min(seconds_after(since, 1)).max(since)), length);
         if !alarm.has_come(until) {
             return Some(until);
         }

@@ -30,6 +30,24 @@ fn a_dip_that_nobody_saw_restarts_the_soak() {
 }
 
 #[test]
+fn a_new_gate_takes_as_soaked_only_what_has_been_healthy_for_the_whole_soak() {
+    for ready_after in [0, 40 * SECOND] {
+        for offset in (0..SECOND).step_by(250) {
+            let mut world = with(&[0, 1], json!({}), &[json!({"soak": "60s"})]);
+            world.run_for(offset);
+            world.push_with(&[0, 1], |files, _| files[0].ready_after = Some(ready_after));
+            assert!(world.run_until(world.now + 5 * SECOND, |world| world.versions() == [1, 0]));
+            world.kill_controller(ready_after + 60 * SECOND - 200);
+            world.recreate_gate();
+            world.run_for(ready_after + 60 * SECOND - 100);
+            assert_eq!(world.started(Purpose::Sync), ["app0"], "{}", world.story());
+            world.run_for(65 * SECOND);
+            assert!(world.is_at_head());
+        }
+    }
+}
+
+#[test]
 fn a_wave_that_did_not_change_does_not_soak() {
     let mut world = with(&[0, 1], json!({}), &[json!({"soak": "10m"})]);
     world.push(&[1]);
