@@ -49,7 +49,9 @@ impl Engine<'_> {
     /// A member that our sync left unhealthy keeps its slot, in later rollouts too, so a bad release stops spreading.
     fn holds_slot(&self, slot: usize) -> bool {
         let tracker = &self.trackers[slot];
-        let is_unwell = tracker.app.health != Health::Healthy || tracker.failure.is_some();
+        // A heal or a prune brings no release, so its failure earns no place ahead of the others.
+        let is_upkeep = tracker.stamp().is_some_and(|stamp| matches!(stamp.purpose, Purpose::Heal | Purpose::Prune));
+        let is_unwell = tracker.app.health != Health::Healthy || tracker.failure.is_some() && !is_upkeep;
         // A parent may be waiting for children that wait for its neighbours.
         !self.layout.slots[slot].passes_later
             && (tracker.is_busy() || tracker.pen.tried_operation || is_unwell && tracker.stamp().is_some())

@@ -70,6 +70,24 @@ fn a_bad_release_stops_spreading_even_when_other_commits_follow() {
 }
 
 #[test]
+fn a_member_whose_heal_failed_has_no_slot_to_take_a_bad_release_with() {
+    let mut world = with(&[0, 0], json!({}), &[json!({"maxParallel": 1})]);
+    world.push_with(&[1], |files, _| files[1].ready_after = None);
+    world.run_for(20 * SECOND);
+    world.odds.failed_sync = 100;
+    world.drift(0);
+    world.run_for(20 * SECOND);
+    world.odds.failed_sync = 0;
+    assert_eq!(world.started(Purpose::Heal), ["app0"]);
+    world.push_with(&[0, 1], |files, _| files.iter_mut().for_each(|file| file.ready_after = None));
+    world.run_for(120 * SECOND);
+    assert_eq!(world.versions(), [0, 2], "{}", world.story());
+    world.push(&[0, 1]);
+    world.run_for(60 * SECOND);
+    assert!(world.is_at_head(), "{}", world.story());
+}
+
+#[test]
 fn a_timeout_counts_neither_an_approval_nor_a_suspension_and_the_wave_recovers() {
     let mut world = with(&[0, 1], json!({}), &[json!({"timeout": "30s", "approval": "Manual"})]);
     world.push_with(&[0, 1], |files, _| files[0].ready_after = Some(200 * SECOND));
