@@ -1,4 +1,5 @@
 //! A gate is as hard to stall as it is to get past, and says what it waits for.
+//! A test with a deadline takes the lab alone, so that it does not time its neighbours' load on Argo CD.
 
 use std::collections::BTreeSet;
 use std::thread;
@@ -11,7 +12,7 @@ use crate::scene_extras::{by_hand, hook, names, wait_given, wait_reason, was_giv
 
 #[test]
 fn a_commit_every_second_keeps_the_order_and_does_not_starve_the_top_wave() {
-    let lab = lab::shared();
+    let lab = lab::exclusive();
     let scene = lab.scene(3, 1).installed();
     let began = Instant::now();
     for second in 1..=40 {
@@ -50,7 +51,7 @@ fn a_commit_that_only_the_top_wave_hears_of_mid_rollout_waits_for_the_next_rollo
 
 #[test]
 fn a_fix_replaces_a_broken_rollout_within_20_seconds_and_the_broken_version_goes_no_higher() {
-    let lab = lab::shared();
+    let lab = lab::exclusive();
     let scene = lab.scene(3, 1).installed();
     let [low, middle, _] = names(&scene);
     for (broken, fixed) in [(2, 3), (4, 5)] {
@@ -73,7 +74,7 @@ fn a_fix_replaces_a_broken_rollout_within_20_seconds_and_the_broken_version_goes
 
 #[test]
 fn a_stall_in_an_upper_wave_holds_nothing_below_it() {
-    let lab = lab::shared();
+    let lab = lab::exclusive();
     let scene = lab.scene(3, 1).installed();
     let [low, middle, top] = names(&scene);
     scene.commit_broken(2, &[&top]);
