@@ -1,14 +1,11 @@
 //! Every way of getting the binary gives one that works away from the checkout.
 //! It makes three release builds of the last commit, so it runs only when named: `cargo test --test packaging`.
 
-#[path = "lab/mod.rs"]
-mod lab;
-
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use lab::{Lab, Options, Run, SYSTEM, checkout};
+use wavegate_lab::{Lab, Options, Run, SYSTEM, checkout};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 

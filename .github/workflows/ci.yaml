@@ -22,7 +22,7 @@ jobs:
       matrix:
         include:
           - name: tests
-            command: cargo test --locked
+            command: cargo test --locked --workspace
           - name: packaging
             command: cargo test --locked --test packaging
     steps:
@@ -37,7 +37,7 @@ jobs:
             ~/.cache/wavegate-lab
             ~/.cargo/registry
             target
-          key: ${{ matrix.name }}-${{ hashFiles('Cargo.lock', 'tests/lab/tools.rs') }}
+          key: ${{ matrix.name }}-${{ hashFiles('Cargo.lock', 'lab/src/tools.rs') }}
       - run: ${{ matrix.command }}
 
   lint:
@@ -48,8 +48,8 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
-      - run: cargo fmt --check
-      - run: cargo clippy --locked --all-targets -- --deny warnings
+      - run: cargo fmt --all --check
+      - run: cargo clippy --locked --workspace --all-targets -- --deny warnings
       - run: cargo clippy --locked --test packaging -- --deny warnings
 
   image:

@@ -1,8 +1,5 @@
 //! Times rollouts under WaveGate and under RollingSync. docs/performance.md has the method.
 
-#[path = "../../tests/lab/mod.rs"]
-mod lab;
-
 mod argocd;
 mod audit;
 mod clock;
@@ -18,6 +15,7 @@ mod waves;
 use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
+use wavegate_lab as lab;
 
 use self::contender::Contender;
 use self::report::Report;

@@ -1,7 +1,5 @@
 //! A small shop on a real Argo CD, rolled out without a gate, with one, and with a broken namespace.
 
-#[path = "../../tests/lab/mod.rs"]
-mod lab;
 mod screen;
 
 use std::path::Path;
@@ -9,6 +7,7 @@ use std::process::ExitCode;
 use std::{env, panic, thread};
 
 use clap::Parser;
+use wavegate_lab as lab;
 
 use crate::lab::{Json, Lab, Options, Owner, Scene};
 use crate::screen::Timeline;

@@ -1,7 +1,7 @@
-//! WaveGate against a real Argo CD. `tests/lab/mod.rs` explains the lab that these tests share.
+//! WaveGate against a real Argo CD. `lab/src/lib.rs` explains the lab that these tests share.
 
-#[path = "../lab/mod.rs"]
-mod lab;
+use wavegate_lab as lab;
+
 #[path = "../chart/promtool.rs"]
 mod promtool;
 #[path = "../chart/render.rs"]

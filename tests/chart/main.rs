@@ -1,7 +1,6 @@
 //! What ships beside the binary, checked with the real tools and no cluster.
 
-#[path = "../lab/mod.rs"]
-mod lab;
+use wavegate_lab as lab;
 
 mod alerts;
 mod health_check;

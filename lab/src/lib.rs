@@ -1,7 +1,9 @@
 //! The lab: a real Kubernetes control plane and a real Argo CD on loopback, with WaveGate's chart and controller.
-//! Only the kubelet is a stand-in. Include it with `#[path = "../lab/mod.rs"] mod lab;`.
+//! Only the kubelet is a stand-in.
 //!
-//! ```ignore
+//! ```no_run
+//! use wavegate_lab as lab;
+//!
 //! let lab = lab::shared();
 //! let scene = lab.scene(3, 2).installed();      // 3 waves of 2, rolled out at version 1
 //! scene.commit(2);
@@ -36,8 +38,6 @@
 //!
 //! `WAVEGATE_LAB_ARGOCD` and `WAVEGATE_LAB_KUBERNETES` choose other versions. `WAVEGATE_LAB_ARGOCD_CRDS` names a
 //! folder with Argo CD's own CRDs, to use in place of three schemaless ones. One lab runs on a machine at a time.
-
-#![allow(dead_code, unused_imports, reason = "each program that includes the lab uses a part of it")]
 
 mod api;
 mod cluster;

@@ -113,7 +113,7 @@ impl Record {
 pub struct Judge<'a> {
     lab: &'a Lab,
     record: Arc<Mutex<Record>>,
-    watching: Watching,
+    _watching: Watching,
 }
 
 impl Lab {
@@ -125,7 +125,7 @@ impl Lab {
         let watching = self.api().watch(&DEPLOYMENT.all(), Box::new(move |change| sink.lock().see(&change)));
         // What the first list found happened before the judge came.
         record.lock().steps.clear();
-        Judge { lab: self, record, watching }
+        Judge { lab: self, record, _watching: watching }
     }
 }
 

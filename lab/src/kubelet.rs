@@ -68,7 +68,7 @@ impl Pod {
 
 pub(super) struct Kubelet {
     inbox: Sender<Message>,
-    watching: Watching,
+    _watching: Watching,
 }
 
 impl Kubelet {
@@ -78,7 +78,7 @@ impl Kubelet {
         let watching = api.watch(&POD.all(), Box::new(move |change| drop(sender.send(Message::Pod(change)))));
         let api = api.clone();
         thread::spawn(move || run(&api, &messages));
-        Self { inbox, watching }
+        Self { inbox, _watching: watching }
     }
 }
 

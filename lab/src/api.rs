@@ -167,7 +167,7 @@ impl Drop for Watching {
 /// Everything that a watch has seen.
 pub struct Recording {
     changes: Arc<Mutex<Vec<Change>>>,
-    watching: Watching,
+    _watching: Watching,
 }
 
 impl Recording {
@@ -253,7 +253,7 @@ impl Lab {
     pub fn record(&self, path: &str) -> Recording {
         let changes = Arc::new(Mutex::new(Vec::new()));
         let sink = Arc::clone(&changes);
-        Recording { changes, watching: self.api().watch(path, Box::new(move |change| sink.lock().push(change))) }
+        Recording { changes, _watching: self.api().watch(path, Box::new(move |change| sink.lock().push(change))) }
     }
 
     /// This test's objects of a kind; none if the kind cannot be listed.

@@ -21,17 +21,29 @@ pub const SYSTEM: &str = "wavegate-system";
 
 /// A path in the checkout.
 pub fn checkout(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the lab lies in the checkout").join(path)
 }
 
-/// The names that the lab runs the binary under. Cargo builds no binary for an example, so an example that includes
+/// The names that the lab runs the binary under. Cargo builds no binary for an example, so an example that uses
 /// the lab is linked in its place, and must answer to these with `wavegate::main()`.
 pub const PROGRAM_NAMES: [&str; 2] = ["wavegate", "kubectl-wavegate"];
 
+/// The binary that was built with the program that uses the lab.
+fn binary() -> PathBuf {
+    if let Some(named_by_cargo) = env::var_os("CARGO_BIN_EXE_wavegate") {
+        return named_by_cargo.into();
+    }
+    let this_program = env::current_exe().expect("find this program");
+    match this_program.parent() {
+        // A test or a benchmark that was started without Cargo.
+        Some(folder) if folder.ends_with("deps") => folder.with_file_name("wavegate"),
+        _ => this_program,
+    }
+}
+
 /// Puts the binary on the sandbox's `PATH`, and has the API server record what the controller asks of it.
 pub(super) fn prepare(sandbox: &Sandbox) {
-    let this_program = || env::current_exe().expect("find this program");
-    let binary = option_env!("CARGO_BIN_EXE_wavegate").map_or_else(this_program, PathBuf::from);
+    let binary = binary();
     PROGRAM_NAMES.iter().for_each(|name| sandbox.link(name, &binary));
     let policy = json!({
         "apiVersion": "audit.k8s.io/v1",
