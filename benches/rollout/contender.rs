@@ -8,7 +8,7 @@ use std::{fmt, fs, thread};
 use crate::audit::{self, Audit};
 use crate::clock;
 use crate::fleet::Member;
-use crate::lab::{Change, Component, GATE, Json, Lab, Options, poll};
+use crate::lab::{Change, Component, GATE, Json, Lab, Options, WAVE_ROLLOUT, Watching, poll};
 use crate::report::{Column, KIB, Measure, Unit};
 use crate::stand_in::StandIn;
 
@@ -24,6 +24,8 @@ pub const NEEDLESS: Measure = Measure("… of members that showed the commit or 
 pub const NUDGES: Measure = Measure("Stalls that the benchmark ended", Unit::Count);
 pub const STATUS_WRITES: Measure = Measure("Status writes", Unit::Count);
 pub const STATUS_SIZE: Measure = Measure("Largest status", Unit::Bytes);
+pub const RECORD_WRITES: Measure = Measure("Writes of WaveRollouts", Unit::Count);
+pub const RECORD_SIZE: Measure = Measure("Largest WaveRollout", Unit::Bytes);
 pub const EVENTS: Measure = Measure("Events", Unit::Count);
 pub const REFUSED: Measure = Measure("Writes refused, as on a conflict", Unit::Count);
 pub const IN_FLIGHT: Measure = Measure("Most writes in flight", Unit::Count);
@@ -69,6 +71,27 @@ pub fn bytes_in(file: &str, key: &str) -> f64 {
 
 pub fn peak_memory(pid: u32) -> f64 {
     bytes_in(&format!("/proc/{pid}/status"), "VmHWM:")
+}
+
+/// The most bytes of JSON that a watch has seen in one part of an object.
+struct Largest {
+    bytes: Arc<AtomicUsize>,
+    _watching: Watching,
+}
+
+impl Largest {
+    fn watch(lab: &Lab, path: &str, pointer: &'static str) -> Self {
+        let bytes = Arc::new(AtomicUsize::new(0));
+        let sink = Arc::clone(&bytes);
+        let weigh = move |change: Change| {
+            sink.fetch_max(change.object.pointer(pointer).map_or(0, |part| part.to_string().len()), Ordering::Relaxed);
+        };
+        Self { bytes, _watching: lab.api().watch(path, Box::new(weigh)) }
+    }
+
+    fn bytes(&self) -> usize {
+        self.bytes.load(Ordering::Relaxed)
+    }
 }
 
 /// A contender's process.
@@ -201,12 +224,9 @@ impl<'a> Running<'a> {
         if column.gave_up.is_some() {
             return;
         }
-        let largest = Arc::new(AtomicUsize::new(0));
-        let sink = Arc::clone(&largest);
-        let weigh = move |change: Change| {
-            sink.fetch_max(change.object["status"].to_string().len(), Ordering::Relaxed);
-        };
-        let _watching = self.lab.api().watch(&GATE.within(self.contender.namespace()), Box::new(weigh));
+        let status = Largest::watch(self.lab, &GATE.within(self.contender.namespace()), "/status");
+        let records = WAVE_ROLLOUT.within(self.contender.namespace());
+        let record = self.lab.find(&records).map(|_| Largest::watch(self.lab, &records, ""));
         let (audit, cpu) = (Audit::from_now(self.lab), self.cpu());
         stand_in.commit(changes);
         stand_in.notify(hears);
@@ -245,7 +265,11 @@ impl<'a> Running<'a> {
             let writes_to = |resource: &str| writes().filter(|it| it.object_ref.resource == resource).count();
             column.count(NEEDLESS, timeline.total(|it| it.needless_refreshes));
             column.count(STATUS_WRITES, writes_to("wavegates"));
-            column.count(STATUS_SIZE, largest.load(Ordering::Relaxed));
+            column.count(STATUS_SIZE, status.bytes());
+            if let Some(record) = record {
+                column.count(RECORD_WRITES, writes_to("waverollouts"));
+                column.count(RECORD_SIZE, record.bytes());
+            }
             column.count(EVENTS, writes_to("events"));
             column.count(REFUSED, writes().filter(|it| !it.succeeded()).count());
             column.add(IN_FLIGHT, audit::most_in_flight(&requests).into());

@@ -1,4 +1,4 @@
-//! Times rollouts under WaveGate and under RollingSync. docs/performance.md has the method.
+//! Times rollouts under WaveGate and under RollingSync. benches/README.md has the method.
 
 mod argocd;
 mod audit;

@@ -145,6 +145,11 @@ impl Report {
         self.target(what, format!("at most {}", unit.show(limit)), shown);
     }
 
+    pub fn under(&mut self, what: &str, unit: Unit, limit: f64, measured: Option<f64>) {
+        let shown = measured.map(|value| (unit.show(value), value < limit));
+        self.target(what, format!("under {}", unit.show(limit)), shown);
+    }
+
     /// A target that is a part of RollingSync's median.
     pub fn against(&mut self, what: &str, measure: Measure, limit: f64, ours: &Column, theirs: Option<&Column>) {
         let medians = ours.median(measure).zip(theirs.and_then(|theirs| theirs.median(measure)));

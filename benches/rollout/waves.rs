@@ -48,6 +48,17 @@ fn alternate(size: usize, settings: &Settings, report: &mut Report) -> Vec<Colum
     columns
 }
 
+fn record_targets(size: usize, ours: &Column, report: &mut Report) {
+    let what = |what: &str| format!("{size} Applications: {what}");
+    report.under(
+        &what("writes of WaveRollouts in a rollout"),
+        Unit::Count,
+        size as f64 / 50.0,
+        ours.most(RECORD_WRITES),
+    );
+    report.at_most(&what("largest WaveRollout"), Unit::Bytes, 512.0 * KIB, ours.most(RECORD_SIZE));
+}
+
 pub fn hundred(settings: &Settings, report: &mut Report) {
     alternate(settings.size(100), settings, report);
 }
@@ -62,6 +73,7 @@ pub fn thousand(settings: &Settings, report: &mut Report) {
     report.against(&what("CPU for one rollout"), CPU, 0.1, ours, theirs);
     report.against(&what("peak memory"), PEAK_MEMORY, 0.2, ours, theirs);
     report.at_most(&what("needless refreshes"), Unit::Count, 0.0, ours.most(NEEDLESS));
+    record_targets(size, ours, report);
     report.cpu_per_application.extend(ours.median(CPU).map(|cpu| (1000, cpu / size as f64)));
 }
 
@@ -95,6 +107,7 @@ pub fn ten_thousand(settings: &Settings, report: &mut Report) {
     let rate = ours.median(STATUS_WRITES).zip(ours.median(DURATION)).map(|(writes, seconds)| writes / seconds);
     let rate = rate.map(|rate| (rate * 10.0).round() / 10.0);
     report.at_most(&format!("{load}: status writes a second in a rollout"), Unit::Count, 2.0, rate);
+    record_targets(size, ours, report);
     scale::rest_targets(&load, ours, report);
     report.cpu_per_application.extend(ours.median(CPU).map(|cpu| (10_000, cpu / size as f64)));
 }

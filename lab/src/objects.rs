@@ -10,6 +10,7 @@ pub const APPLICATION: Kind = Kind("argoproj.io/v1alpha1", "Application");
 pub const APPLICATION_SET: Kind = Kind("argoproj.io/v1alpha1", "ApplicationSet");
 pub const PROJECT: Kind = Kind("argoproj.io/v1alpha1", "AppProject");
 pub const GATE: Kind = Kind("wavegate.io/v1alpha1", "WaveGate");
+pub const WAVE_ROLLOUT: Kind = Kind("wavegate.io/v1alpha1", "WaveRollout");
 pub const CONFIG_MAP: Kind = Kind("v1", "ConfigMap");
 pub const CRD: Kind = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition");
 pub const DEPLOYMENT: Kind = Kind("apps/v1", "Deployment");
