@@ -143,7 +143,7 @@ fn an_application_without_the_label_is_neither_synced_nor_held() {
     assert_eq!(scene.names().into_iter().filter(synced_by_us).collect::<Vec<_>>(), [low, high]);
 }
 
-/// Argo CD alone, as `docs/questions.md` describes it.
+/// Argo CD alone, as `docs/comparison.md` describes it.
 #[test]
 fn inside_one_application_sync_waves_span_namespaces() {
     let lab = lab::shared();
