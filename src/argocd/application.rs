@@ -80,6 +80,8 @@ fn snapshot(application: &wire::Application<'_>, tracking_label: &str) -> serde_
     app.shape.destination = metadata::destination(&spec.destination);
     app.shape.children = children(&status.resources);
     app.shape.children_incomplete = status.resources.is_empty() && *status.sync.status != *"Synced";
+    app.shape.never_accepted =
+        status.history.is_empty() && status.conditions.iter().any(|it| *it.kind == *"InvalidSpecError");
     app.project = intern(&spec.project);
     app.policy = Policy {
         prune: automated.prune.unwrap_or_default(),

@@ -48,6 +48,8 @@ pub struct Shape {
     /// Its status lists no children yet, or only some.
     pub children_incomplete: bool,
     pub rolling_sync: bool,
+    /// Argo CD refuses its spec, as when its project forbids it, and has never synced it.
+    pub never_accepted: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -286,6 +288,7 @@ impl App {
             && (&ours.gate, ours.visible, &ours.sync_wave) == (&theirs.gate, theirs.visible, &theirs.sync_wave)
             && (&ours.destination, &ours.claim) == (&theirs.destination, &theirs.claim)
             && (ours.children_incomplete, ours.rolling_sync) == (theirs.children_incomplete, theirs.rolling_sync)
+            && ours.never_accepted == theirs.never_accepted
             && ours.children.len() == theirs.children.len()
             && ours.children.iter().zip(&theirs.children).all(same_child)
     }
