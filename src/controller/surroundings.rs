@@ -22,14 +22,12 @@ pub fn follow_projects(context: Arc<Context>) -> impl Future<Output = ()> {
     };
     mirror(api, None, read, move |projects| {
         let mut index = context.index.lock();
-        if let Ok(projects) = projects {
-            if index.projects.by_name != *projects {
-                index.projects.by_name = projects.clone();
-                index.wake_all();
-            }
-            index.end_list(&Feed::Projects);
+        let Ok(projects) = projects else { return index.begin_list(&Feed::Projects) };
+        if index.projects.by_name != *projects {
+            index.projects.by_name = projects.clone();
+            index.wake_all();
         }
-        true
+        index.end_list(&Feed::Projects);
     })
 }
 
@@ -42,7 +40,7 @@ pub fn follow_settings(context: Arc<Context>) -> impl Future<Output = ()> {
         let global = match settings {
             Ok(settings) => settings.values().flatten().cloned().collect(),
             Err(error) if code_of(error) == Some(403) => Vec::new(),
-            Err(_) => return true,
+            Err(_) => return context.index.lock().begin_list(&Feed::Settings),
         };
         let mut index = context.index.lock();
         if index.projects.global != global {
@@ -50,7 +48,6 @@ pub fn follow_settings(context: Arc<Context>) -> impl Future<Output = ()> {
             index.wake_all();
         }
         index.end_list(&Feed::Settings);
-        true
     })
 }
 
@@ -100,7 +97,8 @@ async fn follow_fence_part(
             Ok(None) => Some("is missing"),
             Err(Some(404)) => Some("is missing, as this Kubernetes is older than 1.30"),
             Err(Some(403)) => Some("cannot be read"),
-            Err(_) => return true,
+            // The fence is only reported, and no release rests on it.
+            Err(_) => return,
         };
         let mut parts = parts.lock();
         parts[part] =
@@ -114,7 +112,6 @@ async fn follow_fence_part(
             }
             index.end_list(&Feed::Fence);
         }
-        true
     })
     .await;
 }
