@@ -18,6 +18,10 @@ argocd:
 # The namespaces of the gate, Application and ApplicationSet objects, not their destinations. Empty means all.
 watchNamespaces: []
 
+# A gate that gives no applicationNamespaces sees only the Applications of its own namespace. Set it where teams do not
+# trust each other.
+ownNamespaceOnly: false
+
 fence:
   # Deny also refuses a person's sync of a member, unless it carries the info wavegate=override.
   manualSync: Allow

@@ -35,7 +35,7 @@ macro_rules! reasons {
 reasons! {
     /// Ordered worst first: of several blockers, the one with the lowest reason is named.
     Reason {
-        /// The gate cannot be read, or a wave has a malformed glob, selector or value. That wave holds all above it.
+        /// The gate cannot be read, is past its budget or has too long a name, or it has a malformed glob, selector or value. A malformed wave holds all above it.
         InvalidSpec,
         /// A member matches no wave, and is held.
         NoWave,
@@ -166,7 +166,7 @@ reasons! {
         RollbackStarted,
         /// The condition `Stalled` turned True, or took another cause.
         Stalled,
-        /// On an Application: its label names no gate, so nothing will sync it.
+        /// On an Application: its label names no gate that takes it, so nothing will sync it.
         Orphaned,
     }
 }

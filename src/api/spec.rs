@@ -37,6 +37,11 @@ pub struct WaveGateSpec {
         .message("each wave needs a name of its own"))]
     pub waves: Vec<Wave>,
 
+    /// Globs on the other namespaces whose Application objects the gate may see, if their labels consent. An empty list means none. Left out, it means all, or none under the chart value ownNamespaceOnly.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 1000), inner(length(min = 1, max = 253)))]
+    pub application_namespaces: Option<Vec<String>>,
+
     /// Values for the waves that set none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub defaults: Option<Defaults>,

@@ -29,6 +29,9 @@ pub struct WaveGateStatus {
     /// What blocks, in short. Ready's message has it in full.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub blocked_by: Option<String>,
+    /// The gate gives no applicationNamespaces, and the controller takes that to mean none.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub own_namespace_only: bool,
     /// The waves, lowest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waves: Vec<WaveStatus>,

@@ -25,6 +25,9 @@ pub struct Run {
     /// Watch gates and Applications in this namespace only; may be repeated [default: all]
     #[arg(long, value_name = "NAMESPACE")]
     watch_namespace: Vec<String>,
+    /// Let a gate that gives no applicationNamespaces see only the Applications of its own namespace
+    #[arg(long)]
+    own_namespace_only: bool,
     /// The name of the fence's ValidatingAdmissionPolicy and of its binding
     #[arg(long, value_name = "NAME", default_value = "wavegate")]
     fence_name: String,
@@ -60,6 +63,7 @@ impl Run {
             http_addr: self.http_addr,
             argocd_namespace: self.argocd_namespace,
             watch_namespaces: self.watch_namespace,
+            own_namespace_only: self.own_namespace_only,
             fence_name: self.fence_name,
             lease_name: self.lease_name,
             identity: self.identity.unwrap_or_else(own_identity),

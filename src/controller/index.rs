@@ -5,14 +5,21 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::channel::mpsc::UnboundedSender;
-use kube::ResourceExt;
+use kube::api::ObjectMeta;
+use kube::core::DeserializeGuard;
+use kube::core::error_boundary::InvalidObject;
 use kube::runtime::reflector::ObjectRef;
+use kube::{Resource, ResourceExt};
 use tokio::sync::Notify;
 
+use super::allowance::{Allowances, Verdict};
 use super::gates::{Guarded, Head};
 use super::reconcile::Run;
 use super::required::Requirements;
+use crate::api::keys;
 use crate::engine::Waits;
+use crate::engine::layout::Scope;
+use crate::engine::layout::budget::{self, Size};
 use crate::model::{App, Catalog, Fence, GateKey, Key, Kind, Projects, Term, TermId};
 
 /// One watch. None in place of a namespace stands for the whole cluster.
@@ -39,6 +46,7 @@ pub struct Index {
 
     /// `None` sorts first, and is never stored: it opens a term's range.
     interests: BTreeSet<(Interest, Option<GateKey>)>,
+    allowances: Allowances,
     listing: HashSet<Feed>,
     has_listed: bool,
     is_stopping: bool,
@@ -56,6 +64,9 @@ enum Interest {
 #[derive(Default)]
 pub struct Entry {
     pub uid: String,
+    generation: Option<i64>,
+    /// None if the gate cannot be read.
+    pub scope: Option<Scope>,
     /// The newest that the watch has shown, until the run takes it over.
     pub news: Option<Box<Guarded>>,
     /// Only the leader has one.
@@ -67,9 +78,9 @@ pub struct Entry {
 }
 
 impl Index {
-    pub fn new(argocd_namespace: &str, wake: UnboundedSender<ObjectRef<Head>>) -> Self {
+    pub fn new(catalog: Catalog, wake: UnboundedSender<ObjectRef<Head>>) -> Self {
         Self {
-            catalog: Catalog::new(argocd_namespace),
+            catalog,
             projects: Projects::default(),
             fence: Fence::Present,
             requirements: Requirements::default(),
@@ -79,6 +90,7 @@ impl Index {
             orphans_changed: Arc::default(),
             advanced: Arc::default(),
             interests: BTreeSet::new(),
+            allowances: Allowances::default(),
             listing: HashSet::new(),
             has_listed: false,
             is_stopping: false,
@@ -87,7 +99,8 @@ impl Index {
         }
     }
 
-    /// In the middle of a list some snapshots are new and some old, which no decision may rest on.
+    /// In the middle of a list some snapshots are new and some old, which no decision may rest on. A watch that is known
+    /// to be stale begins a list.
     pub fn is_complete(&self) -> bool {
         self.listing.is_empty() && !self.is_stopping
     }
@@ -163,14 +176,16 @@ impl Index {
             let seekers = Term::all_of(app).flat_map(|term| self.interested(Interest::Seeks(term)));
             gates.extend(seekers.filter(could_hold).cloned());
         }
-        let names_no_gate = new.and_then(|app| app.shape.gate.as_ref()).is_some_and(|it| !self.gates.contains_key(it));
-        if names_no_gate || self.orphans.contains(key) {
+        let may_refuse = |gate: &GateKey| gate.namespace != key.namespace || !self.gates.contains_key(gate);
+        if new.and_then(|app| app.shape.gate.as_ref()).is_some_and(may_refuse) || self.orphans.contains(key) {
             self.orphans_changed.notify_one();
         }
-        for gate in &gates {
-            self.run_of(gate).into_iter().for_each(|run| run.state.reshape());
-            self.wake(gate);
-        }
+        gates.iter().for_each(|gate| self.lay_out_anew(gate));
+    }
+
+    fn lay_out_anew(&mut self, gate: &GateKey) {
+        self.run_of(gate).into_iter().for_each(|run| run.state.reshape());
+        self.wake(gate);
     }
 
     pub fn run_of(&mut self, gate: &GateKey) -> Option<&mut Run> {
@@ -183,8 +198,12 @@ impl Index {
             let watched = run.state.watched().iter().copied().map(Interest::Watches);
             watched.chain(run.state.sought().map(Interest::Seeks)).collect::<Box<[_]>>()
         });
-        let Some(entry) = self.gates.get_mut(gate) else { return };
         let interests = interests.unwrap_or_default();
+        self.set_followed(gate, interests.iter().filter(|it| matches!(it, Interest::Watches(_))).count());
+        if self.catalog.members_of(gate).any(|member| member.key.namespace != gate.namespace) {
+            self.orphans_changed.notify_one();
+        }
+        let Some(entry) = self.gates.get_mut(gate) else { return };
         if entry.interests != interests {
             entry.interests.iter().for_each(|it| _ = self.interests.remove(&(*it, Some(gate.clone()))));
             self.interests.extend(interests.iter().map(|it| (*it, Some(gate.clone()))));
@@ -192,19 +211,61 @@ impl Index {
         }
     }
 
+    /// What one gate gives up may let another of its namespace fit the budget again.
+    fn set_followed(&mut self, gate: &GateKey, count: usize) {
+        let before = self.catalog.set_followed(gate, count);
+        let was_tight = self.catalog.followed_beside(gate) + before + budget::GATE_FOLLOWS > budget::NAMESPACE_FOLLOWS;
+        if count < before && was_tight {
+            // Only a gate that its layout holds watches this.
+            let held = self.interested(Interest::Watches(Term::LivesIn(&gate.namespace).id()));
+            let held: Vec<GateKey> = held.filter(|other| *other != gate).cloned().collect();
+            held.iter().for_each(|other| self.lay_out_anew(other));
+        }
+    }
+
     /// A gate that was deleted and made anew starts from nothing.
-    pub fn put_gate(&mut self, gate: &GateKey, news: Guarded) {
+    pub fn put_gate(&mut self, gate: &GateKey, mut news: Guarded) {
         let uid = news.uid().unwrap_or_default();
-        if self.gates.get(gate).is_none_or(|entry| entry.uid != uid) {
+        if self.gates.get(gate).is_some_and(|entry| entry.uid != uid) {
             self.remove_gate(gate);
         }
+        // A standby keeps the news for good, and the last applied configuration alone is as large as the spec.
+        let metadata = news.meta_mut();
+        for marks in [&mut metadata.labels, &mut metadata.annotations].into_iter().flatten() {
+            marks.retain(|key, _| key.starts_with(keys::PREFIX));
+        }
+        let (metadata, spec) = (news.meta(), news.0.as_ref().ok().map(|gate| &gate.spec));
+        let size = Size::of(&(spec, metadata));
+        let created = metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default();
+
         let entry = self.gates.entry(gate.clone()).or_default();
-        (entry.uid, entry.news) = (uid, Some(Box::new(news)));
+        (entry.uid, entry.generation) = (uid, metadata.generation);
+        entry.scope = spec.filter(|_| size.fits(budget::GATE)).and_then(|spec| Scope::of(spec).ok());
+        entry.news = Some(Box::new(news));
+        let verdicts = self.allowances.put(gate, created, size);
+        self.enforce(verdicts);
+        if !self.orphans.is_empty() {
+            self.orphans_changed.notify_one();
+        }
         self.wake(gate);
+    }
+
+    /// Nothing is kept of a refused gate, which is reported as one that cannot be read. Once it fits, it is read afresh.
+    fn enforce(&mut self, verdicts: Vec<Verdict>) {
+        for (gate, refusal) in verdicts {
+            self.drop_run(&gate);
+            let Some(entry) = self.gates.get_mut(&gate) else { continue };
+            let metadata = ObjectMeta { generation: entry.generation, ..ObjectMeta::default() };
+            entry.scope.take_if(|_| refusal.is_some());
+            entry.news = refusal.map(|error| Box::new(DeserializeGuard(Err(InvalidObject { error, metadata }))));
+            self.wake(&gate);
+        }
     }
 
     pub fn remove_gate(&mut self, gate: &GateKey) {
         self.drop_run(gate);
+        let verdicts = self.allowances.remove(gate);
+        self.enforce(verdicts);
         if self.gates.remove(gate).is_some() || !self.orphans.is_empty() {
             self.orphans_changed.notify_one();
         }

@@ -1,5 +1,6 @@
 //! The controller: watches feed an index, the engine decides, and this carries the decisions out.
 
+mod allowance;
 mod api;
 mod apply;
 mod catch_up;
@@ -36,7 +37,7 @@ use self::events::Events;
 use self::index::Index;
 use self::lease::{Elector, Leadership};
 use self::metrics::Metrics;
-use crate::model::Kind;
+use crate::model::{Catalog, Kind};
 
 /// A standby should take over within two seconds of a clean stop, so writes under way get only part of that.
 const DRAIN: Duration = Duration::from_millis(500);
@@ -49,6 +50,8 @@ pub struct Settings {
     pub argocd_namespace: String,
     /// Empty for all.
     pub watch_namespaces: Vec<String>,
+    /// What a gate without `applicationNamespaces` sees.
+    pub own_namespace_only: bool,
     pub fence_name: String,
     pub lease_name: String,
     pub identity: String,
@@ -140,8 +143,10 @@ fn start(settings: Settings, client: Client, listener: TcpListener) -> (Arc<Cont
     let (wake, woken) = mpsc::unbounded();
     let (events, queued_events) = Events::new(&settings.identity);
     let leadership = Arc::new(Leadership::default());
+    let mut catalog = Catalog::new(&settings.argocd_namespace);
+    catalog.own_namespace_only = settings.own_namespace_only;
     let context = Arc::new(Context {
-        index: Mutex::new(Index::new(&settings.argocd_namespace, wake)),
+        index: Mutex::new(Index::new(catalog, wake)),
         writer: Writer::new(client.clone(), leadership.clone()),
         metrics: Metrics::default(),
         settings,

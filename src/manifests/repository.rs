@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::catalog::Names;
 use super::{Bundle, Contents, Manifests, Object, Phase, SYNC_WAVE};
-use crate::api::WaveGateSpec;
-use crate::engine::layout::{Layout, Rules};
+use crate::api::{Reason, WaveGateSpec};
+use crate::engine::layout::{Layout, Problem, Rules, Sight};
 use crate::model::{App, Catalog, GateKey, Key, Kind, Text};
 
 pub struct Application {
@@ -86,7 +86,7 @@ pub struct Repository {
 
 impl Repository {
     /// `namespace` is for Applications and gates that have none, and get none from a parent.
-    pub fn of(mut manifests: Manifests, namespace: Option<&str>) -> Self {
+    pub fn of(mut manifests: Manifests, namespace: Option<&str>, own_namespace_only: bool) -> Self {
         let mut gaps = std::mem::take(&mut manifests.gaps);
         let contents = Contents::of(&manifests);
         let names = Names::new(&manifests, &contents, namespace);
@@ -97,6 +97,7 @@ impl Repository {
         let implied_key = GateKey::new(&*names.default_namespace, "sync-waves");
         let (mut catalog, mut all_members) =
             (Catalog::new(&implied_key.namespace), Catalog::new(&implied_key.namespace));
+        catalog.own_namespace_only = own_namespace_only;
         let mut applications = Vec::new();
         for (object, app) in snapshots {
             let mut member = app.clone();
@@ -259,7 +260,7 @@ impl Gate {
         catalog: &Catalog,
         applications: &[Application],
     ) -> Self {
-        let layout = spec.as_ref().map(|spec| Layout::of(&Rules::of(key.clone(), spec), catalog)).unwrap_or_default();
+        let layout = spec.as_ref().map(|spec| lay_out(&Rules::of(key.clone(), spec), catalog)).unwrap_or_default();
         let waves = layout.waves.iter().map(|wave| {
             let slots = wave.slots.iter().map(|slot| &layout.slots[*slot]).filter(|slot| slot.held.is_none());
             Wave {
@@ -276,6 +277,16 @@ impl Gate {
             layout,
         }
     }
+}
+
+/// In a cluster, a foreign member that the gate leaves out is not the gate's problem. In one input with it, it is.
+fn lay_out(rules: &Rules, catalog: &Catalog) -> Layout {
+    let (mut layout, sight) = (Layout::of(rules, catalog), Sight::new(rules, catalog));
+    layout.problems.extend(catalog.members_of(&rules.gate).filter_map(|member| {
+        let message = sight.exclusion(member)?.message();
+        Some(Problem { reason: Reason::NoWave, application: Some(member.key.clone()), wave: None, message })
+    }));
+    layout
 }
 
 fn position(applications: &[Application], key: &Key) -> Option<usize> {

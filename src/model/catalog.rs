@@ -45,14 +45,36 @@ impl Term<'_> {
 pub struct Catalog {
     /// Applications here go by their bare name in tracking marks.
     pub argocd_namespace: Text,
+    /// A gate that gives no `applicationNamespaces` sees no other namespace.
+    pub own_namespace_only: bool,
     apps: HashMap<Key, Arc<App>>,
     /// `None` sorts first, and is never stored: it opens a term's range.
     by_term: BTreeSet<(TermId, Option<Key>)>,
+    /// How many objects each gate follows, and the gates of each namespace together.
+    followed: (HashMap<GateKey, usize>, HashMap<Text, usize>),
 }
 
 impl Catalog {
     pub fn new(argocd_namespace: &str) -> Self {
-        Self { argocd_namespace: argocd_namespace.into(), apps: HashMap::new(), by_term: BTreeSet::new() }
+        let (apps, by_term, followed) = Default::default();
+        Self { argocd_namespace: argocd_namespace.into(), own_namespace_only: false, apps, by_term, followed }
+    }
+
+    /// How many objects the other gates of its namespace follow.
+    pub fn followed_beside(&self, gate: &GateKey) -> usize {
+        let (gates, namespaces) = &self.followed;
+        namespaces.get(&gate.namespace).unwrap_or(&0) - gates.get(gate).unwrap_or(&0)
+    }
+
+    /// Returns the count that it replaces.
+    pub fn set_followed(&mut self, gate: &GateKey, count: usize) -> usize {
+        let total = self.followed_beside(gate) + count;
+        let (gates, namespaces) = &mut self.followed;
+        match total {
+            0 => namespaces.remove(&gate.namespace),
+            _ => namespaces.insert(gate.namespace.clone(), total),
+        };
+        if count == 0 { gates.remove(gate) } else { gates.insert(gate.clone(), count) }.unwrap_or(0)
     }
 
     pub fn get(&self, key: &Key) -> Option<&Arc<App>> {

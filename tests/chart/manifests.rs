@@ -102,3 +102,23 @@ fn aggregation_can_be_turned_off() {
     };
     assert_eq!((aggregating(true), aggregating(false)), (3, 0));
 }
+
+#[test]
+fn the_service_monitor_finds_the_service_after_argo_cd_has_set_its_tracking_label() {
+    let objects = render(&everything());
+    let mut labels = only(&objects, "Service")["metadata"]["labels"].clone();
+    labels["app.kubernetes.io/instance"] = "the-applications-name".into();
+    let selector = only(&objects, "ServiceMonitor")["spec"]["selector"]["matchLabels"].as_object().unwrap();
+    assert!(!selector.is_empty() && selector.iter().all(|(key, value)| &labels[key] == value), "{selector:?} {labels}");
+}
+
+#[test]
+fn own_namespace_only_is_off_unless_it_is_asked_for() {
+    let has_flag = |values| {
+        let objects = render(&values);
+        only(&objects, "Deployment")
+            .items("/spec/template/spec/containers/0/args")
+            .contains(&json!("--own-namespace-only"))
+    };
+    assert_eq!((has_flag(json!({})), has_flag(json!({"ownNamespaceOnly": true}))), (false, true));
+}

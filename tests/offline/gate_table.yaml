@@ -2,6 +2,8 @@
 accepted:
   - spec: {pruneOrder: null}
   - spec: {}
+  - spec: {applicationNamespaces: []}
+  - spec: {applicationNamespaces: [shop, "team-*"]}
   - spec: {waves: null, defaults: null, suspend: null}
   - spec: {pruneOrder: AfterAllWaves, onFailure: Rollback, suspend: true}
   - spec: {defaults: {soak: 1h30m, timeout: 0s, maxParallel: 25%}}
@@ -22,6 +24,7 @@ refused:
   - spec: null
   - spec: []
   - spec: {wave: []}
+  - spec: {applicationNamespaces: [""]}
   - spec: {waves: []}
   - spec: {pruneOrder: afterAllWaves}
   - spec: {suspend: "true"}

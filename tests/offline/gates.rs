@@ -112,3 +112,25 @@ fn a_missing_namespace_is_the_one_that_users_mean() {
         ["api: api"]
     );
 }
+
+#[test]
+fn a_member_from_a_namespace_that_the_gate_does_not_take_is_reported() {
+    let abroad = app("api").member().set("metadata/namespace", "team").labelled("wavegate.io/gate-namespace", "argocd");
+    let with = |spec| Repo::of(&[gate(spec), abroad.clone()]);
+    let found = with(json!({"applicationNamespaces": ["shop"]})).expect("gate-member", &["error"]);
+    assert!(found.contains("applicationNamespaces"), "{found}");
+    with(json!({"applicationNamespaces": ["te*"]})).expect("gate-member", &[]);
+    with(json!({"applicationNamespaces": ["["]})).expect("gate-invalid", &["error"]);
+
+    let open = with(json!({}));
+    assert_eq!(open.waves(), ["0: api"]);
+    assert_eq!(open.run("plan . -o json --own-namespace-only").waves(), [""; 0]);
+    assert_eq!((open.run("lint .").code, open.run("lint . --own-namespace-only").code), (0, 1));
+}
+
+#[test]
+fn a_name_that_no_label_can_hold_is_an_error() {
+    let named = |length| Repo::of(&[gate(json!({})).set("metadata/name", "g".repeat(length))]);
+    assert!(named(64).expect("gate-invalid", &["error"]).contains("64 characters"));
+    named(63).expect("gate-invalid", &[]);
+}

@@ -42,10 +42,12 @@ spec:
     - name: manualAfter
       expression: variables.wavesAfter.filter(wave, wave.?approval.orValue('') == 'Manual').map(wave, wave.name)
     # Moving an Application to another wave, or a wave below the manual one, evades approval as surely as removing it.
+    # So does hiding the Applications that the approval is about.
     - name: keepsApproval
       expression: >-
         size(variables.manualBefore) == 0 ||
         variables.manualBefore.all(name, name in variables.manualAfter) &&
+        variables.before.?spec.?applicationNamespaces == variables.after.?spec.?applicationNamespaces &&
         ['name', 'applications', 'namespaces', 'clusters', 'selector', 'syncWave'].all(field,
         variables.wavesBefore.map(wave, wave[?field]) == variables.wavesAfter.map(wave, wave[?field]))
   validations:
@@ -65,8 +67,8 @@ spec:
         request.operation == 'DELETE' && has(dyn(namespaceObject).metadata.deletionTimestamp)
       reason: Forbidden
       message: >-
-        this WaveGate has `approval: Manual`: removing that, changing the order of its waves or what they match, and
-        deleting it need the verb `approve` on it
+        this WaveGate has `approval: Manual`: removing that, changing applicationNamespaces, the order of its waves or
+        what they match, and deleting it need the verb `approve` on it
 ---
 {{ include "wavegate.policyBinding" (list . $name) }}
 {{- end }}

@@ -38,6 +38,18 @@ spec:
           spec:
             description: The order of the gate's Applications, and how a change moves through it.
             properties:
+              applicationNamespaces:
+                description: >-
+                  Globs on the other namespaces whose Application objects the gate may see, if
+                  their labels consent. An empty list means none. Left out, it means all, or none
+                  under the chart value ownNamespaceOnly.
+                items:
+                  maxLength: 253
+                  minLength: 1
+                  type: string
+                maxItems: 1000
+                nullable: true
+                type: array
               defaults:
                 description: Values for the waves that set none.
                 nullable: true
@@ -430,6 +442,11 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              ownNamespaceOnly:
+                description: >-
+                  The gate gives no applicationNamespaces, and the controller takes that to mean
+                  none.
+                type: boolean
               problems:
                 description: Mistakes in the gate or its members, which only an edit mends.
                 items:

@@ -50,6 +50,9 @@ spec:
             {{- range .Values.watchNamespaces }}
             - --watch-namespace={{ . }}
             {{- end }}
+            {{- if .Values.ownNamespaceOnly }}
+            - --own-namespace-only
+            {{- end }}
             - --fence-name={{ $name }}
             - --lease-name={{ $name }}
             # A restarted container takes its own Lease back without waiting for it to expire.

@@ -1,5 +1,6 @@
 //! What was read from a cluster, as plain data.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use jiff::{SignedDuration, Timestamp};
@@ -12,7 +13,7 @@ use crate::api::{
     Blocker, READY, Reason, STALLED, Suspension, WaveGateSpec, WaveGateStatus, WavePhase, WaveStatus, keys,
 };
 use crate::argocd::Details;
-use crate::engine::layout::{Layout, Rules};
+use crate::engine::layout::{Exclusion, Layout, Rules, Sight};
 use crate::model::{App, Catalog, Comparison, GateKey, Key, Kind};
 
 /// Allows for a difference between this machine's clock and the controller's.
@@ -103,7 +104,21 @@ impl Gate {
     }
 
     pub fn layout(&self, catalog: &Catalog) -> Layout {
-        Layout::of(&Rules::of(self.key.clone(), &self.spec), catalog)
+        Layout::of(&self.rules(), catalog)
+    }
+
+    /// Why it does not take an Application that has its label.
+    pub fn exclusion(&self, app: &App, catalog: &Catalog) -> Option<Exclusion> {
+        (app.key.namespace != self.key.namespace).then(|| Sight::new(&self.rules(), catalog).exclusion(app))?
+    }
+
+    /// As the controller has them, whose flag only the status shows.
+    fn rules(&self) -> Rules {
+        let mut spec = Cow::Borrowed(&self.spec);
+        if self.status.own_namespace_only {
+            spec.to_mut().application_namespaces.get_or_insert_default();
+        }
+        Rules::of(self.key.clone(), &spec)
     }
 }
 
@@ -207,9 +222,12 @@ impl Snapshot {
         self.catalog.get(key).map(|app| &**app).ok_or_else(|| no_such("Application", &key.namespace, &key.name, known))
     }
 
-    /// Whether its label names a gate that is known not to exist.
+    /// Whether its label names a gate that is known not to exist, or that does not take it.
     pub fn is_orphan(&self, app: &App) -> bool {
-        (app.shape.gate.iter()).any(|gate| self.gate_scope.covers(&gate.namespace) && !self.gates.contains_key(gate))
+        app.shape.gate.iter().any(|key| match self.gates.get(key) {
+            Some(gate) => gate.exclusion(app, &self.catalog).is_some(),
+            None => self.gate_scope.covers(&key.namespace),
+        })
     }
 
     pub fn leader(&self, now: Timestamp) -> Leader {

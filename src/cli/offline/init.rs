@@ -60,13 +60,16 @@ pub(super) fn run(arguments: &Arguments, repository: &Repository) -> Result<Outc
     let name = arguments.name.clone().unwrap_or_else(|| default_name(repository));
     let key = GateKey::new(namespace, name);
 
-    let listed = gate(&key, &waves);
+    let applications = waves.iter().flat_map(|(_, applications)| applications);
+    let others: BTreeSet<&str> =
+        applications.map(|it| &*it.key.namespace).filter(|it| **it != *key.namespace).collect();
+    let (listed, derived) = (gate(&key, &others, &waves), gate(&key, &others, &[]));
     let text = if arguments.from_annotations {
-        gate(&key, &[])
+        derived
     } else if Manifests::document(&listed).is_some_and(|gate| lint::is_valid_gate(&gate)) {
         listed
     } else {
-        format!("# These waves pass the limits of a gate's list, so it follows the annotations.\n{}", gate(&key, &[]))
+        format!("# These waves pass the limits of a gate's list, so it follows the annotations.\n{derived}")
     };
     Ok(Outcome { text: text + &steps(&key, &waves, repository), is_success })
 }
@@ -88,12 +91,16 @@ fn written_name(key: &GateKey, application: &Application) -> String {
     }
 }
 
-fn gate(key: &GateKey, waves: &[Wave]) -> String {
+/// It lists the other namespaces even if there are none, which shuts strangers out.
+fn gate(key: &GateKey, others: &BTreeSet<&str>, waves: &[Wave]) -> String {
     let (version, name, namespace) =
         (WaveGate::api_version(&()), escape::yaml(&key.name), escape::yaml(&key.namespace));
     let mut text =
         format!("apiVersion: {version}\nkind: WaveGate\nmetadata:\n  name: {name}\n  namespace: {namespace}\n");
-    text += if waves.is_empty() { "spec: {}\n" } else { "spec:\n  waves:\n" };
+    text +=
+        if others.is_empty() { "spec:\n  applicationNamespaces: []\n" } else { "spec:\n  applicationNamespaces:\n" };
+    text.extend(others.iter().map(|namespace| format!("    - {}\n", escape::yaml(namespace))));
+    text += if waves.is_empty() { "" } else { "  waves:\n" };
     for (name, applications) in waves {
         text += &format!("    - name: {}\n      applications:\n", escape::yaml(name));
         for application in applications {

@@ -40,6 +40,9 @@ struct Input {
     /// The namespace of Applications and gates that have none [default: the commonest among them, or argocd]
     #[arg(short, long)]
     namespace: Option<String>,
+    /// Read gates as a controller with this flag does: one without applicationNamespaces sees no other namespace
+    #[arg(long)]
+    own_namespace_only: bool,
 }
 
 /// What a command prints, and whether it succeeded.
@@ -72,7 +75,7 @@ impl Command {
 impl Input {
     fn read(&self) -> Result<Repository, String> {
         let manifests = Manifests::read(&self.paths).map_err(|error| error.to_string())?;
-        Ok(Repository::of(manifests, self.namespace.as_deref()))
+        Ok(Repository::of(manifests, self.namespace.as_deref(), self.own_namespace_only))
     }
 }
 

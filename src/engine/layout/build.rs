@@ -1,29 +1,83 @@
-//! Builds a layout from a gate's rules and the catalog.
+//! The layout, and how it is built from a gate's rules and the catalog.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
+use super::budget;
 use super::family::Family;
-use super::rules::WaveRule;
-use super::{Layout, Missing, Place, Problem, Role, Rules, Slot, WaveLayout, derived};
-use crate::api::Reason;
-use crate::model::{App, Catalog, Key, SyncWave, Term};
+use super::parts::{Place, Problem, Role, Slot, WaveLayout};
+use super::placement::{derive, missing, observe, place_members, rolling_sync_conflict};
+use super::rules::Rules;
+use super::sight::Sight;
+use crate::api::{Reason, keys};
+use crate::model::{Catalog, GateKey, Term, TermId};
 
-/// A member's wave, and the mistake that holds it.
-type Placement = (Option<usize>, Option<(Reason, String)>);
+const LONGEST_LABEL_VALUE: usize = 63;
+
+/// Where everything stands in one gate. It changes only with the spec or with an Application's shape.
+#[derive(Debug, Default, PartialEq)]
+pub struct Layout {
+    /// Lowest first.
+    pub waves: Vec<WaveLayout>,
+    pub slots: Vec<Slot>,
+    pub problems: Vec<Problem>,
+    /// An object of which one of these is true may be, or become, a slot or a slot's owner.
+    pub watched: Vec<TermId>,
+    /// The gate gives no `applicationNamespaces`, and the platform has made that mean none.
+    pub own_namespace_only: bool,
+}
 
 impl Layout {
     pub fn of(rules: &Rules, catalog: &Catalog) -> Self {
-        let mut family = Family::new(&rules.gate, catalog);
-        for member in catalog.members_of(&rules.gate) {
+        let mut layout = Self::within_budget(rules, catalog).unwrap_or_else(|fault| Self::held(rules, &fault));
+        layout.own_namespace_only = catalog.own_namespace_only && !rules.scope.is_given();
+        layout.problems.extend(name_problem(&rules.gate));
+        layout.problems.sort_by_key(|problem| problem.reason);
+        layout
+    }
+
+    fn within_budget(rules: &Rules, catalog: &Catalog) -> Result<Self, String> {
+        if let Some(fault) = &rules.fault {
+            return Err(fault.to_string());
+        }
+        let sight = Sight::new(rules, catalog);
+        let layout = Self::arrange(&sight);
+        if sight.effort.is_spent() {
+            let limit = budget::STEPS / 1_000_000;
+            return Err(format!(
+                "its globs and selectors take more than a gate's budget of {limit} million steps to match"
+            ));
+        }
+        excess(&rules.gate, layout.watched.len(), catalog).map_or(Ok(layout), Err)
+    }
+
+    /// Has no Applications, and no wave that can pass.
+    fn held(rules: &Rules, fault: &str) -> Self {
+        let names = rules.waves.iter().map(|wave| wave.name.as_str()).chain(rules.is_derived().then_some("0"));
+        let wave =
+            |name: &str| WaveLayout { name: name.into(), fault: Some(fault.to_owned()), ..WaveLayout::default() };
+        let message = format!("{fault}; correct the gate");
+        // With fewer Applications it may fit its budget again.
+        let watched = [Term::MemberOf(&rules.gate), Term::LivesIn(&rules.gate.namespace), Term::Visible];
+        Self {
+            waves: names.map(wave).collect(),
+            problems: vec![Problem { reason: Reason::InvalidSpec, application: None, wave: None, message }],
+            watched: watched.iter().map(Term::id).collect(),
+            ..Self::default()
+        }
+    }
+
+    fn arrange(sight: &Sight<'_>) -> Self {
+        let Sight { rules, catalog, .. } = sight;
+        let mut family = Family::new(sight);
+        for member in catalog.members_of(&rules.gate).filter(|member| sight.exclusion(member).is_none()) {
             family.add(member);
         }
         let members = family.apps.len();
         family.climb(0, false);
 
         let (waves, placements) =
-            if rules.is_derived() { derive(rules, &family, members) } else { place_members(rules, &family, members) };
-        let observed = observe(rules, catalog, &mut family);
+            if rules.is_derived() { derive(rules, &family, members) } else { place_members(&family, members) };
+        let observed = observe(&mut family);
 
         let mut layout = Self { waves, ..Self::default() };
         layout.slots = (family.apps.iter().zip(&family.owners).enumerate())
@@ -58,7 +112,6 @@ impl Layout {
         let known = family.apps.iter().map(|app| app.key.clone()).chain(rules.named_keys());
         family.terms.extend(known.map(|key| Term::Is(&key).id()));
         layout.watched = family.terms.into_iter().collect();
-        layout.problems.sort_by_key(|problem| problem.reason);
         layout
     }
 
@@ -131,131 +184,26 @@ impl Layout {
     }
 }
 
-fn malformed_sync_wave(whose: &str, app: &App) -> (Reason, String) {
-    let value = match &app.shape.sync_wave {
-        SyncWave::Malformed(text) => format!(" {text:?}"),
-        _ => String::new(),
+/// Why the gate may not follow so many objects.
+fn excess(gate: &GateKey, follows: usize, catalog: &Catalog) -> Option<String> {
+    let (whose, limit) = if follows > budget::GATE_FOLLOWS {
+        ("a gate's", budget::GATE_FOLLOWS)
+    } else if follows + catalog.followed_beside(gate) > budget::NAMESPACE_FOLLOWS {
+        ("its namespace's", budget::NAMESPACE_FOLLOWS)
+    } else {
+        return None;
     };
-    let message =
-        format!("{whose} sync-wave annotation{value} is not an integer, so it is held; correct the annotation");
-    (Reason::InvalidSyncWave, message)
+    Some(format!("it would follow {follows} objects, which takes it past {whose} budget of {limit}"))
 }
 
-/// A member whose number cannot be read might belong lowest, so there it stands.
-fn derive(rules: &Rules, family: &Family<'_>, members: usize) -> (Vec<WaveLayout>, Vec<Placement>) {
-    let paths = derived::paths(family, members);
-    let mut order: Vec<&[i64]> =
-        paths.iter().flatten().map(Vec::as_slice).collect::<BTreeSet<_>>().into_iter().collect();
-    if order.is_empty() && members > 0 {
-        order.push(&[0]);
-    }
-    let waves = order.iter().map(|path| WaveLayout {
-        name: derived::name(path).into(),
-        fault: rules.defaults.clone().err(),
-        pacing: rules.defaults.clone().unwrap_or_default(),
-        ..WaveLayout::default()
-    });
-    let placements = paths.iter().enumerate().map(|(member, path)| match path {
-        Ok(path) => (order.binary_search(&path.as_slice()).ok(), None),
-        Err(culprit) if *culprit == member => (Some(0), Some(malformed_sync_wave("its", family.apps[member]))),
-        Err(culprit) => {
-            let message = format!(
-                "the sync-wave annotation of its ancestor {} is not an integer, so it is held; correct the annotation",
-                family.apps[*culprit].key
-            );
-            (Some(0), Some((Reason::InvalidSyncWave, message)))
-        }
-    });
-    (waves.collect(), placements.collect())
-}
-
-fn place_members(rules: &Rules, family: &Family<'_>, members: usize) -> (Vec<WaveLayout>, Vec<Placement>) {
-    let waves = rules.waves.iter().map(|rule| WaveLayout {
-        name: rule.name.as_str().into(),
-        fault: rule.fault.clone(),
-        pacing: rule.pacing.clone(),
-        ..WaveLayout::default()
-    });
-    (waves.collect(), family.apps[..members].iter().map(|member| place_member(rules, member)).collect())
-}
-
-fn place_member(rules: &Rules, app: &App) -> Placement {
-    let mut waves = rules.naming(app);
-    if waves.is_empty() {
-        waves = rules.matching(app).collect();
-        let asks_number = |wave: &usize| rules.waves[*wave].criteria.as_ref().is_some_and(|it| it.sync_wave.is_some());
-        if app.shape.sync_wave.number().is_none() && waves.iter().any(asks_number) {
-            return (waves.first().copied(), Some(malformed_sync_wave("its", app)));
-        }
-    }
-    let mistake = match waves[..] {
-        [] => {
-            Some((Reason::NoWave, "it matches no wave, so it is held; add it to one, or remove its label".to_owned()))
-        }
-        [_] => None,
-        [first, second, ..] => {
-            let (first, second) = (&rules.waves[first].name, &rules.waves[second].name);
-            let message = format!("it matches the waves {first:?} and {second:?}, so it is held; name it in only one");
-            Some((Reason::SeveralWaves, message))
-        }
-    };
-    (waves.first().copied(), mistake)
-}
-
-fn rolling_sync_conflict(family: &Family<'_>, member: usize) -> Option<(Reason, String)> {
-    let set = family.apps[family.owners[member].slot()?];
-    set.shape.rolling_sync.then(|| {
+fn name_problem(gate: &GateKey) -> Option<Problem> {
+    (gate.name.len() > LONGEST_LABEL_VALUE).then(|| {
         let message = format!(
-            "the RollingSync of ApplicationSet {} also drives it, so it is held; remove that strategy, or the label",
-            set.key
+            "its name has {} characters and the label {} holds {LONGEST_LABEL_VALUE} at most, so no Application can \
+             join it; create the gate under a shorter name",
+            gate.name.len(),
+            keys::GATE
         );
-        (Reason::RollingSyncConflict, message)
+        Problem { reason: Reason::InvalidSpec, application: None, wave: None, message }
     })
-}
-
-/// Adds the Applications that the waves wait for without syncing them. Returns each with its wave.
-fn observe<'a>(rules: &Rules, catalog: &'a Catalog, family: &mut Family<'a>) -> Vec<(usize, usize)> {
-    let matched = rules.terms().into_iter().flat_map(|term| catalog.candidates(term));
-    let named = rules.named_keys().filter_map(|key| catalog.get(&key));
-    let candidates: BTreeMap<&Key, &Arc<App>> = (matched.chain(named))
-        .filter(|app| !app.is_member_of(&rules.gate) && rules.could_hold(app))
-        .map(|app| (&app.key, app))
-        .collect();
-
-    let first_stranger = family.apps.len();
-    let mut observed = Vec::new();
-    for app in candidates.into_values() {
-        let owns_members = family.position(&app.key).is_some_and(|slot| slot < first_stranger);
-        let by_match = || rules.matching(app).next().filter(|_| !owns_members);
-        if let Some(wave) = rules.naming(app).first().copied().or_else(by_match) {
-            observed.push((family.add(app), wave));
-        }
-    }
-    family.climb(first_stranger, true);
-    observed
-}
-
-fn missing(rule: &WaveRule, wave: &WaveLayout, family: &Family<'_>) -> Vec<Missing> {
-    if rule.optional || rule.fault.is_some() {
-        return Vec::new();
-    }
-    let held = wave.slots.iter().map(|slot| &family.apps[*slot].key);
-    let present: BTreeSet<String> = match rule.names.is_empty() {
-        true => BTreeSet::new(),
-        false => held.flat_map(|key| [key.name.to_string(), key.to_string()]).collect(),
-    };
-    let mut missing: Vec<Missing> =
-        rule.names.iter().filter(|name| !present.contains(*name)).cloned().map(Missing::Name).collect();
-
-    if let Some((criteria, globs)) = rule.criteria.as_ref().and_then(|it| Some((it, it.namespaces.as_ref()?))) {
-        // An Application that another wave took by name still shows that the namespace is no typo.
-        let known = family.apps.iter().filter(|app| app.is_visible_to(family.gate) && criteria.admit(app));
-        let bound: BTreeSet<&str> = known.map(|app| app.shape.destination.namespace_or_scope()).collect();
-        missing
-            .extend(globs.literals.iter().filter(|it| !bound.contains(it.as_str())).cloned().map(Missing::Namespace));
-    }
-    if missing.is_empty() && wave.slots.is_empty() {
-        missing.push(Missing::Anything);
-    }
-    missing
 }

@@ -3,8 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::Owner;
-use crate::model::{App, Catalog, ChildState, GateKey, Key, Kind, Term, TermId};
+use super::parts::Owner;
+use super::sight::Sight;
+use crate::model::{App, Catalog, ChildState, Key, Kind, Term, TermId};
 
 /// No real repository nests deeper, and the limit keeps every walk up a family short.
 const DEEPEST: usize = 32;
@@ -13,7 +14,7 @@ const SHORTEST_CUT_LABEL: usize = 56;
 
 /// The objects that a gate knows of, each with its owner.
 pub struct Family<'a> {
-    pub gate: &'a GateKey,
+    pub sight: &'a Sight<'a>,
     catalog: &'a Catalog,
     positions: HashMap<Key, usize>,
     pub apps: Vec<&'a Arc<App>>,
@@ -25,9 +26,9 @@ pub struct Family<'a> {
 }
 
 impl<'a> Family<'a> {
-    pub fn new(gate: &'a GateKey, catalog: &'a Catalog) -> Self {
+    pub fn new(sight: &'a Sight<'a>) -> Self {
         let (apps, owners, self_managing, terms) = Default::default();
-        Self { gate, catalog, positions: HashMap::new(), apps, owners, self_managing, terms }
+        Self { sight, catalog: sight.catalog, positions: HashMap::new(), apps, owners, self_managing, terms }
     }
 
     pub fn position(&self, key: &Key) -> Option<usize> {
@@ -65,17 +66,17 @@ impl<'a> Family<'a> {
                 let key = Key::new(Kind::ApplicationSet, app.key.namespace.clone(), name);
                 self.terms.insert(Term::Is(&key).id());
                 let vouches = |set: &App| {
-                    set.is_visible_to(self.gate) || set.shape.children_incomplete || set.shape.child(&app.key).is_some()
+                    self.sight.sees(set) || set.shape.children_incomplete || set.shape.child(&app.key).is_some()
                 };
                 match self.catalog.get(&key).filter(|set| set.uid == *uid && vouches(set)) {
                     Some(set) => Some((set, true)),
-                    None if visible_only && app.key.namespace != self.gate.namespace => None,
+                    None if visible_only && app.key.namespace != self.sight.rules.gate.namespace => None,
                     None => return Owner::Lost(name.clone()),
                 }
             }
             None => self.parent_of(app),
         };
-        let Some((owner, proven)) = found.filter(|(owner, _)| !visible_only || owner.is_visible_to(self.gate)) else {
+        let Some((owner, proven)) = found.filter(|(owner, _)| !visible_only || self.sight.sees(owner)) else {
             return Owner::None;
         };
         let slot = self.add(owner);
@@ -98,9 +99,11 @@ impl<'a> Family<'a> {
         }
         let lists = Term::Lists(&app.key).id();
         self.terms.insert(lists);
-        for parent in self.catalog.candidates(lists).filter(|parent| is_claimed_by(parent, app)) {
+        for parent in
+            self.catalog.candidates(lists).filter(|parent| is_claimed_by(parent, app, &self.catalog.argocd_namespace))
+        {
             // A forged claim makes Argo CD list the forger too, but only ever as a leftover.
-            match (parent.shape.child(&app.key).map(|child| child.state), parent.is_visible_to(self.gate)) {
+            match (parent.shape.child(&app.key).map(|child| child.state), self.sight.sees(parent)) {
                 (Some(ChildState::Applied | ChildState::Unapplied), _) | (Some(_), true) => {
                     return Some((parent, true));
                 }
@@ -117,14 +120,16 @@ impl<'a> Family<'a> {
         };
         self.terms.insert(Term::Is(&key).id());
         let parent = self.catalog.get(&key)?;
-        (parent.shape.children_incomplete && parent.is_visible_to(self.gate)).then_some((parent, true))
+        (parent.shape.children_incomplete && self.sight.sees(parent)).then_some((parent, true))
     }
 }
 
-fn is_claimed_by(parent: &App, child: &App) -> bool {
+fn is_claimed_by(parent: &App, child: &App, argocd_namespace: &str) -> bool {
     let claim = &child.shape.claim;
     let qualified = format!("{}_{}", parent.key.namespace, parent.key.name);
-    [&*parent.key.name, &qualified].into_iter().any(|instance| {
+    // Anywhere else, a stranger could take the parent's name and list the child.
+    let has_bare_name = *parent.key.namespace == *argocd_namespace || parent.key.namespace == child.key.namespace;
+    has_bare_name.then_some(&*parent.key.name).into_iter().chain([&*qualified]).any(|instance| {
         let is_cut = |label: &str| label.len() >= SHORTEST_CUT_LABEL && instance.starts_with(label);
         claim.annotation.as_deref() == Some(instance)
             || claim.label.as_deref().is_some_and(|label| label == instance || is_cut(label))

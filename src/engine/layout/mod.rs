@@ -1,109 +1,23 @@
 //! Matching Applications to waves. The controller and the offline commands share it.
 
+pub mod budget;
 mod build;
+mod criteria;
 mod derived;
+mod effort;
 mod family;
+mod globs;
+mod parts;
+mod pattern;
+mod placement;
 mod rules;
+mod scope;
+mod sight;
 #[cfg(test)]
 mod tests;
 
-pub use rules::{Pacing, Rules};
-
-use crate::api::Reason;
-use crate::model::{Key, TermId, Text};
-
-/// Where everything stands in one gate. It changes only with the spec or with an Application's shape.
-#[derive(Debug, Default, PartialEq)]
-pub struct Layout {
-    /// Lowest first.
-    pub waves: Vec<WaveLayout>,
-    pub slots: Vec<Slot>,
-    pub problems: Vec<Problem>,
-    /// An object of which one of these is true may be, or become, a slot or a slot's owner.
-    pub watched: Vec<TermId>,
-}
-
-#[derive(Debug, Default, PartialEq)]
-pub struct WaveLayout {
-    pub name: Text,
-    /// Indices into [`Layout::slots`], sorted by key.
-    pub slots: Vec<usize>,
-    /// Parents from lower waves that must pass here, with their last descendants.
-    pub parents: Vec<usize>,
-    pub places: Vec<Place>,
-    /// What it waits for that has no Application.
-    pub missing: Vec<Missing>,
-    /// What is malformed in its spec.
-    pub fault: Option<String>,
-    pub pacing: Pacing,
-}
-
-#[derive(Debug, PartialEq)]
-pub enum Missing {
-    Name(String),
-    Namespace(String),
-    /// The wave is empty.
-    Anything,
-}
-
-/// A destination namespace.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
-    pub namespace: Text,
-    pub cluster: Text,
-}
-
-#[derive(Debug, PartialEq)]
-pub struct Slot {
-    pub key: Key,
-    pub role: Role,
-    /// None for a mere owner, and for a member that no wave holds.
-    pub wave: Option<usize>,
-    /// An index into its wave's places.
-    pub place: usize,
-    /// It owns Applications of higher waves, which must not wait for its health.
-    pub passes_later: bool,
-    /// The mistake for which this member is never synced.
-    pub held: Option<Reason>,
-    pub owner: Owner,
-    /// The lowest wave that has a proven descendant of it.
-    pub serves: Option<usize>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Role {
-    Member,
-    Observed,
-    Owner,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Owner {
-    None,
-    Proven(usize),
-    /// A parent that the gate may not see, and that cannot say whether the claim is true. It is not refreshed.
-    Unproven(usize),
-    /// The name of an ApplicationSet that does not exist, or does not vouch for it.
-    Lost(Text),
-}
-
-impl Owner {
-    pub fn slot(&self) -> Option<usize> {
-        match self {
-            Self::Proven(slot) | Self::Unproven(slot) => Some(*slot),
-            Self::None | Self::Lost(_) => None,
-        }
-    }
-
-    pub fn proven(&self) -> Option<usize> {
-        self.slot().filter(|_| matches!(self, Self::Proven(_)))
-    }
-}
-
-#[derive(Debug, PartialEq)]
-pub struct Problem {
-    pub reason: Reason,
-    pub application: Option<Key>,
-    pub wave: Option<usize>,
-    pub message: String,
-}
+pub use build::Layout;
+pub use parts::*;
+pub use rules::Rules;
+pub use scope::{Exclusion, Scope};
+pub use sight::Sight;

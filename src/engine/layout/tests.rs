@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::api::Reason;
 use crate::model::*;
 
 /// `namespace/name`, bound for a namespace of its own name.
@@ -31,13 +32,18 @@ fn adopt(apps: &mut [App], parent: usize, child: usize, state: ChildState) {
     apps[parent].shape.children = children.into();
 }
 
-fn lay_out(waves: Value, apps: &[App]) -> Layout {
+fn catalog(apps: &[App]) -> Catalog {
     let mut catalog = Catalog::new("argocd");
     apps.iter().for_each(|app| _ = catalog.insert(app.clone()));
-    Layout::of(
-        &Rules::of(GateKey::new("team", "gate"), &serde_json::from_value(json!({"waves": waves})).unwrap()),
-        &catalog,
-    )
+    catalog
+}
+
+fn rules(spec: Value) -> Rules {
+    Rules::of(GateKey::new("team", "gate"), &serde_json::from_value(spec).unwrap())
+}
+
+fn lay_out(waves: Value, apps: &[App]) -> Layout {
+    Layout::of(&rules(json!({"waves": waves})), &catalog(apps))
 }
 
 fn waves(layout: &Layout) -> Vec<String> {
@@ -159,4 +165,150 @@ fn a_tracking_label_may_be_cut_short() {
     adopt(&mut apps, 0, 1, ChildState::Applied);
     apps[1].shape.claim = Claim { label: Some(format!("team_{}", "p".repeat(58)).into()), ..Claim::default() };
     assert_eq!(lay_out(json!([]), &apps).slots[0].owner, Owner::Proven(1));
+}
+
+fn visible(mut app: App) -> App {
+    app.shape.visible = true;
+    app
+}
+
+fn never_accepted(mut app: App) -> App {
+    app.shape.never_accepted = true;
+    app
+}
+
+fn keys(layout: &Layout) -> Vec<String> {
+    let mut keys: Vec<String> = layout.slots.iter().map(|slot| slot.key.to_string()).collect();
+    keys.sort();
+    keys
+}
+
+#[test]
+fn application_namespaces_narrow_what_labels_allow_and_never_widen_it() {
+    let apps = [
+        member("team/own"),
+        member("shop-a/member"),
+        visible(stranger("shop-a/shown")),
+        stranger("shop-a/hidden"),
+        member("other/member"),
+        visible(stranger("other/shown")),
+    ];
+    let wave = json!({"name": "w", "namespaces": ["*"], "applications": ["other/shown"]});
+    let seen = |listed: Value, own_namespace_only: bool| {
+        let (rules, mut catalog) = (rules(json!({"applicationNamespaces": listed, "waves": [wave]})), catalog(&apps));
+        catalog.own_namespace_only = own_namespace_only;
+        let layout = Layout::of(&rules, &catalog);
+        assert_eq!((reasons(&layout), layout.own_namespace_only), (vec![], own_namespace_only && listed.is_null()));
+        let is_orphan = Sight::new(&rules, &catalog).exclusion(&apps[4]) == Some(Exclusion::Unlisted);
+        assert_eq!(is_orphan, !keys(&layout).contains(&"other/member".to_owned()));
+        keys(&layout).join(" ")
+    };
+    assert_eq!(seen(Value::Null, false), "other/member other/shown shop-a/member shop-a/shown team/own");
+    assert_eq!(seen(Value::Null, true), "team/own");
+    assert_eq!(seen(json!([]), false), "team/own");
+    for own_namespace_only in [false, true] {
+        assert_eq!(seen(json!(["shop-*"]), own_namespace_only), "shop-a/member shop-a/shown team/own");
+    }
+}
+
+#[test]
+fn without_the_field_a_stranger_that_argo_cd_refuses_is_in_no_wave_unless_it_is_named() {
+    let refused = [
+        member("team/own"),
+        member("other/joins"),
+        visible(stranger("other/shown")),
+        member("other/bare"),
+        visible(stranger("other/full")),
+        member("other/db"),
+        member("other/own"),
+    ];
+    let apps: Vec<App> = refused.map(never_accepted).into_iter().chain([member("shop/db")]).collect();
+    let named = json!({"name": "named", "applications": ["bare", "other/full", "db", "own"]});
+    let layout = lay_out(json!([named, {"name": "rest", "namespaces": ["*"]}]), &apps);
+    assert_eq!(keys(&layout), ["other/bare", "other/full", "shop/db", "team/own"], "a copy of a name is not named");
+    assert_eq!(keys(&lay_out(json!([]), &apps)), ["shop/db", "team/own"]);
+    let trusting = rules(json!({"applicationNamespaces": ["other"]}));
+    assert!(keys(&Layout::of(&trusting, &catalog(&apps))).contains(&"other/joins".to_owned()));
+}
+
+#[test]
+fn a_foreign_member_in_no_wave_stalls_only_a_gate_that_lists_its_namespace() {
+    let (apps, waves) = ([member("team/db"), member("other/lost")], json!([{"name": "w", "namespaces": ["db"]}]));
+    let open = rules(json!({"waves": waves}));
+    let layout = Layout::of(&open, &catalog(&apps));
+    assert_eq!((keys(&layout), reasons(&layout)), (vec!["team/db".into()], vec![]));
+    assert!(open.could_hold(&apps[0]) && !open.could_hold(&apps[1]));
+    let listing = rules(json!({"applicationNamespaces": ["other"], "waves": waves}));
+    assert_eq!(reasons(&Layout::of(&listing, &catalog(&apps))), [Reason::NoWave]);
+}
+
+#[test]
+fn a_true_parent_counts_from_any_namespace_and_its_namesake_from_none() {
+    let mut apps = [stranger("argocd/root"), stranger("aaa/root"), member("team/app")];
+    adopt(&mut apps, 0, 2, ChildState::Applied);
+    adopt(&mut apps, 1, 2, ChildState::Applied);
+    apps[2].shape.claim.annotation = Some("root".into());
+    for spec in [json!({}), json!({"applicationNamespaces": []})] {
+        assert_eq!(keys(&Layout::of(&rules(spec), &catalog(&apps))), ["argocd/root", "team/app"]);
+    }
+}
+
+/// The one problem of a gate that is held as a whole.
+#[track_caller]
+fn fault(layout: &Layout) -> &str {
+    assert!(layout.slots.is_empty() && !layout.waves.is_empty() && layout.waves.iter().all(|it| it.fault.is_some()));
+    assert_eq!(reasons(layout), [Reason::InvalidSpec]);
+    &layout.problems[0].message
+}
+
+#[test]
+fn a_malformed_glob_is_named_with_its_cause() {
+    let layout = Layout::of(&rules(json!({"applicationNamespaces": ["a{"]})), &catalog(&[member("team/db")]));
+    assert!(fault(&layout).starts_with(r#"the glob "a{" in applicationNamespaces is malformed: unclosed alternate"#));
+    let layout = lay_out(json!([{"name": "w", "clusters": ["[z-a]"]}]), &[]);
+    let expected = r#"the glob "[z-a]" in clusters is malformed: invalid range; 'z' > 'a'"#;
+    assert_eq!(layout.waves[0].fault.as_deref(), Some(expected));
+}
+
+fn glob_waves(waves: usize, glob: impl Fn(usize) -> String) -> Value {
+    let wave = |wave| json!({"name": format!("w{wave}"), "namespaces": Vec::from_iter((0..1000).map(|at| glob(wave * 1000 + at)))});
+    (0..waves).map(wave).collect()
+}
+
+#[test]
+fn twenty_thousand_globs_fit_the_budget_and_twice_as_many_are_not_even_compiled() {
+    let glob = |number| format!("*-{number}-{{eu,us}}-?");
+    let layout = lay_out(glob_waves(20, glob), &[member("team/db-19999-eu-1")]);
+    assert_eq!((reasons(&layout), layout.slots[0].wave), (vec![], Some(19)));
+    let rules = rules(json!({"waves": glob_waves(40, glob)}));
+    assert!(rules.waves.iter().all(|wave| wave.criteria.is_none()));
+    assert!(fault(&Layout::of(&rules, &catalog(&[]))).contains("a gate's budget of 30000 fields and list items"));
+}
+
+#[test]
+fn matching_stops_at_its_budget() {
+    let apps: Vec<App> = (0..50).map(|number| member(&format!("team/{}{number}", "a".repeat(250)))).collect();
+    let layout = lay_out(glob_waves(1, |_| "*a".repeat(100) + "*b*"), &apps);
+    assert!(fault(&layout).contains("20 million steps"));
+}
+
+#[test]
+fn a_gate_follows_no_more_than_its_namespace_has_left() {
+    let (mut catalog, sibling) = (catalog(&[member("team/a"), member("team/b")]), GateKey::new("team", "sibling"));
+    catalog.set_followed(&GateKey::new("other", "gate"), budget::NAMESPACE_FOLLOWS);
+    catalog.set_followed(&GateKey::new("team", "gate"), 2);
+    catalog.set_followed(&sibling, budget::NAMESPACE_FOLLOWS - 1);
+    assert!(fault(&Layout::of(&rules(json!({})), &catalog)).contains("its namespace's budget of 100000"));
+    catalog.set_followed(&sibling, budget::NAMESPACE_FOLLOWS - 2);
+    assert_eq!(keys(&Layout::of(&rules(json!({})), &catalog)), ["team/a", "team/b"]);
+}
+
+#[test]
+fn a_name_that_no_label_can_hold_is_reported() {
+    let problems = |length: usize| {
+        let rules = Rules::of(GateKey::new("team", "g".repeat(length)), &Default::default());
+        Layout::of(&rules, &catalog(&[])).problems
+    };
+    assert_eq!(problems(63), []);
+    assert!(problems(64)[0].message.starts_with("its name has 64 characters"));
 }

@@ -38,6 +38,7 @@ impl Engine<'_> {
             wave: self.frontier.map(|wave| self.waves[wave].name.to_string()),
             healthy_waves: Some(format!("{healthy}/{}", self.waves.len())),
             blocked_by,
+            own_namespace_only: self.layout.own_namespace_only,
             waves: (0..self.waves.len()).map(|wave| self.wave_status(wave)).collect(),
             problems: problems.collect(),
             rollout: self.rollout.as_ref().map(|rollout| rollout.status()),

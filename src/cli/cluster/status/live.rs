@@ -74,7 +74,7 @@ fn statements(report: &Report) -> Vec<String> {
     }
     let orphans = report.orphans.iter();
     lines
-        .extend(orphans.map(|orphan| format!("{} is an orphan: there is no gate {}", orphan.application, orphan.gate)));
+        .extend(orphans.map(|orphan| format!("{} is an orphan: no gate {} takes it", orphan.application, orphan.gate)));
     lines
 }
 

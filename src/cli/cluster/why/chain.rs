@@ -108,11 +108,16 @@ impl<'a> Tracer<'a> {
             self.ungated(app);
             return None;
         };
-        if let Some(gate) = self.snapshot.gates.get(key) {
+        let gate = self.snapshot.gates.get(key);
+        let exclusion = gate.and_then(|gate| gate.exclusion(app, &self.snapshot.catalog));
+        if let Some(gate) = gate.filter(|_| exclusion.is_none()) {
             return self.member(app, gate);
         }
         let mut link = Link { gate: Some(key.to_string()), ..about(app) };
-        if self.snapshot.is_orphan(app) {
+        if let Some(exclusion) = exclusion {
+            (link.reason, link.message) = (Some("Orphaned".to_owned()), exclusion.message());
+            self.result.next.push(self.shell.unlabel(&app.key));
+        } else if self.snapshot.is_orphan(app) {
             link.reason = Some("Orphaned".to_owned());
             link.message = format!("there is no gate {key}, so nothing will sync it; create that, or mend the label");
             let namesake = self.snapshot.gates.keys().find(|other| other.name == key.name);
