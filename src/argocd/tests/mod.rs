@@ -1,3 +1,5 @@
+mod digests;
+
 use std::sync::Arc;
 
 use proptest::prelude::*;
@@ -21,6 +23,21 @@ fn synced() -> Value {
             "history": [{"id": 3, "revision": "old", "source": source, "deployedAt": "2027-01-04T08:00:00Z"}],
         },
     })
+}
+
+/// Synced to one source or a list of them, at the revision `abc`, by Argo CD.
+fn with_sources(sources: Value) -> Value {
+    let mut object = synced();
+    let (source, revision, value) = match sources.as_array() {
+        Some(list) => ("sources", "revisions", json!(vec!["abc"; list.len()])),
+        None => ("source", "revision", json!("abc")),
+    };
+    object["spec"]["source"].take();
+    object["spec"][source] = sources.clone();
+    object["status"]["sync"]["comparedTo"][source] = sources.clone();
+    object["status"]["sync"][revision] = value.clone();
+    object["status"]["history"] = json!([{"id": 3, source: sources, revision: value}]);
+    object
 }
 
 fn read(object: &Value) -> App {
