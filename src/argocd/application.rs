@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
 use super::intern::intern;
-use super::wire::{self, Str, one_or_many};
+use super::sources::{Sources, content, head, present_revisions, sources_digest};
+use super::wire::{self, one_or_many};
 use super::{GROUP, canonical, metadata, operation};
 use crate::api::keys;
 use crate::model::{
@@ -19,54 +19,6 @@ pub fn read_application(json: &str, tracking_label: &str) -> serde_json::Result<
     serde_json::from_str(json)
         .and_then(|application| snapshot(&application, tracking_label))
         .or_else(|error| metadata::unreadable(Kind::Application, json, tracking_label, &error))
-}
-
-/// The sources that a spec stands for.
-pub(super) struct Sources {
-    values: Vec<Value>,
-    pub digest: Digest,
-    pub plural: bool,
-}
-
-impl Sources {
-    pub fn of(spec: &wire::Spec<'_>) -> serde_json::Result<Self> {
-        let plural = !spec.sources.is_empty() && spec.source_hydrator.is_none();
-        let values = match &spec.source_hydrator {
-            Some(wire::Hydrator { dry_source, sync_source }) => vec![json!({
-                "repoURL": *dry_source.repo_url,
-                "path": *sync_source.path,
-                "targetRevision": *sync_source.target_branch,
-            })],
-            None => parse_sources(one_or_many(spec.source.as_ref(), &spec.sources))?,
-        };
-        Ok(Self { digest: digest_of(&values), values, plural })
-    }
-
-    pub fn to_json(&self) -> Value {
-        if self.plural { json!(self.values) } else { json!(self.values.first()) }
-    }
-}
-
-fn parse_sources(sources: &[&RawValue]) -> serde_json::Result<Vec<Value>> {
-    sources.iter().map(|source| canonical::parse(Some(source))).collect()
-}
-
-fn digest_of(sources: &[Value]) -> Digest {
-    Digest::of(sources.iter().map(|source| canonical::digest(source).bytes()))
-}
-
-pub(super) fn sources_digest(sources: &[&RawValue]) -> serde_json::Result<Digest> {
-    Ok(digest_of(&parse_sources(sources)?))
-}
-
-pub(super) fn content(sources: Digest, revisions: &[Str<'_>]) -> Digest {
-    let sources = sources.bytes();
-    Digest::of([&sources[..]].into_iter().chain(revisions.iter().map(|revision| revision.as_bytes())))
-}
-
-/// A spec that went from several sources to one can leave the plural behind in status.
-pub(super) fn present_revisions<'a>(sync: &'a wire::SyncStatus<'a>, sources: &Sources) -> &'a [Str<'a>] {
-    if sources.plural { &sync.revisions } else { std::slice::from_ref(&sync.revision) }
 }
 
 fn snapshot(application: &wire::Application<'_>, tracking_label: &str) -> serde_json::Result<App> {
@@ -154,13 +106,6 @@ fn is_current(application: &wire::Application<'_>, sources: &Sources) -> serde_j
         && !overlooks_metadata
         && compared.destination.parts() == spec.destination.parts()
         && canonical::same(compared.ignore_differences, spec.ignore_differences)?)
-}
-
-fn head(source: &Value) -> Digest {
-    let field = |name: &str| source[name].as_str().unwrap_or_default();
-    let repository = field("repoURL").trim_end_matches('/').trim_end_matches(".git");
-    let reference = Some(field("targetRevision")).filter(|reference| !reference.is_empty()).unwrap_or("HEAD");
-    Digest::of([repository, field("chart"), reference])
 }
 
 fn diff(status: &wire::Status<'_>) -> Diff {

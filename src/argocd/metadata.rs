@@ -1,7 +1,6 @@
 //! What Applications and ApplicationSets have in common.
 
 use super::intern::intern;
-use super::patch::refresh_annotation;
 use super::{GROUP, wire};
 use crate::api::{is_set, keys};
 use crate::model::{App, Claim, Comparison, Destination, Digest, GateKey, Key, Kind, Shape, SyncWave, clip};
@@ -9,6 +8,13 @@ use crate::model::{App, Claim, Comparison, Destination, Digest, GateKey, Key, Ki
 pub const DEFAULT_TRACKING_LABEL: &str = "app.kubernetes.io/instance";
 pub const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";
 const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
+
+pub fn refresh_annotation(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Application => "argocd.argoproj.io/refresh",
+        Kind::ApplicationSet => "argocd.argoproj.io/application-set-refresh",
+    }
+}
 
 pub fn read(kind: Kind, metadata: &wire::Metadata<'_>, tracking_label: &str) -> App {
     let key = Key::new(kind, intern(&metadata.namespace), &metadata.name);

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::application::{content, sources_digest};
 use super::intern::intern;
+use super::sources::{content, sources_digest};
 use super::wire::{self, one_or_many};
 use crate::model::{Digest, Operation, OperationState, Origin, Purpose, Stamp, clip};
 

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::application::{Sources, present_revisions};
+use super::metadata::refresh_annotation;
 use super::operation::{USERNAME, override_info, stamp_info};
+use super::sources::{Sources, present_revisions};
 use super::wire::{self, Str, one_or_many};
 use crate::model::{Action, App, Kind, Policy, Text, Verb, Work};
 
@@ -15,13 +16,6 @@ pub enum PatchError {
     NothingTo(&'static str),
     #[error("the Application cannot be parsed: {0}")]
     Unreadable(#[from] serde_json::Error),
-}
-
-pub fn refresh_annotation(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Application => "argocd.argoproj.io/refresh",
-        Kind::ApplicationSet => "argocd.argoproj.io/application-set-refresh",
-    }
 }
 
 /// Snapshots keep no annotations, lists of resources or history, which only these rarer actions need.

@@ -1,0 +1,63 @@
+//! An Application's sources, and their digests.
+
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::canonical;
+use super::wire::{self, Str, one_or_many};
+use crate::model::Digest;
+
+/// The sources that a spec stands for.
+pub struct Sources {
+    pub values: Vec<Value>,
+    pub digest: Digest,
+    pub plural: bool,
+}
+
+impl Sources {
+    pub fn of(spec: &wire::Spec<'_>) -> serde_json::Result<Self> {
+        let plural = !spec.sources.is_empty() && spec.source_hydrator.is_none();
+        let values = match &spec.source_hydrator {
+            Some(wire::Hydrator { dry_source, sync_source }) => vec![json!({
+                "repoURL": *dry_source.repo_url,
+                "path": *sync_source.path,
+                "targetRevision": *sync_source.target_branch,
+            })],
+            None => parse_sources(one_or_many(spec.source.as_ref(), &spec.sources))?,
+        };
+        Ok(Self { digest: digest_of(&values), values, plural })
+    }
+
+    pub fn to_json(&self) -> Value {
+        if self.plural { json!(self.values) } else { json!(self.values.first()) }
+    }
+}
+
+fn parse_sources(sources: &[&RawValue]) -> serde_json::Result<Vec<Value>> {
+    sources.iter().map(|source| canonical::parse(Some(source))).collect()
+}
+
+fn digest_of(sources: &[Value]) -> Digest {
+    Digest::of(sources.iter().map(|source| canonical::digest(source).bytes()))
+}
+
+pub fn sources_digest(sources: &[&RawValue]) -> serde_json::Result<Digest> {
+    Ok(digest_of(&parse_sources(sources)?))
+}
+
+pub fn content(sources: Digest, revisions: &[Str<'_>]) -> Digest {
+    let sources = sources.bytes();
+    Digest::of([&sources[..]].into_iter().chain(revisions.iter().map(|revision| revision.as_bytes())))
+}
+
+/// A spec that went from several sources to one can leave the plural behind in status.
+pub fn present_revisions<'a>(sync: &'a wire::SyncStatus<'a>, sources: &Sources) -> &'a [Str<'a>] {
+    if sources.plural { &sync.revisions } else { std::slice::from_ref(&sync.revision) }
+}
+
+pub fn head(source: &Value) -> Digest {
+    let field = |name: &str| source[name].as_str().unwrap_or_default();
+    let repository = field("repoURL").trim_end_matches('/').trim_end_matches(".git");
+    let reference = Some(field("targetRevision")).filter(|reference| !reference.is_empty()).unwrap_or("HEAD");
+    Digest::of([repository, field("chart"), reference])
+}
