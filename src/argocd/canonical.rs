@@ -24,7 +24,7 @@ pub fn same(a: Option<&RawValue>, b: Option<&RawValue>) -> serde_json::Result<bo
     Ok(a.map(RawValue::get) == b.map(RawValue::get) || digest(&parse(a)?) == digest(&parse(b)?))
 }
 
-fn is_omitted(value: &Value) -> bool {
+pub fn is_omitted(value: &Value) -> bool {
     match value {
         Value::Null | Value::Bool(false) => true,
         Value::String(text) => text.is_empty(),

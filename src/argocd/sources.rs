@@ -7,6 +7,9 @@ use super::canonical;
 use super::wire::{self, Str, one_or_many};
 use crate::model::Digest;
 
+const NAMES_REF: [&str; 3] = ["repoURL", "chart", "targetRevision"];
+const ONLY_RENDERS: [&str; 7] = ["path", "helm", "kustomize", "directory", "plugin", "ref", "name"];
+
 /// The sources that a spec stands for.
 pub struct Sources {
     pub values: Vec<Value>,
@@ -19,7 +22,7 @@ impl Sources {
         let plural = !spec.sources.is_empty() && spec.source_hydrator.is_none();
         let values = match &spec.source_hydrator {
             Some(wire::Hydrator { dry_source, sync_source }) => vec![json!({
-                "repoURL": *dry_source.repo_url,
+                "repoURL": **if sync_source.repo_url.is_empty() { &dry_source.repo_url } else { &sync_source.repo_url },
                 "path": *sync_source.path,
                 "targetRevision": *sync_source.target_branch,
             })],
@@ -55,9 +58,20 @@ pub fn present_revisions<'a>(sync: &'a wire::SyncStatus<'a>, sources: &Sources) 
     if sources.plural { &sync.revisions } else { std::slice::from_ref(&sync.revision) }
 }
 
+/// Covers what decides which revision a source resolves to. Sources with one head are taken to be equally new at one
+/// revision, so a field counts unless it is known not to matter: `tagPrefix` does, and so may whatever Argo CD adds.
 pub fn head(source: &Value) -> Digest {
     let field = |name: &str| source[name].as_str().unwrap_or_default();
     let repository = field("repoURL").trim_end_matches('/').trim_end_matches(".git");
     let reference = Some(field("targetRevision")).filter(|reference| !reference.is_empty()).unwrap_or("HEAD");
-    Digest::of([repository, field("chart"), reference])
+    let head = Digest::of([repository, field("chart"), reference]);
+
+    let is_other = |name: &str| !NAMES_REF.contains(&name) && !ONLY_RENDERS.contains(&name);
+    let fields = source.as_object().into_iter().flatten().filter(|(name, _)| is_other(name));
+    let others: Value = fields.map(|(name, field)| (name, field.clone())).collect();
+    if canonical::is_omitted(&others) {
+        head
+    } else {
+        Digest::of([head, canonical::digest(&others)].map(Digest::bytes))
+    }
 }

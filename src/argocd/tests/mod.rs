@@ -78,6 +78,39 @@ fn the_digest_of_a_target_is_a_format() {
 }
 
 #[test]
+fn sources_follow_one_ref_only_if_they_differ_in_nothing_but_how_they_render() {
+    let head = |field: &str, value: Value| {
+        let mut source = synced()["spec"]["source"].take();
+        source[field] = value;
+        read(&with_sources(source)).target().unwrap().revisions[0].head
+    };
+    let plain = head("path", json!("db"));
+    for field in ["path", "helm", "kustomize", "directory", "plugin", "ref", "name"] {
+        assert_eq!(head(field, json!({"other": 1})), plain, "{field}");
+    }
+    for field in ["tagPrefix", "notYetInvented"] {
+        assert_eq!(head(field, json!("")), plain, "{field}");
+        assert_ne!(head(field, json!("db/")), plain, "{field}");
+        assert_ne!(head(field, json!("db/")), head(field, json!("api/")), "{field}");
+    }
+}
+
+#[test]
+fn a_hydrator_may_sync_from_a_repository_of_its_own() {
+    let compared_to = |repository: &str| {
+        let mut object = with_sources(json!({"repoURL": repository, "path": "db", "targetRevision": "prod"}));
+        object["spec"]["source"].take();
+        object["spec"]["sourceHydrator"] = json!({
+            "drySource": {"repoURL": "https://git.example/dry.git", "path": "db", "targetRevision": "main"},
+            "syncSource": {"repoURL": "https://git.example/hydrated.git", "path": "db", "targetBranch": "prod"},
+        });
+        read(&object)
+    };
+    assert!(compared_to("https://git.example/hydrated.git").target().unwrap().sources.contains("hydrated.git"));
+    assert_eq!(compared_to("https://git.example/dry.git").comparison, Comparison::Pending);
+}
+
+#[test]
 fn only_errors_of_the_comparison_count() {
     let with = |kind: &str| read_with(|it| it["status"]["conditions"] = json!([{"type": kind, "message": "no"}]));
     assert!(["ComparisonError", "InvalidSpecError", "UnknownError"].iter().all(|kind| with(kind).has_error()));
