@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use serde_json::value::RawValue;
 
+use super::history::{self, Nulls};
 use super::intern::intern;
 use super::sources::{Sources, content, head, present_revisions, sources_digest};
-use super::wire::{self, one_or_many};
-use super::{GROUP, canonical, metadata, operation};
+use super::{GROUP, canonical, metadata, operation, wire};
 use crate::api::keys;
 use crate::model::{
-    App, Child, ChildState, Compared, Comparison, Diff, Digest, Health, History, Key, Kind, Policy, Revision, Target,
-    clip,
+    App, Child, ChildState, Compared, Comparison, Diff, Digest, Health, Key, Kind, Policy, Revision, Target, clip,
 };
 
 /// Fails only if not even the metadata can be read. Any other fault gives a snapshot that is `Unreadable`.
@@ -42,12 +41,17 @@ fn snapshot(application: &wire::Application<'_>, tracking_label: &str) -> serde_
         options: spec.sync_policy.sync_options.map(|raw| intern(raw.get())),
         retry: spec.sync_policy.retry.map(|raw| intern(raw.get())),
     };
-    app.spec = Digest::of([sources.digest, placement, namespace_metadata].map(Digest::bytes));
+    let parts = [sources.digest, placement, namespace_metadata].into_iter().chain(sources.nulls());
+    app.spec = Digest::of(parts.map(Digest::bytes));
+    let (history, nulls) = history::read(status, &sources)?;
+    app.history = history;
     app.comparison = comparison(application, &sources, app.spec)?;
+    if app.shape.gate.is_some() {
+        allow_for_nulls(&mut app.comparison, nulls, &application.metadata);
+    }
     app.health = health(&status.health.status);
     app.health_since = status.health.last_transition_time.time();
     app.operation = operation::read(application, sources.digest)?.map(Box::new);
-    app.history = history(status, &sources)?;
     app.uses_hydrator = spec.source_hydrator.is_some();
     app.installs_wavegate =
         status.resources.iter().any(|it| *it.name == *keys::CRD_NAME && *it.kind == *"CustomResourceDefinition");
@@ -78,6 +82,18 @@ fn comparison(application: &wire::Application<'_>, sources: &Sources, spec: Dige
         json,
     );
     Ok(Comparison::Done(Compared { target: Arc::new(target), at: status.reconciled_at.time(), diff: diff(status) }))
+}
+
+/// `comparedTo` has no nulls, so after a change in one alone an old status passes for new. The change would then come
+/// to light as drift, out of order. Argo CD does not even compare again when the last null is removed.
+fn allow_for_nulls(comparison: &mut Comparison, nulls: Nulls, metadata: &wire::Metadata<'_>) {
+    let Comparison::Done(Compared { at, diff: Diff { changed: changed @ None, .. }, .. }) = comparison else { return };
+    match nulls {
+        Nulls::Changed => *changed = Some(intern("a null in helm.valuesObject")),
+        // While the spec has a null, Argo CD compares after every write to the Application.
+        Nulls::Unknown if *at < metadata.sources_written_at() => *comparison = Comparison::Pending,
+        Nulls::Unknown | Nulls::Same => {}
+    }
 }
 
 /// Whether the status is about the present spec.
@@ -161,17 +177,4 @@ fn health(status: &str) -> Health {
         "Degraded" => Health::Degraded,
         _ => Health::Unknown,
     }
-}
-
-fn history(status: &wire::Status<'_>, sources: &Sources) -> serde_json::Result<Option<History>> {
-    let (Some(oldest), Some(newest)) = (status.history.first(), status.history.last()) else { return Ok(None) };
-    let present = present_revisions(&status.sync, sources);
-    let newest_sources = sources_digest(one_or_many(newest.source.as_ref(), &newest.sources))?;
-    Ok(Some(History {
-        oldest_id: oldest.id,
-        newest_id: newest.id,
-        newest_content: content(newest_sources, one_or_many(Some(&newest.revision), &newest.revisions)),
-        newest_at: newest.deployed_at.time(),
-        has_present: status.history.iter().any(|it| one_or_many(Some(&it.revision), &it.revisions) == present),
-    }))
 }

@@ -3,8 +3,10 @@
 mod application;
 mod canonical;
 mod details;
+mod history;
 mod intern;
 mod metadata;
+mod nulls;
 mod operation;
 mod patch;
 mod project;

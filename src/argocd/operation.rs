@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::intern::intern;
-use super::sources::{content, sources_digest};
+use super::sources::{Sources, content};
 use super::wire::{self, one_or_many};
 use crate::model::{Digest, Operation, OperationState, Origin, Purpose, Stamp, clip};
 
@@ -87,15 +87,15 @@ pub fn read(application: &wire::Application<'_>, spec_sources: Digest) -> serde_
     let origin = origin(request);
     let result = progress.and_then(|state| state.sync_result.as_ref());
     let (sources, revisions) = match result.filter(|it| !it.revision.is_empty() || !it.revisions.is_empty()) {
-        Some(it) => (one_or_many(it.source.as_ref(), &it.sources), one_or_many(Some(&it.revision), &it.revisions)),
-        None => (one_or_many(sync.source.as_ref(), &sync.sources), one_or_many(Some(&sync.revision), &sync.revisions)),
+        Some(it) => (Sources::recorded(it.source, &it.sources)?, one_or_many(Some(&it.revision), &it.revisions)),
+        None => (Sources::recorded(sync.source, &sync.sources)?, one_or_many(Some(&sync.revision), &sync.revisions)),
     };
     let content = if !sync.manifests.is_empty() {
         Some(Digest::of(["local manifests"]))
     } else if revisions.iter().any(|revision| revision.is_empty()) {
         None
     } else {
-        Some(content(if sources.is_empty() { spec_sources } else { sources_digest(sources)? }, revisions))
+        Some(content(if sources.values.is_empty() { spec_sources } else { sources.digest }, revisions))
     };
 
     let state = progress.map_or(OperationState::Queued, |progress| state(progress, is_set));

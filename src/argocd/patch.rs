@@ -1,11 +1,13 @@
-//! Actions as JSON merge patches. Each carries a resourceVersion, so it applies only to the object that was judged.
+//! Actions as patches. Each carries a resourceVersion, so it applies only to the object that was judged.
 
+use kube::api::Patch;
 use serde_json::{Value, json};
 
 use super::metadata::refresh_annotation;
 use super::operation::{USERNAME, override_info, stamp_info};
 use super::sources::{Sources, present_revisions};
-use super::wire::{self, Str, one_or_many};
+use super::wire::{self, Str};
+use super::{history, nulls};
 use crate::model::{Action, App, Kind, Policy, Text, Verb, Work};
 
 #[derive(Debug, thiserror::Error)]
@@ -24,11 +26,13 @@ pub fn needs_live_object(action: &Action) -> bool {
 }
 
 /// `live` is the Application's JSON, where [`needs_live_object`] asks for it.
-pub fn patch_for(action: &Action, live: Option<&str>) -> Result<Value, PatchError> {
+pub fn patch_for(action: &Action, live: Option<&str>) -> Result<Patch<Value>, PatchError> {
     let app = &action.app;
     let version = app.version.to_string();
     let annotation = refresh_annotation(app.key.kind);
-    let refresh = |value: &str| json!({"metadata": {"resourceVersion": version, "annotations": {annotation: value}}});
+    let refresh = |value: &str| {
+        Patch::Merge(json!({"metadata": {"resourceVersion": version, "annotations": {annotation: value}}}))
+    };
     match &action.verb {
         Verb::Refresh => Ok(refresh(if app.key.kind == Kind::Application { "normal" } else { "true" })),
         Verb::Remind => {
@@ -39,10 +43,10 @@ pub fn patch_for(action: &Action, live: Option<&str>) -> Result<Value, PatchErro
                 _ => Ok(refresh(&format!("reminder-{version}"))),
             }
         }
-        Verb::Terminate => Ok(json!({
+        Verb::Terminate => Ok(Patch::Merge(json!({
             "metadata": {"resourceVersion": version},
             "status": {"operationState": {"phase": "Terminating"}},
-        })),
+        }))),
         Verb::Operate { work, prune, stamp } => {
             let sync = match work {
                 Work::Sync(target) => {
@@ -64,15 +68,17 @@ pub fn patch_for(action: &Action, live: Option<&str>) -> Result<Value, PatchErro
 }
 
 /// A person's sync of the Application's present spec, at the head of its refs, which the fence always lets through.
-pub fn force_patch(app: &App, prune: bool, user: &str, reason: &str) -> Result<Value, PatchError> {
+pub fn force_patch(app: &App, prune: bool, user: &str, reason: &str) -> Result<Patch<Value>, PatchError> {
     operation_patch(app, json!({}), prune, json!({"username": user}), override_info(reason))
 }
 
 /// Without its sources an operation would use the live spec, and read `$ref` value files from the branch's tip.
-fn sync_of(sources: Value, revisions: &[&str]) -> Value {
-    if sources.is_array() {
+fn sync_of(mut sources: Value, revisions: &[&str]) -> Value {
+    if let Value::Array(sources) = &mut sources {
+        sources.iter_mut().for_each(nulls::protect);
         json!({"sources": sources, "revisions": revisions})
     } else {
+        nulls::protect(&mut sources);
         json!({"source": sources, "revision": revisions.first()})
     }
 }
@@ -85,8 +91,7 @@ fn sync_from_live(work: &Work, prune: bool, live: &wire::Application<'_>) -> Res
     if let Work::Rollback(id) = work {
         let entry =
             live.status.history.iter().find(|entry| entry.id == *id).ok_or(PatchError::NothingTo("return to"))?;
-        let sources = if entry.sources.is_empty() { json!(entry.source) } else { json!(entry.sources) };
-        let mut sync = sync_of(sources, &texts(one_or_many(Some(&entry.revision), &entry.revisions)));
+        let mut sync = sync_of(history::sources(entry, live)?.to_json(), &texts(history::revisions(entry)));
         sync["syncStrategy"] = json!({"apply": {}});
         return Ok(sync);
     }
@@ -114,7 +119,7 @@ fn operation_patch(
     prune: bool,
     initiator: Value,
     info: Value,
-) -> Result<Value, PatchError> {
+) -> Result<Patch<Value>, PatchError> {
     let Policy { options, retry, .. } = &app.policy;
     let parse = |json: &Option<Text>| json.as_deref().map(serde_json::from_str::<Value>).transpose();
     sync["prune"] = json!(prune);
@@ -126,9 +131,23 @@ fn operation_patch(
         // With it a retry would drop the pinned revisions.
         fields.remove("refresh");
     }
-    Ok(json!({
-        "metadata": {"resourceVersion": app.version.to_string()},
-        "operation": {"initiatedBy": initiator, "info": info, "retry": retry, "sync": sync},
-        "status": {"operationState": null},
-    }))
+    let mut sources = sync["sources"].as_array().into_iter().flatten().chain([&sync["source"]]);
+    let has_nulls = sources.any(|source| !nulls::find(source).is_empty());
+    let version = app.version.to_string();
+    let operation = json!({"initiatedBy": initiator, "info": info, "retry": retry, "sync": sync});
+    if !has_nulls {
+        return Ok(Patch::Merge(json!({
+            "metadata": {"resourceVersion": version},
+            "operation": operation,
+            "status": {"operationState": null},
+        })));
+    }
+    // Only this kind of patch carries a null, and a `.argocd-source.yaml` may replace the parameters that stand for it.
+    Ok(Patch::Json(serde_json::from_value(json!([
+        {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
+        {"op": "add", "path": "/operation", "value": operation},
+        // To remove what is absent would be an error.
+        {"op": "add", "path": "/status/operationState", "value": {}},
+        {"op": "remove", "path": "/status/operationState"},
+    ]))?))
 }

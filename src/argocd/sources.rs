@@ -3,16 +3,17 @@
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::canonical;
 use super::wire::{self, Str, one_or_many};
+use super::{canonical, nulls};
 use crate::model::Digest;
 
 const NAMES_REF: [&str; 3] = ["repoURL", "chart", "targetRevision"];
 const ONLY_RENDERS: [&str; 7] = ["path", "helm", "kustomize", "directory", "plugin", "ref", "name"];
 
-/// The sources that a spec stands for.
+/// The sources that a spec stands for, or that a sync was made from.
 pub struct Sources {
     pub values: Vec<Value>,
+    /// Leaves out nulls in Helm values, as Argo CD's own records do.
     pub digest: Digest,
     pub plural: bool,
 }
@@ -29,6 +30,20 @@ impl Sources {
             None => parse_sources(one_or_many(spec.source.as_ref(), &spec.sources))?,
         };
         Ok(Self { digest: digest_of(&values), values, plural })
+    }
+
+    /// Those of an operation or a history entry.
+    pub fn recorded(one: Option<&RawValue>, many: &[&RawValue]) -> serde_json::Result<Self> {
+        let mut values = parse_sources(one_or_many(one.as_ref(), many))?;
+        values.iter_mut().for_each(nulls::recover);
+        Ok(Self { digest: digest_of(&values), values, plural: !many.is_empty() })
+    }
+
+    /// Covers where its Helm values have nulls, if they have any.
+    pub fn nulls(&self) -> Option<Digest> {
+        let of_source = |(index, source)| nulls::find(source).into_iter().map(move |it| format!("{index}{it}"));
+        let all: Vec<String> = self.values.iter().enumerate().flat_map(of_source).collect();
+        (!all.is_empty()).then(|| Digest::of(all))
     }
 
     pub fn to_json(&self) -> Value {

@@ -62,6 +62,12 @@ wire! {
         labels: BTreeMap<Str<'a>, Str<'a>>,
         annotations: BTreeMap<Str<'a>, Str<'a>>,
         owner_references: Vec<OwnerReference<'a>>,
+        managed_fields: Raw<'a>,
+    }
+
+    struct Manager {
+        time: Str<'a>,
+        fields_v1: BTreeMap<Str<'a>, BTreeMap<Str<'a>, IgnoredAny>>,
     }
 
     struct OwnerReference {
@@ -147,6 +153,7 @@ wire! {
     struct HistoryEntry {
         id: i64,
         deployed_at: Str<'a>,
+        initiated_by: Initiator<'a>,
         revision: Str<'a>,
         revisions: Vec<Str<'a>>,
         source: Raw<'a>,
@@ -275,6 +282,16 @@ pub struct Automated {
 }
 
 impl Metadata<'_> {
+    /// The last write by anyone who has set a source. What that write changed is not recorded.
+    pub fn sources_written_at(&self) -> Option<Timestamp> {
+        let managers: Vec<Manager<'_>> = serde_json::from_str(self.managed_fields?.get()).ok()?;
+        let sets_source = |manager: &&Manager<'_>| {
+            let spec = manager.fields_v1.get("f:spec");
+            spec.is_some_and(|spec| spec.contains_key("f:source") || spec.contains_key("f:sources"))
+        };
+        managers.iter().filter(sets_source).filter_map(|manager| manager.time.time()).max()
+    }
+
     pub fn label(&self, key: &str) -> Option<&str> {
         self.labels.get(key).map(|value| &**value)
     }

@@ -67,7 +67,7 @@ async fn perform(context: &Context, action: &Action) -> Result<(), Failure> {
         false => None,
     };
     let patch = argocd::patch_for(action, live.as_deref().map(String::from_utf8_lossy).as_deref())?;
-    let request = requests.patch_metadata(&key.name, &as_wavegate(), &Patch::Merge(patch)).map_err(ApiError::from)?;
+    let request = requests.patch_metadata(&key.name, &as_wavegate(), &patch).map_err(ApiError::from)?;
     context.writer.send(request).await?;
     Ok(())
 }

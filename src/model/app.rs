@@ -159,7 +159,8 @@ pub struct Diff {
 pub struct Target {
     /// Covers the spec and the revisions.
     pub digest: Digest,
-    /// Covers the sources and the revisions, which is all that operations and history record.
+    /// Covers the sources and the revisions, which is all that operations and history record. They may have lost
+    /// the nulls of Helm values, so only `digest` covers those.
     pub content: Digest,
     /// Covers the destination, which an operation cannot pin.
     pub placement: Digest,

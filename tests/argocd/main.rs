@@ -23,6 +23,7 @@ mod examples;
 mod failover;
 mod faults;
 mod faulty_proxy;
+mod helm_nulls;
 mod make_before_break;
 mod misleading_health;
 mod offline;

@@ -1,7 +1,9 @@
 mod digests;
+mod nulls;
 
 use std::sync::Arc;
 
+use kube::api::Patch;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
@@ -149,9 +151,17 @@ fn stamp(purpose: Purpose) -> Stamp {
     }
 }
 
+fn body(patch: Patch<Value>) -> Value {
+    match patch {
+        Patch::Merge(body) => body,
+        Patch::Json(steps) => json!(steps),
+        other => panic!("an unexpected kind of patch: {other:?}"),
+    }
+}
+
 fn patch(object: &Value, work: Work, purpose: Purpose) -> Result<Value, PatchError> {
     let verb = Verb::Operate { work, prune: true, stamp: stamp(purpose) };
-    patch_for(&Action { app: Arc::new(read(object)), wave: None, verb, cause: "" }, Some(&object.to_string()))
+    patch_for(&Action { app: Arc::new(read(object)), wave: None, verb, cause: "" }, Some(&object.to_string())).map(body)
 }
 
 #[test]
@@ -199,7 +209,7 @@ fn a_reminder_changes_a_pending_refresh_unless_it_is_a_hard_one() {
         let mut object = synced();
         object["metadata"]["annotations"]["argocd.argoproj.io/refresh"] = pending.into();
         let action = Action { app: Arc::new(read(&object)), wave: None, verb: Verb::Remind, cause: "" };
-        patch_for(&action, Some(&object.to_string()))
+        patch_for(&action, Some(&object.to_string())).map(body)
     };
     let changed = json!({"resourceVersion": "7", "annotations": {"argocd.argoproj.io/refresh": "reminder-7"}});
     assert_eq!(remind("normal").unwrap(), json!({"metadata": changed}));

@@ -180,17 +180,23 @@ impl Cluster {
         parsed.map_err(|error| Failure::new(format!("an {kind:?} cannot be read: {error}")))
     }
 
-    async fn patch(&self, resource: Resource, at: (&str, &str), patch: &Value, dry_run: bool) -> Result<DynamicObject> {
+    async fn patch(
+        &self,
+        resource: Resource,
+        at: (&str, &str),
+        patch: &Patch<Value>,
+        dry_run: bool,
+    ) -> Result<DynamicObject> {
         let parameters = PatchParams { dry_run, field_manager: Some("kubectl-wavegate".into()), ..Default::default() };
-        self.send(Some(resource), self.api(resource, Some(at.0)).patch(at.1, &parameters, &Patch::Merge(patch))).await
+        self.send(Some(resource), self.api(resource, Some(at.0)).patch(at.1, &parameters, patch)).await
     }
 
     pub async fn patch_gate(&self, key: &GateKey, patch: &Value, dry_run: bool) -> Result<()> {
-        self.patch(Resource::Gates, (&key.namespace, &key.name), patch, dry_run).await.map(drop)
+        self.patch(Resource::Gates, (&key.namespace, &key.name), &Patch::Merge(patch.clone()), dry_run).await.map(drop)
     }
 
     /// Returns the new resourceVersion, or nothing if the object has changed or gone since it was read.
-    pub async fn patch_app(&self, key: &Key, patch: &Value, dry_run: bool) -> Result<Option<u64>> {
+    pub async fn patch_app(&self, key: &Key, patch: &Patch<Value>, dry_run: bool) -> Result<Option<u64>> {
         match self.patch(Resource::Argo(key.kind), (&key.namespace, &key.name), patch, dry_run).await {
             Ok(object) => Ok(object.metadata.resource_version.and_then(|version| version.parse().ok())),
             Err(failure) if matches!(failure.kind, Refusal::Conflict | Refusal::NoSuchObject) => Ok(None),
