@@ -7,7 +7,7 @@ mod terminal;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -28,7 +28,7 @@ enum Command {
 /// Runs the program with the process's arguments.
 pub fn main() -> ExitCode {
     match cluster::parse::<Arguments>().command {
-        Command::Cluster(command) => command.run(),
+        Command::Cluster(command) => command.run(Arguments::command),
         Command::Offline(command) => command.run(),
         Command::Run(command) => command.run(),
     }

@@ -10,77 +10,16 @@ mod numbers;
 mod policy;
 mod pruning;
 mod references;
+mod report;
 mod rule;
 mod schema;
 mod single_wave;
 mod ungated;
 
-use serde::Serialize;
-
+pub use self::report::{Finding, Severity};
+use self::report::{Report, and_more};
 pub use self::rule::Rule;
-use crate::manifests::{GapKind, Node, Object, Place, Repository};
-
-/// Annotation on any object: rules, separated by commas, that stay silent about it.
-const IGNORE: &str = "wavegate.io/lint-ignore";
-
-/// An error will fail a sync or hold a rollout. A warning is likely a mistake, though what the input does not show may
-/// make it right. A note is a matter of taste.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    Note,
-    Warning,
-    Error,
-}
-
-impl Severity {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Note => "note",
-            Self::Warning => "warning",
-            Self::Error => "error",
-        }
-    }
-
-    /// An error where the input proves it, and else a warning.
-    fn error_if(is_certain: bool) -> Self {
-        if is_certain { Self::Error } else { Self::Warning }
-    }
-}
-
-pub struct Finding {
-    pub rule: Rule,
-    pub severity: Severity,
-    pub place: Place,
-    pub message: String,
-    pub fix: String,
-}
-
-/// What the rules have found so far.
-struct Report<'a> {
-    repository: &'a Repository,
-    findings: Vec<Finding>,
-}
-
-impl Report<'_> {
-    fn ignores(&self, rule: Rule, object: &Object) -> bool {
-        let lists = |object: &Object| object.annotations()[IGNORE].text().split(',').any(|name| rule.matches(name));
-        lists(object) || object.set.is_some_and(|set| lists(self.repository.object(set)))
-    }
-
-    fn add(
-        &mut self,
-        (rule, severity): (Rule, Severity),
-        object: &Object,
-        place: Place,
-        message: impl Into<String>,
-        fix: impl Into<String>,
-    ) {
-        if !self.ignores(rule, object) {
-            self.findings.push(Finding { rule, severity, place, message: message.into(), fix: fix.into() });
-        }
-    }
-}
+use crate::manifests::{GapKind, Node, Repository};
 
 /// Every finding, in the order of the input.
 pub fn check(repository: &Repository) -> Vec<Finding> {
@@ -140,9 +79,4 @@ fn gaps(repository: &Repository) -> Vec<Finding> {
         Finding { rule, severity, place: gap.place, message: gap.message.clone(), fix: fix.to_owned() }
     });
     findings.collect()
-}
-
-/// ` (and 2 more)` for a finding that stands for three.
-fn and_more(count: usize) -> String {
-    if count > 1 { format!(" (and {} more)", count - 1) } else { String::new() }
 }

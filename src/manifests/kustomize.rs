@@ -1,9 +1,9 @@
 //! As much of a kustomization as tells which files belong together. Patches are not applied.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 
-use super::{Gap, GapKind, Manifests, Node, Place};
+use super::{File, Gap, GapKind, Node, Object, Place};
 
 pub const FILE_NAMES: [&str; 2] = ["kustomization.yaml", "kustomization.yml"];
 
@@ -47,8 +47,12 @@ pub fn tidy(path: &Path) -> PathBuf {
     tidied
 }
 
-pub fn mark_patches(manifests: &mut Manifests) {
-    let Manifests { files, objects, gaps, kustomizations, .. } = manifests;
+pub fn mark_patches(
+    files: &[File],
+    kustomizations: &mut BTreeMap<PathBuf, Kustomization>,
+    objects: &mut [Object],
+    gaps: &mut Vec<Gap>,
+) {
     let by_path: HashMap<_, _> =
         files.iter().enumerate().filter_map(|(index, file)| Some((file.path.as_deref()?, index))).collect();
     let mut patches = HashSet::new();

@@ -2,28 +2,28 @@
 
 use std::cell::Cell;
 
-use super::{Gap, GapKind, Manifests, Node, Object, Value};
+use super::{Gap, GapKind, Node, Object, Value};
 
 /// Bytes that all sets together may expand to.
 const MAX_EXPANSION: usize = 64 << 20;
 
-pub fn expand(manifests: &mut Manifests) {
+pub fn expand(objects: &mut Vec<Object>, gaps: &mut Vec<Gap>) {
     let budget = Cell::new(MAX_EXPANSION);
     let mut generated = Vec::new();
-    for (index, set) in manifests.objects.iter().enumerate() {
+    for (index, set) in objects.iter().enumerate() {
         if !set.is_application_set() || set.is_patch || set.node["spec"]["generators"].is_null() {
             continue;
         }
         match templates(&set.node["spec"], &budget) {
             Ok(nodes) => generated.extend(nodes.into_iter().map(|node| Object::generated(set.file, node, index))),
-            Err(cause) => manifests.gaps.push(Gap {
+            Err(cause) => gaps.push(Gap {
                 kind: GapKind::Unexpanded,
                 place: set.place(),
                 message: format!("the Applications of {set} are not in the input: {cause}"),
             }),
         }
     }
-    manifests.objects.append(&mut generated);
+    objects.append(&mut generated);
 }
 
 /// The template, filled in for each element of the set's list generators.

@@ -8,6 +8,7 @@ mod key;
 mod operation;
 mod set_pass;
 mod surroundings;
+mod text;
 
 pub use action::*;
 pub use app::*;
@@ -17,14 +18,4 @@ pub use key::{GateKey, Key, Kind};
 pub use operation::*;
 pub use set_pass::end_of_queued_pass;
 pub use surroundings::*;
-
-/// A string that many snapshots share.
-pub type Text = std::sync::Arc<str>;
-
-/// Shortens text from a cluster to at most `limit` characters.
-pub fn clip(text: &str, limit: usize) -> String {
-    match text.char_indices().nth(limit) {
-        Some(_) => text.chars().take(limit.saturating_sub(1)).chain(['…']).collect(),
-        None => text.to_owned(),
-    }
-}
+pub use text::{Text, clip};

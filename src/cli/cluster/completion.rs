@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
-use clap::{Arg, ArgMatches, Args, Command, CommandFactory, FromArgMatches};
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 use clap_complete::Shell;
 use kube::config::Kubeconfig;
 
@@ -13,7 +13,6 @@ use super::invocation;
 use super::options::{Connection, Named};
 use crate::cli::terminal;
 
-pub const REQUEST: &str = "__complete";
 /// Cobra's directives, which end an answer.
 const FILES: &str = ":0";
 const NO_FILES: &str = ":4";
@@ -34,20 +33,19 @@ pub struct Request {
 }
 
 impl Arguments {
-    pub fn run(self) -> Result<Exit> {
+    pub fn run(self, mut root: Command) -> Result<Exit> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut crate::cli::Arguments::command(), "wavegate", &mut script);
+        clap_complete::generate(self.shell, &mut root, "wavegate", &mut script);
         terminal::print(&String::from_utf8_lossy(&script))?;
         Ok(Exit::Done)
     }
 }
 
 impl Request {
-    pub async fn run(mut self) -> Result<Exit> {
+    pub async fn run(mut self, mut root: Command) -> Result<Exit> {
         let typed = self.words.pop().unwrap_or_default().to_string_lossy().into_owned();
         invocation::lead_with_command(&mut self.words);
         let words: Vec<String> = self.words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-        let mut root = crate::cli::Arguments::command();
         root.build();
 
         // In `--flag=value`, kubectl's scripts put the flag back themselves.

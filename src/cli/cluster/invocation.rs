@@ -6,12 +6,13 @@ use std::path::Path;
 
 use clap::{Args, Parser};
 
-use super::completion;
 use super::options::Connection;
 
 const PLUGIN: &str = "kubectl-wavegate";
 /// kubectl runs a program of this name to complete a plugin's arguments.
 const COMPLETER: &str = "kubectl_complete-wavegate";
+/// The hidden command that answers for it.
+pub const COMPLETE: &str = "__complete";
 
 fn is_run_as(name: &str) -> bool {
     env::args_os().next().is_some_and(|path| Path::new(&path).file_stem().is_some_and(|stem| stem == name))
@@ -26,7 +27,7 @@ pub fn program() -> &'static str {
 pub fn parse<Arguments: Parser>() -> Arguments {
     let mut words: Vec<OsString> = env::args_os().skip(1).collect();
     if is_run_as(COMPLETER) {
-        words.splice(..0, [completion::REQUEST.into(), "--".into()]);
+        words.splice(..0, [COMPLETE.into(), "--".into()]);
     }
     lead_with_command(&mut words);
     let mut command = Arguments::command().bin_name(program());

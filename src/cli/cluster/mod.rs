@@ -48,15 +48,16 @@ pub enum Command {
     /// Print a shell's completion script
     Completion(completion::Arguments),
     /// Complete a command line for kubectl
-    #[command(name = completion::REQUEST, hide = true, disable_help_flag = true)]
+    #[command(name = invocation::COMPLETE, hide = true, disable_help_flag = true)]
     Complete(completion::Request),
 }
 
 impl Command {
-    pub fn run(self) -> ExitCode {
+    /// `program` describes the whole command line, for completion.
+    pub fn run(self, program: fn() -> clap::Command) -> ExitCode {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let result = runtime.map_err(Failure::from).and_then(|runtime| {
-            let result = runtime.block_on(self.dispatch());
+            let result = runtime.block_on(self.dispatch(program));
             // A name lookup or a Git that hangs must not outlast the command's timeout.
             runtime.shutdown_background();
             result
@@ -69,7 +70,7 @@ impl Command {
             .into()
     }
 
-    async fn dispatch(self) -> failure::Result<Exit> {
+    async fn dispatch(self, program: fn() -> clap::Command) -> failure::Result<Exit> {
         match self {
             Self::Status(command) => command.run().await,
             Self::Why(command) => command.run().await,
@@ -80,8 +81,8 @@ impl Command {
             Self::Retry(command) => command.run().await,
             Self::Skip(command) => command.run().await,
             Self::Force(command) => command.run().await,
-            Self::Completion(command) => command.run(),
-            Self::Complete(command) => command.run().await,
+            Self::Completion(command) => command.run(program()),
+            Self::Complete(command) => command.run(program()).await,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use clap::Args;
 use jiff::Timestamp;
 
-use super::{ANSWER, describe_operation, end_dry_run, terminate};
+use super::steps::{ANSWER, describe_operation, end_dry_run, terminate};
 use crate::api::PruneOrder;
 use crate::argocd;
 use crate::cli::cluster::client::{Cluster, poll};

@@ -4,7 +4,7 @@ use clap::Args;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{ANSWER, confirm, end_dry_run};
+use super::steps::{ANSWER, confirm, end_dry_run};
 use crate::api::{ApprovalStatus, Handled, WavePhase, WaveRequest, WaveStatus, keys};
 use crate::cli::cluster::client::{Cluster, poll};
 use crate::cli::cluster::failure::{Exit, Failure, Result};

@@ -4,7 +4,7 @@ use clap::Args;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{ANSWER, describe_operation, end_dry_run, terminate};
+use super::steps::{ANSWER, describe_operation, end_dry_run, terminate};
 use crate::api::{READY, Reason, Suspension, keys};
 use crate::cli::cluster::client::{Cluster, Resource, poll};
 use crate::cli::cluster::failure::{Exit, Failure, Refusal, Result};

@@ -1,30 +1,13 @@
-//! `wavegate plan`: one description of the order, behind every output format.
+//! One description of the order, behind every output format.
 
 use std::collections::BTreeMap;
 
-use clap::{Args, ValueEnum};
 use serde::Serialize;
 
-use super::{Input, Outcome, count, escape, plan_views, report_input};
 use crate::api::Approval;
+use crate::cli::offline::count;
 use crate::engine::layout::{Missing, Role};
 use crate::manifests::{Application, Gate, Repository};
-
-#[derive(Args)]
-pub struct Arguments {
-    #[command(flatten)]
-    pub(super) input: Input,
-    /// The output format
-    #[arg(short, long, value_enum, default_value_t = Format::Text)]
-    output: Format,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Text,
-    Json,
-    Mermaid,
-}
 
 #[derive(Serialize)]
 pub struct Plan {
@@ -69,17 +52,6 @@ pub struct Aside {
     pub reason: String,
 }
 
-pub(super) fn run(arguments: &Arguments, repository: &Repository) -> Outcome {
-    let is_success = report_input(repository);
-    let plan = Plan::of(repository);
-    let text = match arguments.output {
-        Format::Text => plan_views::text(&plan),
-        Format::Json => escape::json(&plan) + "\n",
-        Format::Mermaid => plan_views::mermaid(&plan),
-    };
-    Outcome { text, is_success }
-}
-
 /// Names Applications by their bare name, and with their namespace only where that name is shared.
 struct Planner<'a> {
     repository: &'a Repository,
@@ -87,7 +59,7 @@ struct Planner<'a> {
 }
 
 impl Plan {
-    fn of(repository: &Repository) -> Self {
+    pub fn of(repository: &Repository) -> Self {
         let mut planner = Planner { repository, uses: BTreeMap::new() };
         for application in &repository.applications {
             *planner.uses.entry(&application.key.name).or_default() += 1;

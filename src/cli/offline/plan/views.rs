@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use anstyle::{AnsiColor, Style};
 
-use super::plan::{Aside, GatePlan, Namespace, Plan, WavePlan};
-use super::{count, escape};
+use super::description::{Aside, GatePlan, Namespace, Plan, WavePlan};
+use crate::cli::offline::{count, escape};
 use crate::cli::terminal::plain;
 use crate::manifests::Application;
 
