@@ -75,7 +75,7 @@ argoproj.io AppProject AnalysisTemplate ClusterAnalysisTemplate WorkflowTemplate
 autoscaling.k8s.io *
 barmancloud.cnpg.io ObjectStore
 cilium.io *
-gateway.networking.k8s.io GatewayClass ReferenceGrant
+gateway.networking.k8s.io ReferenceGrant
 keda.sh TriggerAuthentication ClusterTriggerAuthentication
 kyverno.io PolicyException
 metallb.io *
@@ -92,7 +92,7 @@ velero.io Schedule
 wavegate.io *
 ";
 
-/// The custom kinds whose health Argo CD 3.4.3 can assess: a group, then its kinds.
+/// The custom kinds whose health Argo CD 3.5.1 can assess: a group, then its kinds.
 const CHECKED: &str = include_str!("health-checks.txt");
 
 pub fn needs_health_check(group: &str, kind: &str) -> bool {

@@ -257,6 +257,8 @@ fn health_check() {
     for known in [
         issuer(),
         object("s3.aws.upbound.io/v1", "Bucket", "b"),
+        object("operator.victoriametrics.com/v1beta1", "VMCluster", "v"),
+        object("karpenter.sh/v1", "NodeClaim", "n"),
         object("monitoring.coreos.com/v1", "ServiceMonitor", "m"),
     ] {
         before_api(known).expect("health-check", &[]);
