@@ -58,6 +58,8 @@ fn add(digester: &mut Digester, value: &Value, verbatim: bool) {
             digester.add(format!("[{}", items.len()));
             items.iter().for_each(|item| add(digester, item, verbatim));
         }
+        // Argo CD rounds a long integer to a float when it writes `comparedTo`, and prints that in full.
+        Value::Number(number) if !number.is_f64() => digester.add(number.as_f64().unwrap_or_default().to_string()),
         scalar => digester.add(scalar.to_string()),
     }
 }

@@ -44,3 +44,4 @@ mod steering;
 mod strangers;
 mod tenancy;
 mod the_lab;
+mod twins;

@@ -113,6 +113,19 @@ fn a_hydrator_may_sync_from_a_repository_of_its_own() {
 }
 
 #[test]
+fn an_integer_that_argo_cd_has_rounded_is_no_difference() {
+    let compared = |written: i64, shown: i64| {
+        let app = read_with(|it| {
+            it["spec"]["source"]["helm"]["valuesObject"]["id"] = json!(written);
+            it["status"]["sync"]["comparedTo"]["source"]["helm"]["valuesObject"]["id"] = json!(shown);
+        });
+        app.is_sound()
+    };
+    assert!(compared(1_234_567_890_123_456_789, 1_234_567_890_123_456_800));
+    assert!(!compared(9_007_199_254_740_991, 9_007_199_254_740_990));
+}
+
+#[test]
 fn only_errors_of_the_comparison_count() {
     let with = |kind: &str| read_with(|it| it["status"]["conditions"] = json!([{"type": kind, "message": "no"}]));
     assert!(["ComparisonError", "InvalidSpecError", "UnknownError"].iter().all(|kind| with(kind).has_error()));
