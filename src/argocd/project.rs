@@ -16,10 +16,10 @@ pub fn read_project(spec: &Value) -> Vec<Window> {
     let Ok(spec) = serde_json::from_str::<wire::ProjectSpec<'_>>(&json) else {
         return vec![Window { applications: vec!["*".to_owned()], ..Window::default() }];
     };
-    let known = spec.sync_windows.into_iter().filter(|window| matches!(&*window.kind, "allow" | "deny"));
-    known
+    (spec.sync_windows.into_iter())
         .map(|window| Window {
             allows: *window.kind == *"allow",
+            has_unknown_kind: !matches!(&*window.kind, "allow" | "deny"),
             schedule: window.schedule.to_string(),
             duration: window.duration.to_string(),
             time_zone: window.time_zone.to_string(),

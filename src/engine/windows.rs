@@ -1,13 +1,15 @@
 //! AppProject sync windows, read as Argo CD reads them for an automated sync.
 
+mod schedule;
+
 use std::collections::HashMap;
 
-use croner::parser::{CronParser, Seconds, Year};
 use globset::{Glob, GlobSet, GlobSetBuilder};
-use jiff::tz::TimeZone;
+use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
 use kube::core::{Selector, SelectorExt};
 
+use self::schedule::{Schedule, time_zone};
 use super::time::{Alarm, after};
 use crate::model::{App, Projects, Text, Window};
 
@@ -26,7 +28,8 @@ pub struct Windows<'a> {
 }
 
 struct Reading {
-    allows: bool,
+    /// None for a kind that Argo CD does not know.
+    allows: Option<bool>,
     match_all: bool,
     /// Of applications, clusters and namespaces. None where the window lists none.
     globs: [Option<GlobSet>; 3],
@@ -46,7 +49,9 @@ impl<'a> Windows<'a> {
         });
         let matching: Vec<&Reading> = readings.iter().filter(|reading| reading.matches(app)).collect();
         let any = |allows: bool, active: bool| {
-            matching.iter().any(|it| it.allows == allows && it.state.is_some_and(|(is_active, _)| is_active == active))
+            matching
+                .iter()
+                .any(|it| it.allows == Some(allows) && it.state.is_some_and(|(is_active, _)| is_active == active))
         };
         let closed = if matching.iter().any(|reading| reading.state.is_none()) {
             Closed::Malformed
@@ -78,7 +83,8 @@ impl Reading {
             patterns.iter().filter_map(|pattern| Glob::new(pattern).ok()).for_each(|glob| _ = set.add(glob));
             (!patterns.is_empty()).then(|| set.build().unwrap_or_default())
         });
-        Self { allows: window.allows, match_all: window.match_all, globs, state: state(window, now) }
+        let allows = (!window.has_unknown_kind).then_some(window.allows);
+        Self { allows, match_all: window.match_all, globs, state: state(window, now) }
     }
 
     fn matches(&self, app: &App) -> bool {
@@ -96,18 +102,29 @@ impl Reading {
     }
 }
 
-/// Argo CD reads the schedule at the zone's present offset, and takes an unknown zone for UTC.
+/// Argo CD moves the clock by the present offset of `timeZone`, taking an unknown zone for UTC, and shows that time to
+/// the schedule. So a schedule that names a zone as well is moved twice.
 fn state(window: &Window, now: Timestamp) -> Option<(bool, Timestamp)> {
-    let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).sloppy_ranges(true).build();
-    let schedule = parser.parse(&window.schedule).ok()?;
-    let duration = window.duration.parse::<kube::core::Duration>().ok().filter(|duration| !duration.is_negative())?;
-    let duration = SignedDuration::try_from(std::time::Duration::from(duration)).ok()?;
-    let offset = TimeZone::get(&window.time_zone).unwrap_or(TimeZone::UTC).to_offset(now);
+    let (schedule, duration) = (Schedule::parse(&window.schedule)?, duration(&window.duration)?);
+    let shift = time_zone(&window.time_zone).unwrap_or(TimeZone::UTC).to_offset(now).duration_since(Offset::UTC);
+    // The offset may change.
+    let look_again = after(now, SignedDuration::from_hours(1));
 
-    let earliest = Timestamp::from_second(now.checked_sub(duration).ok()?.as_second()).ok()?;
-    let start = schedule.find_next_occurrence(&offset.to_datetime(earliest), false).ok();
-    let start = start.and_then(|start| offset.to_timestamp(start).ok()).unwrap_or(Timestamp::MAX);
-    // A moment late, so that Argo CD agrees; and within the hour, since the offset may change.
+    // For a schedule that never comes Argo CD gets the year 1, and so takes the window to have begun.
+    let Some(start) = schedule.next(after(now, shift - duration)) else { return Some((true, look_again)) };
+    let start = after(start, -shift);
+    // A moment late, so that Argo CD agrees.
     let changes_at = after(if start < now { after(start, duration) } else { start }, SignedDuration::from_millis(200));
-    Some((start < now, changes_at.min(after(now, SignedDuration::from_hours(1)))))
+    Some((start < now, changes_at.min(look_again)))
+}
+
+/// As Go reads it. kube's parser also takes an empty text, several signs, a last 0 with no unit, and over 292 years.
+fn duration(text: &str) -> Option<SignedDuration> {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    if unsigned != "0" && (unsigned.starts_with(['+', '-']) || !unsigned.ends_with(['h', 'm', 's'])) {
+        return None;
+    }
+    let parsed = text.parse::<kube::core::Duration>().ok()?;
+    let nanoseconds = i64::try_from(std::time::Duration::from(parsed).as_nanos()).ok()?;
+    Some(SignedDuration::from_nanos(if parsed.is_negative() { -nanoseconds } else { nanoseconds }))
 }

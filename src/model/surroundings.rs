@@ -29,6 +29,8 @@ pub struct GlobalProject {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Window {
     pub allows: bool,
+    /// It neither allows nor denies, but it holds if it is malformed.
+    pub has_unknown_kind: bool,
     pub schedule: String,
     pub duration: String,
     pub time_zone: String,

@@ -45,3 +45,4 @@ mod strangers;
 mod tenancy;
 mod the_lab;
 mod twins;
+mod window_schedules;

@@ -59,12 +59,80 @@ fn lists_are_joined_by_or_unless_the_window_says_and() {
     assert!(closed(vec![Window { match_all: true, ..mixed }], "2027-01-04T08:00:30Z").is_none());
 }
 
+/// A Monday.
+const NOW: &str = "2027-01-04T08:00:30Z";
+
+fn is_active(schedule: &str, duration: &str, now: &str) -> bool {
+    let closed = closed(vec![window(false, schedule, duration)], now);
+    assert_ne!(closed, Some(Closed::Malformed), "{schedule:?} for {duration:?}");
+    closed.is_some()
+}
+
 #[test]
-fn a_malformed_window_holds_and_one_that_never_comes_does_not_hang() {
-    for (schedule, duration) in [("soon", "1h"), ("* * * * *", "1 day"), ("* * * * *", "-1h"), ("", "")] {
-        assert_eq!(closed(vec![window(true, schedule, duration)], "2027-01-04T08:00:00Z"), Some(Closed::Malformed));
+fn what_argo_cd_refuses_holds() {
+    let schedules = "|soon|@daily|@every 1h|* * * *|0 * * * * *|60 * * * *|* 24 * * *|* * 0 * *|* * * 13 *|* * * * 7|\
+        * * * * 1-7|* * * * fri-mon|* * * * sat-sun|* * L * *|* * 1W * *|* * * * 1#1|* * * * 1L|* * * * monday|* * * mon *|\
+        */0 * * * *|*/-1 * * * *|/5 * * * *|*/2/2 * * * *|1-2-3 * * * *|1-* * * * *|-1 * * * *|* * * * */mon|\
+        */9223372036854775808 * * * *|TZ=UTC|TZ=Nowhere * * * * *|TZ=asia/tokyo * * * * *|tz=UTC * * * * *|\
+        TZ=UTC\t* * * * *| TZ=UTC * * * * *|TZ=UTC @daily|TZ=UTC TZ=UTC * * * * *";
+    let durations =
+        ["", "1", "1 day", "1d", "1H", " 1h", "h", ".h", "-", "+-1h", "--1h", "1h-1m", "1h0", "1e1h", "2562048h"];
+    let all = schedules.split('|').map(|it| (it, "1h")).chain(durations.map(|it| ("* * * * *", it)));
+    for (schedule, duration) in all {
+        let closed = closed(vec![window(true, schedule, duration)], NOW);
+        assert_eq!(closed, Some(Closed::Malformed), "{schedule:?} for {duration:?}");
     }
-    assert_eq!(closed(vec![window(true, "0 0 30 2 *", "1h")], "2027-01-04T08:00:00Z"), Some(Closed::NotAllowed));
+}
+
+#[test]
+fn what_argo_cd_accepts_means_the_same() {
+    let active = "? ? ? ? ?| 0\t8  * * * |+0 08 4 JAN Mon|,0,,5, 8 * * *|*-x-y 8 * * *|0 2/3 * * *|0 0-9/4 * * *|\
+        0 8 * jan-mar sun-tue|0/9223372036854775807 8 * * *|0 8 5 * mon|0 8 4 * tue|0 8 */2 * mon|0 8 1-31 * tue|\
+        TZ=Asia/Tokyo 0 17 * * *|CRON_TZ=America/Los_Angeles  0 0 * * mon|TZ=Asia/Kathmandu 45 13 * * *|TZ= 0 8 * * *|\
+        TZ=Local 0 8 * * *";
+    let inactive = "1 8 * * *|0 3/3 * * *|0 8 * feb *|0 8 5 * tue|0 8 */1 * tue|0 8 ? * tue|0 8 5 * */1|0 8 *,5 * tue|\
+        0 8 */2 * *|TZ=Asia/Tokyo 0 8 * * *|0 0 29 2 *";
+    for (schedules, expected) in [(active, true), (inactive, false)] {
+        schedules.split('|').for_each(|schedule| assert_eq!(is_active(schedule, "1m", NOW), expected, "{schedule:?}"));
+    }
+    for (duration, expected) in [
+        ("31s", true),
+        ("30s", false),
+        ("+.6m", true),
+        ("0h1.m", true),
+        ("2562047h", true),
+        ("0", false),
+        ("-1h", false),
+    ] {
+        assert_eq!(is_active("0 8 * * *", duration, NOW), expected, "{duration}");
+    }
+}
+
+#[test]
+fn a_schedule_that_never_comes_is_always_active() {
+    for schedule in ["0 0 30 2 *", ", * * * *", "0 0 * , *"] {
+        assert!(is_active(schedule, "1m", NOW), "{schedule}");
+        assert_eq!(closed(vec![window(true, schedule, "1m")], NOW), None, "{schedule}");
+    }
+}
+
+#[test]
+fn a_zone_in_the_schedule_follows_its_clocks_and_adds_to_the_windows_own() {
+    let at_half_past_two = |now: &str| is_active("TZ=Europe/Berlin 30 2 * * *", "10m", now);
+    assert!(!at_half_past_two("2027-03-28T00:35:00Z") && !at_half_past_two("2027-03-28T01:35:00Z"), "it is skipped");
+    assert!(at_half_past_two("2027-10-31T00:35:00Z") && at_half_past_two("2027-10-31T01:35:00Z"), "it comes twice");
+    assert!(is_active("TZ=Europe/Berlin 0 0 * * mon", "30h", "2027-03-28T22:05:00Z"), "the day before is short");
+
+    let deny = |zone: &str, schedule: &str| Window { time_zone: zone.to_owned(), ..window(false, schedule, "5m") };
+    let twice = projects(vec![deny("Europe/Berlin", "TZ=Europe/Berlin 0 10 * * *")]);
+    assert_eq!(read(&twice, NOW), (Some(Closed::Denied), "2027-01-04T08:05:00.2Z".parse().ok()));
+    assert!(closed(vec![deny("europe/berlin", "0 8 * * *")], NOW).is_some(), "Go knows no such zone");
+}
+
+#[test]
+fn a_window_of_an_unknown_kind_matters_only_if_it_is_malformed() {
+    let unknown = |schedule: &str| vec![Window { has_unknown_kind: true, ..window(false, schedule, "1h") }];
+    assert_eq!([unknown("* * * * *"), unknown("soon")].map(|it| closed(it, NOW)), [None, Some(Closed::Malformed)]);
 }
 
 #[test]
