@@ -2,10 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::wire::one_or_many;
-use crate::model::clip;
+use super::wire::{one_or_many, or_default};
+use crate::model::{GateKey, clip};
 
 const MOST: usize = 5;
+
+/// Annotation on any object: its sync options, separated by commas.
+pub const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
+/// The sync option under which an object loses every field that Git does not have.
+pub const REPLACE: &str = "Replace=true";
 
 #[derive(Clone, Debug, Default)]
 pub struct Details {
@@ -13,6 +18,8 @@ pub struct Details {
     pub symptoms: Vec<Symptom>,
     /// The revisions of each sync in its history, by source.
     pub deployed: Vec<Vec<String>>,
+    /// The gates among its resources, if it syncs under [`REPLACE`].
+    pub replaced_gates: Vec<GateKey>,
 }
 
 /// A resource that is unwell, or that a sync failed on or waits for.
@@ -47,7 +54,22 @@ struct Health {
 #[derive(Deserialize, Default)]
 #[serde(default)]
 struct Application {
+    spec: Spec,
     status: Status,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    #[serde(deserialize_with = "or_default")]
+    sync_policy: SyncPolicy,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase")]
+struct SyncPolicy {
+    #[serde(deserialize_with = "or_default")]
+    sync_options: Vec<String>,
 }
 
 #[derive(Deserialize, Default)]
@@ -80,9 +102,15 @@ struct SyncResult {
 
 /// An Application that cannot be parsed has none, and its snapshot says why.
 pub fn read_details(json: &str) -> Details {
-    let status = serde_json::from_str::<Application>(json).unwrap_or_default().status;
+    let Application { spec, status } = serde_json::from_str(json).unwrap_or_default();
     let revisions = |entry: &HistoryEntry| one_or_many(Some(&entry.revision), &entry.revisions).to_vec();
-    Details { symptoms: symptoms(&status), deployed: status.history.iter().map(revisions).collect() }
+    let replaces = spec.sync_policy.sync_options.iter().any(|option| option == REPLACE);
+    let gates = status.resources.iter().filter(|resource| replaces && resource.kind == "WaveGate");
+    Details {
+        symptoms: symptoms(&status),
+        deployed: status.history.iter().map(revisions).collect(),
+        replaced_gates: gates.map(|gate| GateKey::new(&*gate.namespace, &*gate.name)).collect(),
+    }
 }
 
 fn symptoms(Status { resources, operation_state, .. }: &Status) -> Vec<Symptom> {

@@ -18,7 +18,7 @@ mod tests;
 mod wire;
 
 pub use application::read_application;
-pub use details::{Details, Symptom, read_details};
+pub use details::{Details, REPLACE, SYNC_OPTIONS, Symptom, read_details};
 pub use metadata::{DEFAULT_TRACKING_LABEL, SYNC_WAVE};
 pub use patch::{PatchError, force_patch, needs_live_object, patch_for};
 pub use project::{SETTINGS, read_global_projects, read_project};

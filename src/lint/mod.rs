@@ -10,6 +10,7 @@ mod numbers;
 mod policy;
 mod pruning;
 mod references;
+mod replacing;
 mod report;
 mod rule;
 mod schema;
@@ -35,6 +36,7 @@ pub fn check(repository: &Repository) -> Vec<Finding> {
     namespaces::check(repository, &mut report);
     ungated::check(repository, &mut report);
     gates::check(repository, &mut report);
+    replacing::check(repository, &mut report);
     sorted(report.findings)
 }
 

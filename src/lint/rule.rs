@@ -38,6 +38,7 @@ rules! {
     GateMember "gate-member",
     GateLabel "gate-label",
     GateName "gate-name",
+    GateReplaced "gate-replaced",
     Unreadable "unreadable",
     Unrendered "unrendered",
     Unexpanded "unexpanded",

@@ -3,10 +3,10 @@
 use std::fmt;
 
 use super::{Node, Place, SYNC_WAVE};
+use crate::argocd::SYNC_OPTIONS;
 
 pub const HOOK: &str = "argocd.argoproj.io/hook";
 pub const HELM_HOOK: &str = "helm.sh/hook";
-const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Phase {

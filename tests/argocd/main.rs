@@ -33,6 +33,7 @@ mod owners;
 mod pacing;
 mod progress;
 mod quiet_watch;
+mod replaced_gate;
 mod reporting;
 mod requests;
 mod requires;

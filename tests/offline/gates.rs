@@ -37,6 +37,22 @@ fn gate_invalid_finds_what_only_the_controller_refuses() {
 }
 
 #[test]
+fn gate_replaced() {
+    let under =
+        |parent: &serde_json::Value, gate| Repo::of(std::slice::from_ref(parent)).with("root/gate.yaml", &[gate]);
+    let replacing = app("root").set("spec/syncPolicy/syncOptions", json!(["PruneLast=true", "Replace=true"]));
+    let found = under(&replacing, gate(json!({}))).expect("gate-replaced", &["warning"]);
+    assert!(found.contains("Application root syncs WaveGate shop") && found.contains("`suspend: true`"), "{found}");
+    let by_itself = gate(json!({})).annotated("argocd.argoproj.io/sync-options", "Force=true, Replace=true");
+    Repo::of(&[by_itself]).expect("gate-replaced", &["warning"]);
+
+    under(&app("root"), gate(json!({}))).expect("gate-replaced", &[]);
+    under(&replacing, deployment("api")).with("other/gate.yaml", &[gate(json!({}))]).expect("gate-replaced", &[]);
+    let silenced = replacing.annotated("wavegate.io/lint-ignore", "gate-replaced");
+    under(&silenced, gate(json!({}))).expect("gate-replaced", &[]);
+}
+
+#[test]
 fn the_examples_pass() {
     let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples");
     let names = std::fs::read_dir(&examples).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());

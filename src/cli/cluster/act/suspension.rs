@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::steps::{ANSWER, describe_operation, end_dry_run, terminate};
 use crate::api::{READY, Reason, Suspension, keys};
+use crate::argocd::{REPLACE, SYNC_OPTIONS};
 use crate::cli::cluster::client::{Cluster, Resource, poll};
 use crate::cli::cluster::failure::{Exit, Failure, Refusal, Result};
 use crate::cli::cluster::mirror::Mirror;
@@ -138,20 +139,22 @@ impl Suspend {
             check_members(&look(&cluster, &key).await?, &key, &applications)?;
         }
         let entry = Suspension { by: cluster.user().await?, reason: self.reason, applications };
-        edit(&cluster, &key, self.dry_run, |entries| with(entries, &entry)).await?;
+        let (gate, _) = edit(&cluster, &key, self.dry_run, |entries| with(entries, &entry)).await?;
         let verb = if self.dry_run { "Would suspend" } else { "Suspended" };
         say(format!("{verb} in {key}: {}", describe_suspension(&entry)))?;
+
+        // The suspension stands, whatever follows.
+        let snapshot = if self.dry_run { look(&cluster, &key).await } else { look_once_noticed(&cluster, &key).await };
+        risk_of_loss(&gate, snapshot.as_ref().ok()).into_iter().for_each(warn);
         if self.dry_run {
             return end_dry_run();
         }
-
-        // The suspension stands, whatever follows.
-        let running = match running_syncs(&cluster, &key, &entry).await {
+        let running = match snapshot {
             Err(failure) if !self.terminate => {
                 warn(format!("cannot tell which syncs are running: {failure}"));
                 return Ok(Exit::Done);
             }
-            result => result?,
+            result => running_syncs(&result?, &key, &entry),
         };
         if self.terminate {
             return terminate_all(&cluster, &key, &running).await;
@@ -167,20 +170,33 @@ impl Suspend {
 }
 
 /// Looks once the controller has had time to notice, since until then it may start more.
-async fn running_syncs(cluster: &Cluster, key: &GateKey, entry: &Suspension) -> Result<Vec<App>> {
+async fn look_once_noticed(cluster: &Cluster, key: &GateKey) -> Result<Snapshot> {
     let has_noticed =
         |gate: &Gate| gate.status.condition(READY).is_some_and(|ready| ready.reason == Reason::Suspended.as_str());
     poll(ANSWER / 5, async || Ok(has_noticed(&cluster.gate(key).await?).then_some(()))).await?;
-    let snapshot = look(cluster, key).await?;
+    look(cluster, key).await
+}
+
+/// A sync that replaces the gate drops the annotation, and members then sync with nobody having resumed them.
+fn risk_of_loss(gate: &Gate, snapshot: Option<&Snapshot>) -> Option<String> {
+    let mut options = gate.annotations.get(SYNC_OPTIONS).into_iter().flat_map(|options| options.split(','));
+    let parents = snapshot.iter().flat_map(|snapshot| &snapshot.details);
+    let parent = parents.filter(|(_, it)| it.replaced_gates.contains(&gate.key)).map(|(parent, _)| parent).min();
+    let cause = match parent {
+        Some(parent) => format!("Application {parent} syncs this gate with {REPLACE}, so its next sync"),
+        None if options.any(|option| option.trim() == REPLACE) => {
+            format!("this gate has the sync option {REPLACE}, so the next sync of it")
+        }
+        None => return None,
+    };
+    Some(format!("{cause} ends the suspension. For one that holds, commit `suspend: true` to the gate's spec in Git"))
+}
+
+fn running_syncs(snapshot: &Snapshot, key: &GateKey, entry: &Suspension) -> Vec<App> {
     snapshot.application_scope.gap("Applications").into_iter().for_each(warn);
     let is_meant = |key: &Key| entry.applications.is_empty() || entry.applications.iter().any(|it| key.is_called(it));
     let is_ours = |app: &App| app.active_operation().is_some_and(|operation| operation.stamp().is_some());
-    Ok(snapshot
-        .catalog
-        .members_of(key)
-        .filter(|app| is_meant(&app.key) && is_ours(app))
-        .map(|it| (**it).clone())
-        .collect())
+    snapshot.catalog.members_of(key).filter(|app| is_meant(&app.key) && is_ours(app)).map(|it| (**it).clone()).collect()
 }
 
 async fn terminate_all(cluster: &Cluster, gate: &GateKey, running: &[App]) -> Result<Exit> {
