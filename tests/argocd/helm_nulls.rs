@@ -82,6 +82,7 @@ fn a_null_holds_through_a_sync_hooks_a_heal_and_a_rollback_with_one_source_and_s
     scene.judge.wait(1);
     assert_no_default("a sync");
     scene.wait(1);
+    assert_no_default("a resumed sync");
     let first = names::<4>(&scene).map(|name| shown(&lab, &name));
     assert_eq!([&first[0], &first[1]], [&first[3]; 2], "the values are those of Argo CD's own sync");
     assert!(first[2].contains("2Gi") && first[2].contains("'hosts'") && first[2].contains("'tag':2"), "{}", first[2]);
