@@ -24,6 +24,10 @@ struct Share {
 pub type Verdict = (GateKey, Option<String>);
 
 impl Allowances {
+    pub fn namespace_count(&self) -> usize {
+        self.namespaces.len()
+    }
+
     /// Returns the verdicts that this changes. The gate's own counts as changed if it is a refusal.
     pub fn put(&mut self, gate: &GateKey, created: Timestamp, size: Size) -> Vec<Verdict> {
         let shares = self.namespaces.entry(gate.namespace.clone()).or_default();

@@ -22,6 +22,10 @@ use crate::engine::layout::Scope;
 use crate::engine::layout::budget::{self, Size};
 use crate::model::{App, Catalog, Fence, GateKey, Key, Kind, Projects, Term, TermId};
 
+/// After this long, the remaining gates find out for themselves whether an Application concerns them, at their own
+/// namespace's expense.
+const LONGEST_SIFTING: Duration = Duration::from_millis(20);
+
 /// One watch. None in place of a namespace stands for the whole cluster.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Feed {
@@ -109,6 +113,11 @@ impl Index {
         self.has_listed
     }
 
+    /// Whether more than one namespace has gates.
+    pub fn has_several_namespaces(&self) -> bool {
+        self.allowances.namespace_count() > 1
+    }
+
     pub fn stop(&mut self) {
         self.is_stopping = true;
     }
@@ -170,8 +179,10 @@ impl Index {
         let mut gates: BTreeSet<GateKey> =
             terms.flat_map(|term| self.interested(Interest::Watches(term))).cloned().collect();
         if let Some(app) = new {
+            let deadline = Instant::now() + LONGEST_SIFTING;
             let could_hold = |gate: &&GateKey| {
-                self.gates.get(*gate).and_then(|entry| entry.run.as_ref()).is_some_and(|run| run.state.could_hold(app))
+                let run = self.gates.get(*gate).and_then(|entry| entry.run.as_ref());
+                run.is_some_and(|run| Instant::now() > deadline || run.state.could_hold(app))
             };
             let seekers = Term::all_of(app).flat_map(|term| self.interested(Interest::Seeks(term)));
             gates.extend(seekers.filter(could_hold).cloned());

@@ -5,6 +5,7 @@ mod api;
 mod apply;
 mod catch_up;
 mod events;
+mod fairness;
 mod gates;
 mod http;
 mod index;
@@ -32,8 +33,10 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 use tracing::info;
 
-use self::api::Writer;
+use self::api::{ApiError, Writer};
 use self::events::Events;
+use self::fairness::Fairness;
+use self::gates::{Head, key_of};
 use self::index::Index;
 use self::lease::{Elector, Leadership};
 use self::metrics::Metrics;
@@ -91,6 +94,7 @@ struct Context {
     writer: Writer,
     leadership: Arc<Leadership>,
     index: Mutex<Index>,
+    fairness: Fairness,
     events: Events,
     metrics: Metrics,
 }
@@ -148,6 +152,7 @@ fn start(settings: Settings, client: Client, listener: TcpListener) -> (Arc<Cont
     let context = Arc::new(Context {
         index: Mutex::new(Index::new(catalog, wake)),
         writer: Writer::new(client.clone(), leadership.clone()),
+        fairness: Fairness::default(),
         metrics: Metrics::default(),
         settings,
         client,
@@ -173,6 +178,20 @@ fn start(settings: Settings, client: Client, listener: TcpListener) -> (Arc<Cont
     // Every trigger comes through the index, which alone knows which gates an Application concerns.
     let config = controller::Config::default().concurrency(GATES_AT_ONCE);
     let controller = Controller::for_stream(stream::pending(), store).with_config(config).reconcile_on(woken);
-    tasks.spawn(controller.run(reconcile::reconcile, reconcile::retry, context.clone()).for_each(|_| async {}));
+    tasks.spawn(controller.run(reconcile_fairly, reconcile::retry, context.clone()).for_each(|_| async {}));
     (context, tasks)
+}
+
+async fn reconcile_fairly(gate: Arc<Head>, context: Arc<Context>) -> Result<controller::Action, ApiError> {
+    let key = key_of(&*gate);
+    let (has_rivals, is_first) = {
+        let mut index = context.index.lock();
+        (index.has_several_namespaces(), index.run_of(&key).is_none())
+    };
+    let turn = reconcile::reconcile(gate, context.clone());
+    if !has_rivals {
+        return turn.await;
+    }
+    let taken = context.fairness.take(&key.namespace, is_first, turn).await;
+    taken.unwrap_or_else(|wait| Ok(controller::Action::requeue(wait)))
 }

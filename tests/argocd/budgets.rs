@@ -1,5 +1,6 @@
 //! The largest gates that one team can write, beside another team's small one.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use serde_json::{Value, json};
@@ -133,6 +134,35 @@ fn requirements_in_more_namespaces_than_there_are_watches_are_all_followed() {
     scene.wait(1);
 
     let watches = lab.controller_requests().into_iter().filter(|it| it.resource == "gadgets" && it.verb == "watch");
-    let watched: std::collections::BTreeSet<String> = watches.map(|request| request.namespace).collect();
+    let watched: BTreeSet<String> = watches.map(|request| request.namespace).collect();
     assert_eq!(watched.len(), 32, "{watched:?}");
+}
+
+#[test]
+fn a_namespace_whose_gates_are_slow_to_match_keeps_no_other_waiting() {
+    let lab = lab::exclusive();
+    lab.stop_controllers();
+    let theirs = lab.namespace("slow");
+    for number in 0..10 {
+        let source = json!({"repoURL": "git://127.0.0.1/none", "path": "."});
+        let mut app = lab::application(&format!("app-{number}"), source, &"a".repeat(63));
+        app["metadata"]["namespace"] = theirs.as_str().into();
+        app["metadata"]["annotations"] = json!({"argocd.argoproj.io/skip-reconcile": "true"});
+        lab.apply(&app);
+    }
+    let wave = json!({"name": "w", "namespaces": vec!["*a".repeat(60) + "*b*"; 150]});
+    for number in 0..200 {
+        lab.apply(&GATE.object(&theirs, &format!("g{number}"), json!({"spec": {"waves": [wave]}})));
+    }
+    let served = || {
+        let writes = lab.controller_requests().into_iter().filter(|it| it.namespace == theirs && it.verb == "patch");
+        writes.map(|request| request.name).collect::<BTreeSet<_>>().len()
+    };
+    lab.start_controller("main");
+    lab.wait("the controller to take them up", || served() > 0);
+    let (mut scene, _) = ladder::<2>(&lab, "small");
+    scene.members.iter_mut().for_each(|member| member.ready_after = 0.0);
+    scene.installed().judge.assert_in_order();
+    assert!(served() < 200, "the small gate had to wait for them all");
+    assert!(!lab.controller().log().contains("the Lease cannot be"), "{}", lab.controller().log());
 }
