@@ -1,6 +1,6 @@
 //! The layout, and how it is built from a gate's rules and the catalog.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::budget;
 use super::family::Family;
@@ -145,7 +145,12 @@ impl Layout {
         };
         for wave in &mut self.waves {
             wave.slots.sort_by_key(|slot| &family.apps[*slot].key);
-            wave.places = wave.slots.iter().map(|slot| place_of(*slot)).collect::<BTreeSet<_>>().into_iter().collect();
+            wave.places = wave.slots.iter().map(|slot| place_of(*slot)).collect();
+            wave.places.sort_unstable();
+            wave.places.dedup();
+            // Most waves are small, and their spare room adds up.
+            wave.places.shrink_to_fit();
+            wave.slots = wave.slots.to_vec();
             for slot in &wave.slots {
                 self.slots[*slot].place = wave.places.binary_search(&place_of(*slot)).unwrap_or_default();
             }
