@@ -1,28 +1,10 @@
-//! The model's objects, and the snapshots that a watch shows of them.
+//! The model's Applications and ApplicationSets, and what they deploy.
 
-use std::sync::Arc;
+use std::collections::VecDeque;
 
-use super::git::Seq;
-use super::scenario::{Object, Role, Scenario, WAVE_LABEL};
-use super::world::{Millis, time};
-use crate::model::*;
-
-/// What an Application syncs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Source {
-    pub spec: Seq,
-    pub revision: Seq,
-}
-
-impl Source {
-    fn content(self) -> Digest {
-        Digest::of([self.spec.to_be_bytes(), self.revision.to_be_bytes()])
-    }
-
-    pub fn of(target: &Target) -> Self {
-        Self { spec: target.sources.parse().unwrap(), revision: target.revisions[0].value.parse().unwrap() }
-    }
-}
+use super::clock::{Millis, SECOND};
+use super::git::{Content, Seq, Source};
+use crate::model::{ChildState, Health, OperationState, Origin, Purpose};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Status {
@@ -36,12 +18,14 @@ pub struct Status {
     pub compared_at: Millis,
 }
 
+/// An operation. A person's selective sync has the purpose `Heal`, since it does the same.
 #[derive(Clone, Debug)]
 pub struct Sync {
     pub origin: Origin,
     pub purpose: Purpose,
     pub source: Source,
     pub prunes: bool,
+    pub is_dry_run: bool,
     pub state: OperationState,
     pub has_applied: bool,
     pub started_at: Option<Millis>,
@@ -49,43 +33,51 @@ pub struct Sync {
     pub next_at: Option<Millis>,
 }
 
-/// An Application or ApplicationSet in the API server.
-#[derive(Clone, Default)]
-pub struct Stored {
-    pub version: u64,
-    pub spec: Seq,
-    pub refresh_asked: bool,
-    pub status: Option<Status>,
-    pub sync: Option<Sync>,
-    pub history: Vec<(Source, Millis)>,
-}
+impl Sync {
+    pub fn new(origin: Origin, purpose: Purpose, source: Source, prunes: bool) -> Self {
+        Self {
+            origin,
+            purpose,
+            source,
+            prunes,
+            is_dry_run: false,
+            state: OperationState::Queued,
+            has_applied: false,
+            started_at: None,
+            finished_at: None,
+            next_at: None,
+        }
+    }
 
-/// What an Application has deployed.
-#[derive(Clone, Debug, Default)]
-pub struct Workload {
-    /// The versions of its manifest and of the spec that rendered it.
-    pub state: Option<(Seq, Seq)>,
-    pub ready_at: Option<Millis>,
-    pub dip: Option<(Millis, Millis)>,
-    pub has_drifted: bool,
-    pub has_extra: bool,
-    /// Its hook has yet to succeed.
-    pub is_unfinished: bool,
-}
+    pub fn is_ours(&self) -> bool {
+        matches!(self.origin, Origin::Ours(_))
+    }
 
-impl Workload {
-    pub fn is_ready(&self, now: Millis) -> bool {
-        self.ready_at.is_some_and(|at| at <= now) && self.dip.is_none_or(|(_, end)| end <= now)
+    pub fn is_manual(&self) -> bool {
+        matches!(self.origin, Origin::Manual { .. })
     }
 }
 
-pub fn key(scenario: &Scenario, object: usize) -> Key {
-    let kind = if scenario.objects[object].role == Role::Set { Kind::ApplicationSet } else { Kind::Application };
-    Key::new(kind, "argocd", &scenario.name(object))
+/// An entry of `status.history`.
+#[derive(Clone, Copy)]
+pub struct Deployment {
+    pub id: i64,
+    pub source: Source,
+    pub at: Millis,
 }
 
-fn whole_seconds(at: Millis) -> Option<jiff::Timestamp> {
-    Some(time(at / 1000 * 1000))
+/// An Application or ApplicationSet in the API server.
+#[derive(Clone, Default)]
+pub struct Stored {
+    pub uid: u64,
+    pub version: u64,
+    pub spec: Seq,
+    pub refresh_asked: bool,
+    /// It is being deleted, and will be gone then.
+    pub gone_at: Option<Millis>,
+    pub status: Option<Status>,
+    pub sync: Option<Sync>,
+    pub history: VecDeque<Deployment>,
 }
 
 impl Stored {
@@ -93,94 +85,93 @@ impl Stored {
         self.sync.as_ref().is_some_and(|sync| sync.finished_at.is_none())
     }
 
-    pub fn snapshot(&self, scenario: &Scenario, index: usize) -> App {
-        let object = &scenario.objects[index];
-        let spec = Digest::of([self.spec.to_be_bytes()]);
-        let status = self.status.as_ref();
-        App {
-            version: self.version,
-            shape: self.shape(scenario, index),
-            refresh_pending: self.refresh_asked,
-            project: "default".into(),
-            policy: Policy { prune: true, self_heal: true, ..Policy::default() },
-            spec,
-            comparison: match status {
-                _ if object.role == Role::Set => Comparison::Generated,
-                Some(status) if status.has_error => Comparison::Failed("cannot render".into()),
-                Some(status) if status.source.spec == self.spec => {
-                    Comparison::Done(compared(status, spec, object.repo))
-                }
-                _ => Comparison::Pending,
-            },
-            health: status.map_or(Health::Unknown, |status| status.health),
-            health_since: status.and_then(|status| whole_seconds(status.health_since)),
-            operation: self.sync.as_ref().map(|sync| Box::new(operation(sync))),
-            history: self.history.last().map(|(source, at)| History {
-                oldest_id: 0,
-                newest_id: self.history.len() as i64 - 1,
-                newest_content: source.content(),
-                newest_at: whole_seconds(*at),
-                has_present: self.history.iter().any(|(past, _)| status.is_some_and(|it| it.source == *past)),
-            }),
-            ..App::new(key(scenario, index))
-        }
+    pub fn health(&self) -> Health {
+        self.status.as_ref().map_or(Health::Unknown, |status| status.health)
     }
 
-    fn shape(&self, scenario: &Scenario, index: usize) -> Shape {
-        let object = &scenario.objects[index];
-        // A number on a root would lead the paths of its children, and set them apart from the other members.
-        let is_numbered = |object: &&Object| object.role == Role::Workload || !scenario.spec.waves.is_empty();
-        let wave_of = |object: usize| Some(&scenario.objects[object]).filter(is_numbered)?.wave.map(|wave| wave as i64);
-        let listed = self.status.iter().flat_map(|status| &status.children);
-        let mut children: Vec<Child> = listed
-            .map(|(child, state)| Child {
-                key: key(scenario, *child),
-                state: *state,
-                sync_wave: wave_of(*child).unwrap_or(0),
-            })
-            .collect();
-        children.sort_by(|a, b| a.key.cmp(&b.key));
-        Shape {
-            labels: object.wave.iter().map(|wave| (WAVE_LABEL.into(), wave.to_string().into())).collect(),
-            gate: object.is_member.then(|| GateKey::new("argocd", "gate")),
-            sync_wave: wave_of(index).map_or(SyncWave::Absent, SyncWave::Number),
-            destination: Destination { namespace: scenario.name(index).into(), ..Destination::default() },
-            claim: match object.owner.map(|owner| (scenario.objects[owner].role, scenario.name(owner).into())) {
-                Some((Role::Set, name)) => Claim { set: Some((name, Digest::default())), ..Claim::default() },
-                parent => Claim { annotation: parent.map(|(_, name)| name), ..Claim::default() },
-            },
-            children: children.into(),
-            children_incomplete: self.status.is_none(),
-            ..Shape::default()
-        }
+    /// Its status, if that is about its spec and has no error.
+    pub fn sound_status(&self) -> Option<&Status> {
+        self.status.as_ref().filter(|status| status.source.spec == self.spec && !status.has_error)
+    }
+
+    pub fn add_to_history(&mut self, source: Source, at: Millis, limit: usize) {
+        let id = self.history.back().map_or(0, |last| last.id + 1);
+        self.history.push_back(Deployment { id, source, at });
+        self.history.drain(..self.history.len().saturating_sub(limit));
     }
 }
 
-fn compared(status: &Status, spec: Digest, repo: usize) -> Compared {
-    let revision = Revision { head: Digest::of([[repo as u8]]), value: status.source.revision.to_string().into() };
-    let sources = status.source.spec.to_string().into();
-    Compared {
-        target: Arc::new(Target::new(spec, Digest::default(), status.source.content(), [revision].into(), sources)),
-        at: whole_seconds(status.compared_at),
-        diff: Diff {
-            changed: status.differs.then(|| "Deployment app".into()),
-            leftovers: status.has_leftover.then(|| Digest::of(["extra"])),
-            only_leftovers: false,
-        },
+/// Being ready for `up` and unready for `down`, by turns.
+#[derive(Clone, Copy, Debug)]
+pub struct Flapping {
+    pub from: Millis,
+    pub until: Millis,
+    pub up: Millis,
+    pub down: Millis,
+}
+
+impl Flapping {
+    pub fn for_ever(from: Millis) -> Self {
+        Self { from, until: Millis::MAX, up: 12 * SECOND, down: 3 * SECOND }
+    }
+
+    fn is_down(&self, now: Millis) -> bool {
+        (self.from..self.until).contains(&now) && (now - self.from) % (self.up + self.down) >= self.up
+    }
+
+    fn next_turn(&self, now: Millis) -> Millis {
+        let into = now.saturating_sub(self.from) % (self.up + self.down);
+        let round = now.max(self.from) - into;
+        (round + self.up + if into < self.up { 0 } else { self.down }).min(self.until)
     }
 }
 
-fn operation(sync: &Sync) -> Operation {
-    Operation {
-        origin: sync.origin.clone(),
-        state: sync.state,
-        content: Some(sync.source.content()),
-        partial: matches!(sync.purpose, Purpose::Heal | Purpose::Prune),
-        prunes: sync.prunes,
-        skips_hooks: sync.purpose == Purpose::Rollback,
-        dry_run: false,
-        message: if sync.state == OperationState::Failed { "a task failed" } else { "" }.into(),
-        started_at: sync.started_at.and_then(whole_seconds),
-        finished_at: sync.finished_at.and_then(whole_seconds),
+/// What an Application has deployed.
+#[derive(Clone, Debug, Default)]
+pub struct Workload {
+    pub content: Option<Content>,
+    pub ready_at: Option<Millis>,
+    pub dip: Option<(Millis, Millis)>,
+    pub flapping: Option<Flapping>,
+    pub has_drifted: bool,
+    pub has_extra: bool,
+    /// The hook of a sync of ours has yet to succeed.
+    pub is_unfinished: bool,
+}
+
+impl Workload {
+    pub fn is_ready(&self, now: Millis) -> bool {
+        self.ready_at.is_some_and(|at| at <= now)
+            && self.dip.is_none_or(|(_, end)| end <= now)
+            && !self.flapping.is_some_and(|flapping| flapping.is_down(now))
     }
+
+    /// When its readiness may next change by itself.
+    pub fn next_turn(&self, now: Millis) -> Option<Millis> {
+        let turns = [self.ready_at, self.dip.map(|(_, end)| end), self.flapping.map(|it| it.next_turn(now))];
+        turns.into_iter().flatten().filter(|at| *at > now).min()
+    }
+}
+
+/// How far a comparison looks for the revision.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Depth {
+    /// The one in its status, after a change of the live state.
+    Recent,
+    Cached,
+    Fresh,
+}
+
+/// What Argo CD's controller keeps in memory for one object.
+#[derive(Clone, Default)]
+pub struct Comparer {
+    pub queued: Option<(Depth, Millis)>,
+    /// What it has read, whether a refresh was asked for then, and when it will write.
+    pub running: Option<(Status, bool, Millis)>,
+    pub next_poll: Millis,
+    /// The health that was last reported to it.
+    pub was_ready: bool,
+    pub has_lied: bool,
+    /// Its cache has buried the last write, so it does nothing before the next write, poll or change of health.
+    pub is_blind: bool,
 }

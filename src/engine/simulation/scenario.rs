@@ -1,9 +1,9 @@
-//! The fixed facts of one history: the Applications, their owners, and the gate.
+//! The fixed facts of one history: the Applications, their owners, and the gate as it is at first.
 
-use fastrand::Rng;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::{Value, json};
 
+use super::features::Features;
 use crate::api::WaveGateSpec;
 
 pub const WAVE_LABEL: &str = "wave";
@@ -18,10 +18,10 @@ pub enum Role {
     Set,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Object {
     pub role: Role,
-    /// None for an owner that no wave holds.
+    /// The number in its sync-wave, label, namespace and cluster. None for an owner that no wave holds.
     pub wave: Option<usize>,
     pub is_member: bool,
     pub repo: usize,
@@ -30,6 +30,10 @@ pub struct Object {
     pub has_hook: bool,
     /// A later commit adds it.
     pub is_late: bool,
+    /// A commit may delete it.
+    pub is_temporary: bool,
+    /// Its spec names the commit that was the head when the spec was written.
+    pub is_pinned: bool,
 }
 
 impl Object {
@@ -42,11 +46,17 @@ impl Object {
             owner: None,
             has_hook: false,
             is_late: false,
+            is_temporary: false,
+            is_pinned: false,
         }
     }
 
     pub fn owner(role: Role) -> Self {
         Self { role, wave: None, is_member: false, ..Self::member(0) }
+    }
+
+    pub fn comes_or_goes(&self) -> bool {
+        self.is_late || self.is_temporary
     }
 }
 
@@ -55,12 +65,19 @@ pub struct Scenario {
     /// An owner comes before its children.
     pub objects: Vec<Object>,
     pub spec: WaveGateSpec,
+    pub features: Features,
     pub is_installed: bool,
     /// A deny window is active for the first 20 s of every second minute.
     pub has_window: bool,
+    /// Every Application's `revisionHistoryLimit`.
+    pub history_limit: usize,
 }
 
 impl Scenario {
+    pub fn new(objects: Vec<Object>, spec: WaveGateSpec) -> Self {
+        Self { objects, spec, features: Features::default(), is_installed: true, has_window: false, history_limit: 10 }
+    }
+
     /// Installed members, by their waves. `waves` has the fields to add to each wave.
     pub fn of(members: &[usize], mut spec: Value, waves: &[Value]) -> Self {
         let count = members.iter().max().map_or(0, |top| top + 1);
@@ -70,65 +87,7 @@ impl Scenario {
             wave
         };
         spec["waves"] = (0..count).map(wave).collect();
-        let objects = members.iter().copied().map(Object::member).collect();
-        Self { objects, spec: serde_json::from_value(spec).unwrap(), is_installed: true, has_window: false }
-    }
-
-    pub fn random(rng: &mut Rng) -> Self {
-        let (repos, waves) = (rng.usize(1..=2), rng.usize(2..=4));
-        let mut objects = random_owners(rng, repos);
-        let owners = objects.len();
-        // A parent that is a member takes the lowest wave for itself.
-        let first = usize::from(objects.iter().any(|owner| owner.is_member));
-        for wave in first..first + waves {
-            for _ in 0..rng.usize(1..=3) {
-                let is_member = wave > 0 || rng.u8(..5) > 0;
-                let owner = (owners > 0 && rng.u8(..6) > 0).then(|| rng.usize(..owners));
-                let has_hook = is_member && rng.u8(..4) == 0;
-                objects.push(Object { is_member, repo: rng.usize(..repos), owner, has_hook, ..Object::member(wave) });
-            }
-        }
-        // A new Application is seen coming only under an owner that the gate already knows from as low a wave. Where
-        // the gate cannot place it by its number, a sibling has to show which wave that number stands for.
-        let (selects, settled) = (rng.u8(..3) == 0, objects.len());
-        for _ in 0..rng.usize(..=2) {
-            let sibling = objects[rng.usize(owners..settled)].clone();
-            let wave = sibling.wave.map(|lowest| if selects { lowest } else { rng.usize(lowest..first + waves) });
-            if sibling.owner.is_some() && sibling.is_member {
-                objects.push(Object { is_late: true, wave, ..sibling });
-            }
-        }
-
-        let is_plain = rng.bool();
-        let mut sometimes =
-            |one_in: u8, value: Value| if !is_plain && rng.u8(..one_in) == 0 { value } else { Value::Null };
-        let fields: Vec<Value> = (0..first + waves)
-            .map(|_| {
-                let requirement = json!([{"apiVersion": "v1", "kind": "Node", "name": "n", "condition": "Ready"}]);
-                json!({
-                    "soak": sometimes(5, json!("15s")),
-                    "maxParallel": sometimes(4, json!(1)),
-                    "approval": sometimes(5, json!("Manual")),
-                    "requires": sometimes(8, requirement).as_array().cloned().unwrap_or_default(),
-                })
-            })
-            .collect();
-        let spec = json!({
-            "pruneOrder": sometimes(2, json!("AfterAllWaves")),
-            "onFailure": sometimes(3, json!("Rollback")),
-            "defaults": {"timeout": sometimes(3, json!("60s")), "maxParallel": sometimes(8, json!("70%"))},
-        });
-        let has_window = !sometimes(8, json!(true)).is_null();
-
-        let mut scenario = Self::of(&[first + waves - 1], spec, &fields);
-        let is_flat = objects[..owners].iter().all(|owner| owner.owner.is_none() || owner.role == Role::Set);
-        if is_plain && is_flat && objects[owners..].iter().all(|object| object.is_member) && rng.bool() {
-            scenario.spec.waves.clear();
-        } else if selects {
-            scenario.select_by_label();
-        }
-        let is_installed = rng.u8(..5) > 0;
-        Self { objects, is_installed, has_window, ..scenario }
+        Self::new(members.iter().copied().map(Object::member).collect(), serde_json::from_value(spec).unwrap())
     }
 
     /// Has the waves match a label, which a parent's status does not show, in place of the sync-wave, which it does.
@@ -152,30 +111,31 @@ impl Scenario {
         (0..self.objects.len()).filter(move |child| self.objects[*child].owner == Some(owner))
     }
 
+    pub fn is_workload(&self, object: usize) -> bool {
+        self.objects[object].role == Role::Workload
+    }
+
     pub fn workloads(&self) -> impl Iterator<Item = usize> + Clone {
-        (0..self.objects.len()).filter(|object| self.objects[*object].role == Role::Workload)
+        (0..self.objects.len()).filter(|object| self.is_workload(*object))
+    }
+
+    /// The workloads that the gate syncs.
+    pub fn members(&self) -> impl Iterator<Item = usize> + Clone {
+        self.workloads().filter(|object| self.objects[*object].is_member)
+    }
+
+    pub fn has_member_parent(&self) -> bool {
+        self.objects.iter().any(|object| object.is_member && object.role != Role::Workload)
+    }
+
+    /// The repository that holds its spec.
+    pub fn owners_repo(&self, object: usize) -> Option<usize> {
+        self.objects[object].owner.map(|owner| self.objects[owner].repo)
     }
 
     pub fn describe(&self) -> String {
         let lines = self.objects.iter().enumerate().map(|(index, object)| format!("{} {object:?}\n", self.name(index)));
-        let spec = serde_json::to_string(&self.spec).unwrap();
-        format!("{}{spec} installed={} window={}", lines.collect::<String>(), self.is_installed, self.has_window)
+        let (lines, spec) = (lines.collect::<String>(), serde_json::to_string(&self.spec).unwrap());
+        format!("{lines}{spec}\n{:?} revisionHistoryLimit={}", self.features, self.history_limit)
     }
-}
-
-fn random_owners(rng: &mut Rng, repos: usize) -> Vec<Object> {
-    let (plain, lua) = (Role::Parent { lua: false }, Role::Parent { lua: true });
-    let mut owner =
-        |role: Role, above: Option<usize>| Object { repo: rng.usize(..repos), owner: above, ..Object::owner(role) };
-    let shapes = [
-        vec![],
-        vec![owner(plain, None)],
-        vec![owner(lua, None)],
-        vec![owner(Role::Set, None), owner(Role::Set, None)],
-        vec![owner(plain, None), owner(plain, Some(0)), owner(Role::Set, Some(1))],
-        vec![owner(plain, None), owner(Role::Set, Some(0)), owner(plain, None)],
-        vec![Object { wave: Some(0), is_member: true, ..owner(plain, None) }],
-        vec![Object { wave: Some(0), is_member: true, ..owner(lua, None) }],
-    ];
-    shapes[rng.usize(..shapes.len())].clone()
 }

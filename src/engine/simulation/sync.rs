@@ -1,145 +1,134 @@
 //! Argo CD's operations.
 
-use super::argo::Depth;
-use super::objects::{Source, Sync};
+use super::clock::{Millis, SECOND};
+use super::cluster::{Cluster, News};
+use super::objects::{Depth, Flapping, Sync};
+use super::owners;
 use super::scenario::Role;
-use super::world::{Millis, SECOND, World};
+use super::story::say;
 use crate::model::{Health, OperationState, Origin, Purpose};
 
-/// Children turn Degraded after their progress deadline, and that fails a parent that waits for them.
+/// A workload turns Degraded after this. That fails a parent that waits for it, and makes a person end their sync.
 const PROGRESS_DEADLINE: Millis = 90 * SECOND;
 
-impl World {
-    pub fn set_operation(&mut self, index: usize, origin: Origin, purpose: Purpose, source: Source, prunes: bool) {
-        let (state, next_at) = (OperationState::Queued, Some(self.soon()));
-        let sync = Sync {
-            origin,
-            purpose,
-            source,
-            prunes,
-            state,
-            has_applied: false,
-            started_at: None,
-            finished_at: None,
-            next_at,
-        };
-        self.write(index, |stored| stored.sync = Some(sync));
+/// The fence refuses it on members.
+pub fn auto_sync(cluster: &mut Cluster, index: usize) {
+    let (object, stored) = (&cluster.scenario.objects[index], cluster.stored[index].as_ref().unwrap());
+    let Some(status) = stored.sound_status().filter(|status| status.differs || status.has_leftover) else { return };
+    if !object.is_member && object.role != Role::Set && !stored.is_syncing() {
+        cluster.set_operation(index, Origin::Automated, Purpose::Sync, status.source, true);
     }
+}
 
-    /// The fence refuses it on members.
-    pub fn auto_sync(&mut self, index: usize) {
-        let (object, stored) = (&self.scenario.objects[index], self.stored[index].as_ref().unwrap());
-        let Some(status) = stored.status.as_ref().filter(|it| it.source.spec == stored.spec && !it.has_error) else {
-            return;
-        };
-        if !object.is_member
-            && object.role != Role::Set
-            && !stored.is_syncing()
-            && (status.differs || status.has_leftover)
-        {
-            self.set_operation(index, Origin::Automated, Purpose::Sync, status.source, true);
+pub fn run(cluster: &mut Cluster, index: usize) {
+    let now = cluster.now;
+    let due = cluster.sync_of(index).filter(|sync| sync.next_at.is_some_and(|at| at <= now));
+    let Some(mut sync) = due.cloned() else { return };
+    let before = sync.state;
+    sync.started_at.get_or_insert(now);
+    sync.next_at = Some(cluster.soon());
+    let is_member = cluster.scenario.objects[index].is_member;
+    sync.state = match sync.state {
+        OperationState::Terminating => OperationState::Failed,
+        OperationState::Queued => OperationState::Running,
+        _ if sync.is_dry_run => OperationState::Succeeded,
+        _ if !sync.has_applied && is_member && cluster.chance(cluster.odds.failed_sync) => {
+            sync.next_at = Some(now + 5 * SECOND);
+            let gives_up = sync.state == OperationState::Retrying;
+            cluster.needs_new_commit |= gives_up;
+            if gives_up { OperationState::Failed } else { OperationState::Retrying }
         }
+        _ if cluster.scenario.is_workload(index) => sync_workload(cluster, index, &mut sync),
+        _ => sync_parent(cluster, index, &mut sync),
+    };
+
+    if matches!(sync.state, OperationState::Succeeded | OperationState::Failed) {
+        (sync.finished_at, sync.next_at) = (Some(now), None);
+        say!(cluster, "{}'s {} {:?}", cluster.name(index), sync.purpose.as_str(), sync.state);
+        cluster.queue_comparison(index, Depth::Cached);
     }
-
-    pub fn run_sync(&mut self, index: usize) {
-        let now = self.now;
-        let due = self.stored[index].as_ref().and_then(|stored| stored.sync.as_ref());
-        let Some(mut sync) = due.filter(|sync| sync.next_at.is_some_and(|at| at <= now)).cloned() else { return };
-        let before = sync.state;
-        sync.started_at.get_or_insert(now);
-        sync.next_at = Some(self.soon());
-        let is_member = self.scenario.objects[index].is_member;
-        sync.state = match sync.state {
-            OperationState::Terminating => OperationState::Failed,
-            OperationState::Queued => OperationState::Running,
-            _ if !sync.has_applied && is_member && self.chance(self.odds.failed_sync) => {
-                sync.next_at = Some(now + 5 * SECOND);
-                let gives_up = sync.state == OperationState::Retrying;
-                self.needs_new_commit |= gives_up;
-                if gives_up { OperationState::Failed } else { OperationState::Retrying }
-            }
-            _ if self.is_workload(index) => self.sync_workload(index, &mut sync),
-            _ => self.sync_parent(index, &mut sync),
-        };
-
-        let has_ended = matches!(sync.state, OperationState::Succeeded | OperationState::Failed);
-        if has_ended {
-            (sync.finished_at, sync.next_at) = (Some(now), None);
-            self.say(format!("{}'s {} {:?}", self.scenario.name(index), sync.purpose.as_str(), sync.state));
-            self.queue_comparison(index, Depth::Cached);
-        }
-        let is_full = matches!(sync.purpose, Purpose::Sync | Purpose::Rollback);
-        let deployed = (sync.state == OperationState::Succeeded && is_full).then_some((sync.source, now));
-        if sync.state == before {
-            self.stored[index].as_mut().unwrap().sync = Some(sync);
-        } else {
-            self.write(index, |stored| {
-                stored.sync = Some(sync);
-                stored.history.extend(deployed);
-            });
-        }
+    if sync.state == before {
+        cluster.stored[index].as_mut().unwrap().sync = Some(sync);
+        return;
     }
+    let is_full = matches!(sync.purpose, Purpose::Sync | Purpose::Rollback) && !sync.is_dry_run;
+    let limit = cluster.scenario.history_limit;
+    cluster.write(index, |stored| {
+        if is_full && sync.state == OperationState::Succeeded {
+            stored.add_to_history(sync.source, now, limit);
+        }
+        stored.sync = Some(sync);
+    });
+}
 
-    fn sync_workload(&mut self, index: usize, sync: &mut Sync) -> OperationState {
-        let file = self.git.file(sync.source.revision, index).clone();
-        let runs_hook = self.scenario.objects[index].has_hook && sync.purpose == Purpose::Sync;
-        if !std::mem::replace(&mut sync.has_applied, true) {
-            let (state, workload) = (Some((file.version, sync.source.spec)), &mut self.workloads[index]);
-            if sync.purpose != Purpose::Prune {
-                if workload.state != state {
-                    (workload.state, workload.ready_at) = (state, file.ready_after.map(|wait| self.now + wait));
-                }
-                workload.has_drifted = false;
-                workload.has_extra |= file.removed_extra.is_none();
-            }
-            workload.has_extra &= !(sync.prunes && file.removed_extra.is_some());
-            if matches!(sync.purpose, Purpose::Sync | Purpose::Rollback) {
-                workload.is_unfinished = runs_hook;
-            }
-            self.note_applied(index, sync.purpose);
-            self.queue_comparison(index, Depth::Recent);
+fn apply(cluster: &mut Cluster, index: usize, sync: &Sync) {
+    let (file, now) = (*cluster.git.file(sync.source.revision, index), cluster.now);
+    let (content, workload) = (Some(cluster.git.content(sync.source, index)), &mut cluster.workloads[index]);
+    let before = workload.content;
+    if sync.purpose != Purpose::Prune {
+        if before != content {
+            (workload.content, workload.ready_at) = (content, file.ready_after.map(|wait| now + wait));
+            workload.flapping = workload.ready_at.filter(|_| file.flaps).map(Flapping::for_ever);
         }
-        if !runs_hook {
-            OperationState::Succeeded
-        } else if !self.workloads[index].is_ready(self.now) {
-            sync.next_at = Some(self.now + 3 * SECOND);
-            OperationState::Running
-        } else if sync.state != OperationState::AwaitingHook {
-            OperationState::AwaitingHook
-        } else if file.hook_fails {
-            OperationState::Failed
-        } else {
-            self.workloads[index].is_unfinished = false;
-            OperationState::Succeeded
-        }
+        workload.has_drifted = false;
+        workload.has_extra |= file.removed_extra.is_none();
     }
+    workload.has_extra &= !(sync.prunes && file.removed_extra.is_some());
+    cluster.news.push((index, News::Applied { sync: sync.clone(), before }));
+    cluster.queue_comparison(index, Depth::Recent);
+}
 
-    /// One child at a time: in any order, or with the Lua health check, wave after Healthy wave.
-    fn sync_parent(&mut self, index: usize, sync: &mut Sync) -> OperationState {
-        sync.has_applied = true;
-        let mut children = self.children_at(index, sync.source.revision);
-        self.rng.shuffle(&mut children);
-        let is_lua = self.scenario.objects[index].role == Role::Parent { lua: true };
-        let wave = |child: usize| self.scenario.objects[child].wave.filter(|_| is_lua);
-        let is_applied =
-            |child: usize| self.stored[child].as_ref().is_some_and(|it| it.spec == self.child_spec(sync.source, child));
-        let Some(next) = children.iter().copied().filter(|child| !is_applied(*child)).min_by_key(|child| wave(*child))
-        else {
-            return OperationState::Succeeded;
-        };
-        let is_healthy =
-            |child: usize| self.stored[child].iter().flat_map(|it| &it.status).any(|it| it.health == Health::Healthy);
-        if self.now < self.parents_pause_until {
-            sync.next_at = Some(self.parents_pause_until);
-        } else if children.iter().all(|child| wave(*child) >= wave(next) || is_healthy(*child)) {
-            self.deliver(sync.source, next);
-            self.queue_comparison(index, Depth::Recent);
-        } else if sync.started_at.is_some_and(|start| self.now > start + PROGRESS_DEADLINE) {
-            self.needs_new_commit |= self.scenario.objects[index].is_member;
-            return OperationState::Failed;
-        } else {
-            sync.next_at = Some(self.now + 3 * SECOND);
-        }
-        OperationState::Running
+fn sync_workload(cluster: &mut Cluster, index: usize, sync: &mut Sync) -> OperationState {
+    let runs_hook = cluster.scenario.objects[index].has_hook && sync.purpose == Purpose::Sync;
+    if !std::mem::replace(&mut sync.has_applied, true) {
+        apply(cluster, index, sync);
+        cluster.workloads[index].is_unfinished |= runs_hook && !sync.is_manual();
     }
+    let (now, workload) = (cluster.now, &mut cluster.workloads[index]);
+    if !runs_hook {
+        workload.is_unfinished &= matches!(sync.purpose, Purpose::Heal | Purpose::Prune);
+        OperationState::Succeeded
+    } else if !workload.is_ready(now) {
+        let deadline = sync.started_at.filter(|_| sync.is_manual()).map(|start| start + PROGRESS_DEADLINE);
+        // It looks every three seconds, and the looks that could find nothing new are left out.
+        let next_look = workload.next_turn(now).map(|turn| now + (turn - now).next_multiple_of(3 * SECOND));
+        sync.next_at = next_look.into_iter().chain(deadline).min();
+        if deadline.is_some_and(|at| at <= now) { OperationState::Failed } else { OperationState::Running }
+    } else if sync.state != OperationState::AwaitingHook {
+        OperationState::AwaitingHook
+    } else if cluster.git.file(sync.source.revision, index).hook_fails {
+        OperationState::Failed
+    } else {
+        workload.is_unfinished = false;
+        OperationState::Succeeded
+    }
+}
+
+/// One child at a time: in any order, or with the Lua health check, wave after Healthy wave.
+fn sync_parent(cluster: &mut Cluster, index: usize, sync: &mut Sync) -> OperationState {
+    sync.has_applied = true;
+    let mut children = owners::children_at(cluster, index, sync.source.revision);
+    cluster.rng.shuffle(&mut children);
+    let is_lua = cluster.scenario.objects[index].role == Role::Parent { lua: true };
+    let wave = |child: usize| cluster.scenario.objects[child].wave.filter(|_| is_lua);
+    let undelivered = children.iter().copied().filter(|child| !owners::is_delivered(cluster, sync.source, *child));
+    let Some(next) = undelivered.min_by_key(|child| wave(*child)).filter(|_| sync.purpose != Purpose::Prune) else {
+        if sync.prunes {
+            owners::prune(cluster, index, sync.source.revision);
+        }
+        return OperationState::Succeeded;
+    };
+    let is_healthy = |child: usize| cluster.stored[child].as_ref().is_some_and(|it| it.health() == Health::Healthy);
+    if cluster.now < cluster.parents_pause_until {
+        sync.next_at = Some(cluster.parents_pause_until);
+    } else if children.iter().all(|child| wave(*child) >= wave(next) || is_healthy(*child)) {
+        owners::deliver(cluster, sync.source, next);
+        cluster.queue_comparison(index, Depth::Recent);
+    } else if sync.started_at.is_some_and(|start| cluster.now > start + PROGRESS_DEADLINE) {
+        cluster.needs_new_commit |= cluster.scenario.objects[index].is_member;
+        return OperationState::Failed;
+    } else {
+        sync.next_at = Some(cluster.now + 3 * SECOND);
+    }
+    OperationState::Running
 }

@@ -1,179 +1,63 @@
-//! The whole model, and its clock.
+//! The cluster, the controller and the judge together, and the loop that moves their clock.
 
-use std::collections::VecDeque;
+use std::ops::{Deref, DerefMut};
 
 use fastrand::Rng;
-use jiff::Timestamp;
 
-use super::argo::{Comparer, Depth};
-use super::driver::Driver;
-use super::git::{File, Git, Seq};
+use super::clock::{Millis, SECOND};
+use super::cluster::Cluster;
+use super::controller::{Controller, Crash};
+use super::git::Seq;
 use super::judge::Judge;
-use super::objects::{Source, Stored, Workload};
-use super::scenario::{Role, Scenario};
-use crate::api::{READY, WaveGateStatus};
-
-pub type Millis = u64;
-pub const SECOND: Millis = 1000;
-
-/// The model begins an hour after an even minute, so that what was installed before it is old.
-pub const START: Millis = 3600 * SECOND;
-
-pub fn time(at: Millis) -> Timestamp {
-    Timestamp::from_millisecond(1_800_000_000_000 + at as i64).unwrap()
-}
-
-/// How often, out of a hundred, things go wrong.
-#[derive(Clone, Copy, Default)]
-pub struct Odds {
-    pub failed_write: u8,
-    pub failed_sync: u8,
-    pub slowness: u8,
-    pub crash: u8,
-    pub overlooked: u8,
-}
+use super::scenario::Scenario;
+use super::story::say;
+use super::{argo, server};
+use crate::api::{EventReason, READY, WaveGateStatus, WavePhase, keys};
+use crate::model::{Purpose, Verb};
 
 pub struct World {
-    pub scenario: Scenario,
-    pub rng: Rng,
-    pub odds: Odds,
-    pub now: Millis,
-    pub git: Git,
-    /// The repo server's cache of each repository's head.
-    pub cached_heads: [Seq; 2],
-    /// None for an object that does not exist.
-    pub stored: Vec<Option<Stored>>,
-    pub last_version: u64,
-    pub comparers: Vec<Comparer>,
-    pub workloads: Vec<Workload>,
-    /// No parent's sync applies a child before this.
-    pub parents_pause_until: Millis,
-    pub driver: Driver,
+    pub cluster: Cluster,
     pub judge: Judge,
-    /// Something has happened after which Argo CD, too, would wait for the next commit.
-    pub needs_new_commit: bool,
-    pub log: VecDeque<String>,
-    pub log_length: usize,
+    /// None while it is down.
+    controller: Option<Controller>,
+    restarts_at: Option<Millis>,
+    /// When Argo CD next has work for each object.
+    due: Vec<Millis>,
+}
+
+impl Deref for World {
+    type Target = Cluster;
+
+    fn deref(&self) -> &Cluster {
+        &self.cluster
+    }
+}
+
+impl DerefMut for World {
+    fn deref_mut(&mut self) -> &mut Cluster {
+        &mut self.cluster
+    }
 }
 
 impl World {
-    pub fn new(scenario: Scenario, rng: Rng) -> Self {
-        let count = scenario.objects.len();
-        let mut world = Self {
-            rng,
-            odds: Odds::default(),
-            now: START,
-            git: Git::new(&scenario),
-            cached_heads: [0; 2],
-            stored: vec![None; count],
-            last_version: 0,
-            comparers: vec![Comparer::default(); count],
-            workloads: vec![Workload::default(); count],
-            parents_pause_until: 0,
-            driver: Driver::new(&scenario),
-            judge: Judge::new(count),
-            needs_new_commit: false,
-            log: VecDeque::new(),
-            log_length: 60,
-            scenario,
-        };
-        for index in (0..count).filter(|index| world.git.file(0, *index).exists).collect::<Vec<_>>() {
-            world.stored[index] = Some(Stored::default());
-            if world.scenario.is_installed {
-                world.workloads[index] =
-                    Workload { state: Some((0, 0)), ready_at: Some(0), has_extra: true, ..Workload::default() };
-                world.write(index, |stored| stored.history.push((Source { spec: 0, revision: 0 }, 0)));
+    pub fn new(scenario: Scenario, rng: Rng, keeps_story: bool) -> Self {
+        let mut cluster = Cluster::new(scenario, rng, keeps_story);
+        for index in 0..cluster.stored.len() {
+            if cluster.stored[index].is_some() {
+                argo::compare_at_once(&mut cluster, index);
             }
         }
-        for index in (0..count).filter(|index| world.stored[*index].is_some()).collect::<Vec<_>>() {
-            world.compare_at_once(index);
-        }
-        world.start_controller();
-        world
+        Self { judge: Judge::new(&cluster), controller: None, restarts_at: Some(cluster.now), due: Vec::new(), cluster }
     }
 
     /// A world in which nothing goes wrong by chance, once the gate has first looked at it.
     pub fn calm(scenario: Scenario) -> Self {
-        let mut world = Self::new(scenario, Rng::with_seed(1));
+        let mut world = Self::new(scenario, Rng::with_seed(1), true);
         world.run_for(SECOND);
         world
     }
 
-    pub fn say(&mut self, what: String) {
-        if self.judge.violation.is_some() {
-            return;
-        }
-        if self.log.len() >= self.log_length {
-            self.log.pop_front();
-        }
-        self.log.push_back(format!("{:8.3} {what}", (self.now - START) as f64 / 1000.0));
-    }
-
-    pub fn chance(&mut self, percent: u8) -> bool {
-        self.rng.u8(..100) < percent
-    }
-
-    /// When something that usually takes a moment will be done.
-    pub fn soon(&mut self) -> Millis {
-        let longest = if self.chance(self.odds.slowness) { 3 * SECOND } else { 150 };
-        self.now + self.rng.u64(1..=longest)
-    }
-
-    /// Changes an object in the API server.
-    pub fn write(&mut self, index: usize, change: impl FnOnce(&mut Stored)) {
-        self.last_version += 1;
-        self.comparers[index].is_blind = false;
-        let stored = self.stored[index].get_or_insert_default();
-        change(stored);
-        stored.version = self.last_version;
-        let (snapshot, arrival) = (stored.snapshot(&self.scenario, index), self.soon());
-        self.driver.send(snapshot, arrival);
-    }
-
-    pub fn commit(&mut self, repo: usize, change: impl FnOnce(&mut [File], Seq)) {
-        self.git.commit(repo, change);
-        let seq = self.git.latest();
-        let changed =
-            (0..self.stored.len()).filter(|index| self.git.file(seq, *index) != self.git.file(seq - 1, *index));
-        let changes: String =
-            changed.map(|it| format!("\n           {} {:?}", self.scenario.name(it), self.git.file(seq, it))).collect();
-        self.say(format!("commit {seq} to repository {repo}{changes}"));
-    }
-
-    /// Gives these a new, sound version, and tells everything of the commit.
-    pub fn push(&mut self, changed: &[usize]) {
-        self.push_with(changed, |_, _| {});
-    }
-
-    pub fn push_with(&mut self, changed: &[usize], flaw: impl FnOnce(&mut [File], Seq)) {
-        self.commit(0, |files, seq| {
-            for index in changed {
-                files[*index] =
-                    File { version: seq, ready_after: Some(500), renders: true, hook_fails: false, ..files[*index] };
-            }
-            flaw(files, seq);
-        });
-        (0..self.stored.len()).for_each(|index| self.notify(index));
-    }
-
-    pub fn dip(&mut self, index: usize, length: Millis) {
-        self.say(format!("{} dips for {length} ms", self.scenario.name(index)));
-        self.workloads[index].dip = Some((self.now, self.now + length));
-        self.queue_comparison(index, Depth::Recent);
-    }
-
-    /// As for a hook, or for the two seconds that Argo CD rests between sync-waves.
-    pub fn pause_parents(&mut self, length: Millis) {
-        self.say(format!("the parents' syncs pause for {length} ms"));
-        self.parents_pause_until = self.now + length;
-    }
-
-    pub fn drift(&mut self, index: usize) {
-        self.say(format!("{} drifts", self.scenario.name(index)));
-        self.workloads[index].has_drifted = true;
-        self.queue_comparison(index, Depth::Recent);
-    }
-
+    #[track_caller]
     pub fn run_for(&mut self, duration: Millis) {
         self.run_until(self.now + duration, |_| false);
         assert_eq!(self.judge.violation, None, "\n{}", self.story());
@@ -182,21 +66,98 @@ impl World {
     /// Returns whether `is_done` came true before the time was up.
     pub fn run_until(&mut self, end: Millis, is_done: impl Fn(&Self) -> bool) -> bool {
         while self.judge.violation.is_none() && !is_done(self) {
-            let timers = (0..self.stored.len()).filter_map(|index| self.next_for(index));
-            let next = timers.chain(self.driver.next_at()).min().filter(|next| *next <= end);
-            self.now = next.unwrap_or(end).max(self.now);
-            self.watch_workloads();
-            if next.is_none() {
+            self.due.clear();
+            self.due.extend((0..self.cluster.stored.len()).map(|index| argo::next_at(&self.cluster, index)));
+            let controller = self.controller.as_ref().and_then(|controller| controller.next_at(&self.cluster));
+            let late_write = self.late_write.as_ref().map(|late| late.lands_at);
+            let others = [controller, self.restarts_at, late_write].into_iter().flatten();
+            let next = self.due.iter().copied().chain(others).min().unwrap_or(Millis::MAX);
+            self.cluster.now = next.min(end).max(self.now);
+            self.judge.check_time(&self.cluster);
+            if next > end {
                 return false;
             }
-            (0..self.stored.len()).for_each(|index| self.run_argo(index));
-            self.run_controller();
+            self.tick();
         }
         self.judge.violation.is_none()
     }
 
+    fn tick(&mut self) {
+        let Self { cluster, judge, due, .. } = self;
+        let now = cluster.now;
+        for index in (0..due.len()).filter(|index| due[*index] <= now) {
+            judge.look_at(cluster, index);
+            argo::run(cluster, index);
+            for (index, news) in std::mem::take(&mut cluster.news) {
+                judge.note(cluster, index, news);
+            }
+            judge.look_at(cluster, index);
+        }
+        server::land_late_write(cluster, judge);
+        if self.restarts_at.take_if(|at| *at <= now).is_some() {
+            cluster.watches.are_open = true;
+            cluster.relist();
+            self.controller = Some(Controller::new(cluster));
+        }
+        if let Some(Err(Crash)) = self.controller.as_mut().map(|controller| controller.run(cluster, judge)) {
+            let downtime = self.rng.u64(..20 * SECOND);
+            self.kill_controller(downtime);
+        }
+    }
+
+    pub fn kill_controller(&mut self, downtime: Millis) {
+        say!(self, "the controller dies for {downtime} ms");
+        (self.controller, self.restarts_at) = (None, Some(self.now + downtime));
+        self.cluster.hindered_until = self.now + downtime;
+        self.watches.are_open = false;
+        self.watches.lose_events();
+        self.judge.note_crash();
+    }
+
+    pub fn restart(&mut self) {
+        self.kill_controller(SECOND);
+        self.run_for(2 * SECOND);
+    }
+
+    pub fn set_requirement(&mut self, is_met: bool) {
+        say!(self, "the required condition is {is_met}");
+        self.requirement_is_met = is_met;
+        self.controller.iter_mut().for_each(|controller| controller.wake(self.cluster.now));
+    }
+
+    pub fn annotate(&mut self, key: &str, value: &str) {
+        say!(self, "{key}={value}");
+        self.cluster.gate.annotate(&self.cluster.scenario, key, value);
+        if key == keys::RETRY {
+            self.judge.note_retry(&self.cluster);
+        }
+    }
+
+    /// Approves what status shows, which may be out of date.
+    pub fn approve(&mut self) {
+        self.approve_below(usize::MAX);
+    }
+
+    pub fn approve_below(&mut self, limit: usize) {
+        let gate = &self.cluster.gate;
+        let awaited = gate.status().iter().flat_map(|status| &status.waves).find_map(|wave| {
+            let approval = wave.approval.as_ref().filter(|approval| approval.approved_by.is_none())?;
+            Some((&wave.name, gate.wave_named(&wave.name).filter(|wave| *wave < limit)?, approval))
+        });
+        let Some((name, wave, approval)) = awaited else { return };
+        self.judge.note_approval(&self.cluster, wave, approval);
+        let value = format!("{name}@{} by approver-{}", approval.token, self.now);
+        self.annotate(keys::APPROVE, &value);
+    }
+
+    pub fn recreate_gate(&mut self) {
+        say!(self, "the gate is deleted and made anew");
+        self.gate.recreate();
+        self.judge.note_new_gate(&mut self.cluster);
+    }
+
     pub fn status(&self) -> &WaveGateStatus {
-        self.driver.gate.status.as_ref().expect("the gate has a status")
+        self.gate.status().expect("the gate has a status")
     }
 
     /// Ready's reason and message.
@@ -204,32 +165,38 @@ impl World {
         self.status().condition(READY).map(|ready| (&*ready.reason, &*ready.message)).unwrap()
     }
 
+    pub fn phases(&self) -> Vec<WavePhase> {
+        self.status().waves.iter().map(|wave| wave.phase).collect()
+    }
+
     /// The version of each workload's manifest that is live.
     pub fn versions(&self) -> Vec<Seq> {
-        self.scenario.workloads().map(|index| self.workloads[index].state.map_or(usize::MAX, |state| state.0)).collect()
+        let version = |index: usize| self.workloads[index].content.map_or(usize::MAX, |content| content.version);
+        self.scenario.workloads().map(version).collect()
     }
 
-    pub fn is_at_head(&self) -> bool {
-        let latest = self.git.latest();
-        let is_there = |index: usize| {
-            let (file, workload) = (self.git.file(latest, index), &self.workloads[index]);
-            !file.exists
-                || workload.state == Some((file.version, self.git.spec_at(&self.scenario, latest, index)))
-                    && workload.is_ready(self.now)
-                    && !(workload.is_unfinished || workload.has_drifted)
-                    && workload.has_extra == file.removed_extra.is_none()
-        };
-        self.driver.gate.status.as_ref().is_some_and(|status| status.is(READY))
-            && self.scenario.workloads().all(is_there)
+    pub fn count(&self, reason: EventReason) -> usize {
+        self.events.iter().filter(|(found, _)| *found == reason).count()
     }
 
-    pub fn is_workload(&self, index: usize) -> bool {
-        self.scenario.objects[index].role == Role::Workload
+    /// The Applications on which we started operations of this purpose, in order.
+    pub fn started(&self, purpose: Purpose) -> Vec<&str> {
+        let is_it = |verb: &Verb| matches!(verb, Verb::Operate { stamp, .. } if stamp.purpose == purpose);
+        self.done.iter().filter(|action| is_it(&action.verb)).map(|action| &*action.app.key.name).collect()
+    }
+
+    pub fn refreshed(&self) -> Vec<&str> {
+        let refreshes = self.done.iter().filter(|action| matches!(action.verb, Verb::Refresh));
+        refreshes.map(|action| &*action.app.key.name).collect()
     }
 
     pub fn story(&self) -> String {
-        let ready = self.driver.gate.status.as_ref().and_then(|status| status.condition(READY));
-        let lines: Vec<&str> = self.log.iter().map(String::as_str).collect();
-        format!("{}\n{}\nReady: {:?}", self.scenario.describe(), lines.join("\n"), ready.map(|ready| &ready.message))
+        self.last_of_story(60)
+    }
+
+    pub fn last_of_story(&self, lines: usize) -> String {
+        let ready = self.gate.status().and_then(|status| status.condition(READY)).map(|ready| &ready.message);
+        let lines = &self.cluster.story.lines[self.cluster.story.lines.len().saturating_sub(lines)..];
+        format!("{}\n{}\nReady: {ready:?}", self.scenario.describe(), lines.join("\n"))
     }
 }

@@ -144,7 +144,7 @@ fn a_gate_that_is_made_anew_counts_the_syncs_that_its_watch_has_yet_to_show() {
     world.annotate(keys::SUSPEND, r#"{"applications":["app0"]}"#);
     world.push_with(&[0, 1], |files, _| files[1].ready_after = Some(20 * SECOND));
     assert!(world.run_until(world.now + 9 * SECOND, |world| world.started(Purpose::Sync).len() == 1));
-    world.driver.stalled_until = world.now + 5 * SECOND;
+    world.watches.stalled_until = world.now + 5 * SECOND;
     world.recreate_gate();
     world.run_for(15 * SECOND);
     assert_eq!(world.versions(), [0, 1]);

@@ -9,10 +9,10 @@ fn at_rest_nothing_is_written_even_across_a_restart() {
     world.push(&[0, 1, 2, 3]);
     world.run_for(30 * SECOND);
     assert!(world.is_at_head());
-    let writes = (world.driver.done.len(), world.driver.status_writes);
+    let writes = (world.done.len(), world.status_writes);
     world.restart();
     world.run_for(3600 * SECOND);
-    assert_eq!((world.driver.done.len(), world.driver.status_writes), writes);
+    assert_eq!((world.done.len(), world.status_writes), writes);
 }
 
 #[test]

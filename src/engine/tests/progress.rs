@@ -94,5 +94,5 @@ fn reminders_end_and_status_says_where_to_look() {
     world.run_for(25 * SECOND);
     assert!(world.ready().1.contains("see whether its application controller runs"), "{}", world.story());
     world.run_for(3600 * SECOND);
-    assert!(world.driver.done.iter().filter(|action| matches!(action.verb, Verb::Remind)).count() <= 5);
+    assert!(world.done.iter().filter(|action| matches!(action.verb, Verb::Remind)).count() <= 5);
 }

@@ -6,14 +6,14 @@ use super::*;
 fn assert_is_named_and_tried_again(mut world: World, purpose: Purpose) {
     world.run_for(20 * SECOND);
     assert!(world.ready().1.contains("a policy forbids it"), "{:?}", world.ready());
-    world.driver.refuses = None;
+    world.refuses = None;
     world.run_for(70 * SECOND);
     assert_eq!(world.started(purpose), ["app0"]);
 }
 
 fn refusing(spec: Value) -> World {
     let mut world = with(&[0, 1], spec, &[]);
-    world.driver.refuses = Some(0);
+    world.refuses = Some(0);
     world
 }
 
@@ -47,7 +47,7 @@ fn a_refused_rollback_is_named_and_tried_again() {
     let mut world = with(&[0], json!({"onFailure": "Rollback", "defaults": {"timeout": "10s"}}), &[]);
     world.push_with(&[0], |files, _| files[0].ready_after = None);
     world.run_for(5 * SECOND);
-    world.driver.refuses = Some(0);
+    world.refuses = Some(0);
     assert_is_named_and_tried_again(world, Purpose::Rollback);
 }
 

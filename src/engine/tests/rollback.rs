@@ -143,7 +143,7 @@ fn only_the_first_successful_sync_after_a_rollback_says_that_it_follows_one() {
         world.push(&[0, 2]);
         world.run_for(20 * SECOND);
     }
-    let of_app0 = world.driver.done.iter().filter(|action| &*action.app.key.name == "app0");
+    let of_app0 = world.done.iter().filter(|action| &*action.app.key.name == "app0");
     let syncs = of_app0.filter_map(|action| match &action.verb {
         Verb::Operate { stamp, .. } if stamp.purpose == Purpose::Sync => Some(stamp.follows_rollback),
         _ => None,

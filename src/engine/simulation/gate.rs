@@ -1,0 +1,123 @@
+//! The gate in the API server, and what its spec asks for, read without the engine's help.
+
+use super::clock::Millis;
+use super::scenario::Scenario;
+use crate::api::{Approval, Duration, MaxParallel, OnFailure, PruneOrder, Wave, WaveGate, WaveGateStatus, keys};
+
+/// A wave's fields, with the defaults filled in.
+#[derive(Clone)]
+pub struct Pacing {
+    pub soak: Option<Millis>,
+    pub timeout: Option<Millis>,
+    pub max_parallel: Option<MaxParallel>,
+    pub needs_approval: bool,
+    pub has_requirement: bool,
+}
+
+pub struct Gate {
+    pub object: WaveGate,
+    /// The resourceVersion, which every write raises.
+    pub version: u64,
+    /// Raised each time that the gate is made anew.
+    pub uid: u64,
+    /// Each object's wave, counted from the lowest.
+    pub waves: Vec<Option<usize>>,
+    pub pacing: Vec<Pacing>,
+    pub suspended: Vec<bool>,
+}
+
+impl Gate {
+    pub fn new(scenario: &Scenario) -> Self {
+        let mut object = WaveGate::new("gate", scenario.spec.clone());
+        (object.metadata.namespace, object.metadata.uid) = (Some("argocd".to_owned()), Some("0".to_owned()));
+        let waves: Vec<_> = scenario.objects.iter().map(|object| object.wave).collect();
+        let mut gate = Self { object, version: 0, uid: 0, suspended: vec![false; waves.len()], waves, pacing: vec![] };
+        gate.note_edit();
+        gate
+    }
+
+    fn raise_version(&mut self) {
+        self.version += 1;
+    }
+
+    /// To be called after a change of the spec.
+    pub fn note_edit(&mut self) {
+        *self.object.metadata.generation.get_or_insert(0) += 1;
+        self.raise_version();
+        let (spec, derived) = (&self.object.spec, Wave::default());
+        let defaults = spec.defaults.clone().unwrap_or_default();
+        let length = |own: &Option<Duration>, default: &Option<Duration>| {
+            own.as_ref().or(default.as_ref()).map(|it| it.parse().unwrap().as_millis() as Millis)
+        };
+        let pacing = |wave: &Wave| Pacing {
+            soak: length(&wave.soak, &defaults.soak),
+            timeout: length(&wave.timeout, &defaults.timeout),
+            max_parallel: wave.max_parallel.clone().or(defaults.max_parallel.clone()),
+            needs_approval: wave.approval == Some(Approval::Manual),
+            has_requirement: !wave.requires.is_empty(),
+        };
+        let count = self.waves.iter().flatten().map(|wave| wave + 1).max().unwrap_or(0).max(spec.waves.len());
+        self.pacing = (0..count).map(|wave| pacing(spec.waves.get(wave).unwrap_or(&derived))).collect();
+    }
+
+    pub fn annotate(&mut self, scenario: &Scenario, key: &str, value: &str) {
+        self.object.metadata.annotations.get_or_insert_default().insert(key.to_owned(), value.to_owned());
+        self.raise_version();
+        if key == keys::SUSPEND {
+            let is_named = |index| value.len() > 5 && value.contains(&format!("{}\"", scenario.name(index)));
+            self.suspended = (0..self.waves.len()).map(|index| value == "true" || is_named(index)).collect();
+        }
+    }
+
+    pub fn set_status(&mut self, status: Option<WaveGateStatus>) {
+        self.object.status = status;
+        self.raise_version();
+    }
+
+    pub fn recreate(&mut self) {
+        self.uid += 1;
+        (self.object.metadata.annotations, self.object.metadata.uid) = (None, Some(self.uid.to_string()));
+        self.suspended.fill(false);
+        self.set_status(None);
+    }
+
+    pub fn status(&self) -> Option<&WaveGateStatus> {
+        self.object.status.as_ref()
+    }
+
+    pub fn pacing_of(&self, object: usize) -> &Pacing {
+        &self.pacing[self.waves[object].unwrap_or(0)]
+    }
+
+    /// A derived wave is named by its number, or `root`.
+    pub fn wave_named(&self, name: &str) -> Option<usize> {
+        match &self.object.spec.waves[..] {
+            [] => Some(name.parse().unwrap_or(0)),
+            waves => waves.iter().position(|wave| wave.name == name),
+        }
+    }
+
+    pub fn rolls_back(&self) -> bool {
+        self.object.spec.on_failure == Some(OnFailure::Rollback)
+    }
+
+    pub fn prunes_last(&self) -> bool {
+        self.object.spec.prune_order == Some(PruneOrder::AfterAllWaves)
+    }
+}
+
+/// What is left of the lists in the status of a very large gate.
+pub fn cut_to_size(mut status: WaveGateStatus) -> WaveGateStatus {
+    for wave in &mut status.waves {
+        let kept = usize::from(Some(&wave.name) == status.wave.as_ref());
+        wave.namespaces.truncate(kept);
+        wave.blockers.truncate(kept);
+        if let Some(approval) = wave.approval.as_mut().filter(|approval| approval.targets.len() > kept) {
+            *approval.more_targets.get_or_insert(0) += approval.targets.drain(kept..).count() as i64;
+        }
+    }
+    status.problems.truncate(1);
+    status.manual_syncs.truncate(1);
+    status.failed_syncs.truncate(1);
+    status
+}

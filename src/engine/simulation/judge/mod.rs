@@ -1,0 +1,238 @@
+//! The invariants. The judge knows Git, the workloads, what people did, and the operations and statuses that arrive. It
+//! knows nothing of the engine, and asks only what a controller can guarantee through lagging watches and crashes.
+
+mod ledger;
+mod order;
+mod pacing;
+mod rollback;
+mod status;
+
+use self::ledger::{Entry, Ledger, Since, Verdict, heeded_at};
+use self::rollback::Rollbacks;
+use self::status::Reports;
+use super::clock::{Millis, SECOND};
+use super::cluster::{Cluster, News};
+use super::features::Feature;
+use super::git::{Content, Source};
+use super::objects::Sync;
+use crate::api::{ApprovalStatus, READY, WaveGateStatus};
+use crate::model::Purpose;
+
+pub struct Judge {
+    /// The first. It begins with a tag and a colon.
+    pub violation: Option<String>,
+    ledger: Ledger,
+    rollbacks: Rollbacks,
+    reports: Reports,
+    /// The second of the last step, and how many there have been in it.
+    steps: (Millis, usize),
+}
+
+impl Judge {
+    pub fn new(cluster: &Cluster) -> Self {
+        let entry = |index: usize| Entry {
+            has_existed: cluster.stored[index].is_some(),
+            proven: cluster.workloads[index].content,
+            seen: vec![(Source::default(), 0)],
+            ..Entry::default()
+        };
+        let ledger = Ledger { entries: (0..cluster.stored.len()).map(entry).collect(), ..Ledger::default() };
+        Self { violation: None, ledger, rollbacks: Rollbacks::default(), reports: Reports::default(), steps: (0, 0) }
+    }
+
+    pub fn fail(&mut self, violation: String) {
+        self.violation.get_or_insert(violation);
+    }
+
+    fn take(&mut self, verdict: Verdict) {
+        verdict.unwrap_or_else(|violation| self.fail(violation));
+    }
+
+    pub fn count_step(&mut self, now: Millis) {
+        let (second, count) = self.steps;
+        self.steps = if second == now / SECOND { (second, count + 1) } else { (now / SECOND, 1) };
+        if self.steps.1 > 400 {
+            self.fail("spin: the engine does not come to rest".to_owned());
+        }
+    }
+
+    pub fn check_time(&mut self, cluster: &Cluster) {
+        self.take(self.reports.check_time(cluster));
+    }
+
+    /// For an operation of ours, just before it is set.
+    pub fn check_start(&mut self, cluster: &Cluster, index: usize, sync: &Sync) {
+        let verdict = self.verdict_on_start(cluster, index, sync);
+        self.take(verdict);
+        let entry = &mut self.ledger.entries[index];
+        (entry.is_ours, entry.was_terminated) = (sync.purpose == Purpose::Sync, false);
+        match sync.purpose {
+            Purpose::Sync => {
+                entry.started_at = Some(cluster.now);
+                entry.synced.push((sync.source, cluster.now));
+            }
+            Purpose::Rollback => entry.synced.clear(),
+            Purpose::Heal | Purpose::Prune => {}
+        }
+    }
+
+    fn verdict_on_start(&mut self, cluster: &Cluster, index: usize, sync: &Sync) -> Verdict {
+        pacing::check_start(cluster, index, sync)?;
+        match sync.purpose {
+            Purpose::Sync => {
+                order::check_sync(cluster, &self.ledger, index, sync)?;
+                pacing::check_sync(cluster, &self.ledger, index, sync.source)?;
+                self.rollbacks.check_sync(cluster, &mut self.ledger, index)
+            }
+            Purpose::Heal => pacing::check_heal(cluster, &self.ledger, index, sync.source),
+            Purpose::Prune => order::check_prune(cluster, &self.ledger, index, sync.source),
+            Purpose::Rollback => self.rollbacks.check_start(cluster, index),
+        }
+    }
+
+    /// For a status that the controller sends, whether or not it lands.
+    pub fn check_status(&mut self, cluster: &Cluster, status: &WaveGateStatus) {
+        let verdict = self.reports.check(cluster, status);
+        let verdict = verdict.and_then(|()| self.rollbacks.check_status(cluster, &mut self.ledger, status));
+        self.take(verdict);
+        if !status.is(READY) {
+            return;
+        }
+        self.rollbacks.start_over();
+        self.ledger.rested_on = cluster.is_all_deployed().then(|| cluster.git.latest());
+        // An old status can bring a skipped rollout back.
+        if !cluster.scenario.features.has(Feature::OverwrittenStatus) {
+            self.ledger.skipped.clear();
+        }
+    }
+
+    pub fn look_at(&mut self, cluster: &Cluster, index: usize) {
+        let (entry, workload) = (&mut self.ledger.entries[index], &cluster.workloads[index]);
+        if workload.is_ready(cluster.now) && !workload.is_unfinished {
+            entry.proven = workload.content;
+        }
+        entry.is_prune_approved &= workload.has_extra;
+        entry.has_existed |= cluster.stored[index].is_some();
+    }
+
+    pub fn note(&mut self, cluster: &Cluster, index: usize, news: News) {
+        match news {
+            News::Saw(source) => self.ledger.entries[index].seen.push((source, cluster.now)),
+            News::Applied { sync, before } => self.note_applied(cluster, index, &sync, before),
+            News::Deleted => {
+                let approved = std::mem::take(&mut self.ledger.entries[index].approved);
+                self.ledger.entries[index] = Entry { has_existed: true, approved, ..Entry::default() };
+                self.rollbacks.forget(index);
+            }
+        }
+    }
+
+    fn note_applied(&mut self, cluster: &Cluster, index: usize, sync: &Sync, before: Option<Content>) {
+        let (entry, content) = (&mut self.ledger.entries[index], cluster.git.content(sync.source, index));
+        if sync.purpose == Purpose::Prune {
+            return;
+        }
+        let onward =
+            order::since(cluster, index, sync.source, entry.since).filter(|_| sync.purpose != Purpose::Rollback);
+        let since = onward.or_else(|| order::since(cluster, index, sync.source, Since::default()));
+        entry.since = since.unwrap_or_default();
+        if sync.purpose == Purpose::Rollback {
+            entry.proven = None;
+        }
+        match sync.purpose {
+            _ if sync.is_manual() => {
+                entry.touched_at = Some(cluster.now);
+                self.rollbacks.forget(index);
+            }
+            Purpose::Sync if sync.is_ours() => {
+                entry.changed_at = Some(cluster.now);
+                if let Some(before) = before.filter(|before| *before != content) {
+                    self.rollbacks.note_change(index, before, content, entry.since);
+                }
+            }
+            Purpose::Rollback => self.rollbacks.note_return(index, content),
+            _ => {}
+        }
+    }
+
+    /// For a person's operation, once it is set.
+    pub fn note_manual(&mut self, cluster: &mut Cluster, index: usize) {
+        if cluster.sync_of(index).is_some_and(|sync| !sync.is_dry_run) {
+            let entry = &mut self.ledger.entries[index];
+            entry.is_ours = false;
+            entry.synced.clear();
+            self.rollbacks.forget(index);
+        }
+        if self.ledger.forgot_at.is_some_and(|at| heeded_at(cluster, at) > cluster.now) {
+            self.excuse_hidden(cluster, index);
+        }
+    }
+
+    /// A person's operation hides ours. With the gate's own memory gone too, nothing tells what ours did.
+    fn excuse_hidden(&mut self, cluster: &mut Cluster, index: usize) {
+        if cluster.sync_of(index).is_some_and(Sync::is_manual) {
+            let entry = &mut self.ledger.entries[index];
+            (entry.is_ours, cluster.workloads[index].is_unfinished) = (false, false);
+            entry.synced.clear();
+            entry.touched_at = Some(cluster.now);
+            self.rollbacks.forget(index);
+            self.look_at(cluster, index);
+        }
+    }
+
+    pub fn note_termination(&mut self, index: usize) {
+        self.ledger.entries[index].was_terminated = true;
+    }
+
+    pub fn note_approval(&mut self, cluster: &Cluster, wave: usize, approval: &ApprovalStatus) {
+        let shown = approval.targets.iter();
+        let shown = shown.filter_map(|it| cluster.snapshots.index_of(&it.application).zip(it.revision.parse().ok()));
+        let mut covered: Vec<(usize, usize)> = shown.collect();
+        // The token also stands for the targets that were cut from the list, which can be any that were seen by now.
+        for (index, entry) in self.ledger.entries.iter().enumerate().filter(|_| approval.more_targets.is_some()) {
+            if cluster.gate.waves[index] == Some(wave) {
+                covered.extend(entry.seen.iter().map(|(source, _)| (index, source.revision)));
+            }
+        }
+        for (index, revision) in covered {
+            let entry = &mut self.ledger.entries[index];
+            entry.approved.push(revision);
+            entry.is_prune_approved |= cluster.git.file(revision, index).removed_extra.is_some();
+        }
+    }
+
+    pub fn note_skip(&mut self, wave: &str) {
+        self.ledger.skipped.push(wave.to_owned());
+    }
+
+    pub fn note_retry(&mut self, cluster: &Cluster) {
+        (self.ledger.retried_at, self.ledger.rested_on) = (Some(cluster.now), None);
+        self.rollbacks.start_over();
+    }
+
+    pub fn note_crash(&mut self) {
+        self.reports.forget_passes();
+    }
+
+    pub fn note_edit(&mut self, cluster: &Cluster) {
+        (self.ledger.upset_at, self.ledger.rested_on) = (cluster.now, None);
+        self.rollbacks.start_over();
+        self.reports.forget_passes();
+    }
+
+    pub fn note_new_gate(&mut self, cluster: &mut Cluster) {
+        self.note_edit(cluster);
+        self.ledger.forgot_at = Some(cluster.now);
+        (0..cluster.stored.len()).for_each(|index| self.excuse_hidden(cluster, index));
+    }
+
+    /// Whatever was kept only in status is lost, as with a new gate.
+    pub fn note_overwritten_status(&mut self, cluster: &mut Cluster) {
+        self.note_new_gate(cluster);
+        self.reports.overwritten_at = Some(cluster.now);
+    }
+
+    pub fn note_stored_status(&mut self) {
+        self.reports.overwritten_at = None;
+    }
+}

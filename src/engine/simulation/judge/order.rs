@@ -1,0 +1,151 @@
+//! The promise, for syncs and for late prunes, and that nothing goes higher once it was replaced below.
+
+use std::cmp::Ordering::{Greater, Less};
+
+use super::ledger::{Ledger, Since, Verdict, heard_at, heeded_at, require, workloads_where};
+use crate::engine::simulation::cluster::Cluster;
+use crate::engine::simulation::git::{Content, Seq, Source};
+use crate::engine::simulation::objects::Sync;
+
+/// A soak gives way three times in a row at most, and one commit may count more than once.
+const COMMITS_SURE_TO_END_A_SOAK: usize = 3;
+
+/// When Git can first have asked for this source, given what it had asked for by `floor`. After a revert the same
+/// version is a new change. None if Git has not wanted it since.
+pub fn since(cluster: &Cluster, index: usize, source: Source, floor: Since) -> Option<Since> {
+    let (git, is_pinned) = (&cluster.git, cluster.scenario.objects[index].is_pinned);
+    let version = git.content(source, index).version;
+    // Owners that hear of a revert at different times can make a spec that no one state asks for.
+    let spec = git.first_from(floor.spec, index, |wanted| wanted.content.spec == source.spec);
+    let spec = spec.or(git.has_gone_back.then_some(source.spec))?;
+    if is_pinned {
+        return Some(Since { version: spec, spec });
+    }
+    let unchanged =
+        (0..=source.revision).rev().take_while(|state| git.wanted(*state, index).content.version == version);
+    let earliest = unchanged.last().unwrap_or(0).max(floor.version);
+    Some(Since { version: git.first_from(earliest, index, |wanted| wanted.content.version == version)?, spec })
+}
+
+fn is_as_new(cluster: &Cluster, index: usize, content: Option<Content>, state: Seq) -> bool {
+    let git = &cluster.git;
+    content.is_some_and(|content| {
+        git.first_from(state, index, |wanted| wanted.content.version == content.version).is_some()
+            && git.first_from(state, index, |wanted| wanted.content.spec == content.spec).is_some()
+    })
+}
+
+/// Whether it has been Healthy on Git state at least as new as this, and is not known to be unwell now.
+fn has_passed(cluster: &Cluster, ledger: &Ledger, index: usize, state: Seq) -> bool {
+    let (entry, workload) = (&ledger.entries[index], &cluster.workloads[index]);
+    let is_absent = cluster.git.first_from(state, index, |wanted| !wanted.exists).is_some();
+    let has_dipped =
+        workload.dip.is_some_and(|(start, end)| end > cluster.now && heard_at(cluster, start) < cluster.now);
+    // Having once been Healthy on what a revert asks for again does not count after we have synced it to something else.
+    let has_left = cluster.scenario.objects[index].is_member && !is_as_new(cluster, index, workload.content, state);
+    is_absent
+        || is_just_touched(cluster, ledger, index)
+        || is_as_new(cluster, index, entry.proven, state) && !has_dipped && !has_left
+}
+
+/// A person may take it back a moment before the controller hears of that.
+fn is_just_touched(cluster: &Cluster, ledger: &Ledger, index: usize) -> bool {
+    ledger.entries[index].touched_at.is_some_and(|at| heard_at(cluster, at) >= cluster.now)
+}
+
+pub fn check_sync(cluster: &Cluster, ledger: &Ledger, index: usize, sync: &Sync) -> Verdict {
+    let (name, is_workload) = (cluster.name(index), cluster.scenario.is_workload(index));
+    let floor = if is_workload { ledger.entries[index].since } else { Since::default() };
+    let Some(since) = since(cluster, index, sync.source, floor) else {
+        return Err(format!("backward: {name} goes back to {:?}", sync.source));
+    };
+    let removal = cluster.git.file(sync.source.revision, index).removed_extra;
+    let removal = removal.filter(|_| sync.prunes && cluster.workloads[index].has_extra);
+    let change = since.version.max(since.spec).max(removal.unwrap_or(0));
+
+    for lower in workloads_where(cluster, index, Less).filter(|lower| !ledger.is_skipped(cluster, *lower)) {
+        require!(
+            has_passed(cluster, ledger, lower, change),
+            "order: the promise is broken: {name} starts commit {change} while {} is {:?}",
+            cluster.name(lower),
+            cluster.workloads[lower]
+        );
+        if follow_one_ref(cluster, index, lower) {
+            check_not_withdrawn(cluster, ledger, index, sync.source, lower)?;
+            check_soak_gave_way(cluster, ledger, index, sync.source, lower)?;
+        }
+    }
+    Ok(())
+}
+
+/// Only then does one's status show, also after a restart, that the other's is out of date.
+fn follow_one_ref(cluster: &Cluster, upper: usize, lower: usize) -> bool {
+    let [upper, lower] = [upper, lower].map(|index| &cluster.scenario.objects[index]);
+    upper.repo == lower.repo && !upper.is_pinned && !lower.is_pinned && lower.is_member
+}
+
+fn is_outdated_by(cluster: &Cluster, index: usize, source: Source, state: Seq) -> bool {
+    let version = cluster.git.content(source, index).version;
+    cluster.git.first_from(state, index, |wanted| wanted.content.version == version).is_none()
+}
+
+/// A change that was waiting when a newer one went out below it has to look at Git again.
+fn check_not_withdrawn(cluster: &Cluster, ledger: &Ledger, index: usize, source: Source, lower: usize) -> Verdict {
+    let below = &ledger.entries[lower];
+    let seen = ledger.entries[index].seen.iter().rfind(|(seen, _)| *seen == source);
+    let was_waiting =
+        seen.is_some_and(|(_, at)| Some(heeded_at(cluster, (*at).max(ledger.upset_at))) < below.started_at);
+    require!(
+        !(was_waiting && below.is_ours && is_outdated_by(cluster, index, source, below.since.version)),
+        "withdrawn: {} gets {source:?}, although commit {} has replaced that and is out in {}",
+        cluster.name(index),
+        below.since.version,
+        cluster.name(lower)
+    );
+    Ok(())
+}
+
+/// A fix that a member showed well before the end of its soak goes out, and what it fixes goes no higher.
+fn check_soak_gave_way(cluster: &Cluster, ledger: &Ledger, index: usize, source: Source, lower: usize) -> Verdict {
+    let (entry, workload) = (&ledger.entries[lower], &cluster.workloads[lower]);
+    let changed_at = entry.changed_at.filter(|at| entry.is_ours && *at > ledger.upset_at);
+    let (Some(changed_at), Some(soak), Some((fix, seen_at))) =
+        (changed_at, cluster.gate.pacing_of(lower).soak, entry.seen.last())
+    else {
+        return Ok(());
+    };
+    let is_early = ledger.rested_on.is_some_and(|state| cluster.git.latest() - state <= COMMITS_SURE_TO_END_A_SOAK);
+    let is_fix = cluster.git.file(fix.revision, lower).renders
+        && workload.content.is_some_and(|live| live.version != cluster.git.content(*fix, lower).version);
+    let came_in_time = heeded_at(cluster, *seen_at) < changed_at + soak;
+    require!(
+        !(is_early && is_fix && came_in_time && is_outdated_by(cluster, index, source, fix.revision)),
+        "replaced: {} gets {source:?}, although {} showed commit {} during its soak",
+        cluster.name(index),
+        cluster.name(lower),
+        fix.revision
+    );
+    Ok(())
+}
+
+pub fn check_prune(cluster: &Cluster, ledger: &Ledger, index: usize, source: Source) -> Verdict {
+    let (name, git) = (cluster.name(index), &cluster.git);
+    let Some(removal) = git.file(source.revision, index).removed_extra else {
+        require!(!cluster.scenario.is_workload(index), "prune: {name} has no leftover");
+        return Ok(());
+    };
+    for upper in workloads_where(cluster, index, Greater) {
+        let other = cluster.name(upper);
+        require!(
+            has_passed(cluster, ledger, upper, removal),
+            "prune: {name} is pruned before {other} has commit {removal}"
+        );
+        let may_keep = git
+            .first_from(removal, upper, |it| !it.exists || git.file(it.source.revision, upper).removed_extra.is_none());
+        let is_excused = may_keep.is_some() || cluster.gate.suspended[upper] || is_just_touched(cluster, ledger, upper);
+        require!(!cluster.workloads[upper].has_extra || is_excused, "prune: {name} is pruned before {other}");
+    }
+    let is_approved = ledger.entries[index].is_prune_approved || !cluster.workloads[index].has_extra;
+    require!(is_approved || !cluster.gate.pacing_of(index).needs_approval, "approval: {name} was pruned");
+    Ok(())
+}

@@ -1,0 +1,98 @@
+//! How the API server takes the controller's writes, with their faults. The judge sees each that arrives.
+
+use super::argo;
+use super::clock::SECOND;
+use super::cluster::{Cluster, LateWrite};
+use super::judge::Judge;
+use super::objects::{Depth, Sync};
+use super::snapshots::source_of;
+use super::story::say;
+use crate::api::WaveGateStatus;
+use crate::model::{Action, Kind, Origin, Outcome, Verb, Work};
+
+pub fn perform(cluster: &mut Cluster, judge: &mut Judge, action: &Action) -> Outcome {
+    let index = cluster.snapshots.index_of(&action.app.key.name).unwrap();
+    let fault = cluster.chance(cluster.odds.failed_write).then(|| cluster.rng.u8(..3));
+    let stored = cluster.stored[index].as_ref().filter(|it| it.version == action.app.version && fault != Some(0));
+    let Some(stored) = stored else { return Outcome::Stale };
+    if fault == Some(1) {
+        return Outcome::Unknown;
+    } else if cluster.refuses == Some(index) && action.operates() {
+        return Outcome::Refused("a policy forbids it".into());
+    }
+    match &action.verb {
+        Verb::Refresh | Verb::Remind => {
+            say!(cluster, "  we {} {}", format!("{:?}", action.verb).to_lowercase(), cluster.name(index));
+            cluster.write(index, |stored| stored.refresh_asked = true);
+            cluster.queue_comparison(index, Depth::Recent);
+        }
+        Verb::Terminate => {
+            say!(cluster, "  we terminate {}", cluster.name(index));
+            judge.note_termination(index);
+            cluster.terminate(index);
+        }
+        Verb::Operate { work, prune, stamp } => {
+            let source = match work {
+                Work::Sync(target) => Some(source_of(target)),
+                Work::Heal | Work::Prune => stored.status.as_ref().map(|status| status.source),
+                Work::Rollback(id) => stored.history.iter().find(|entry| entry.id == *id).map(|entry| entry.source),
+            };
+            let Some(source) = source else {
+                judge.fail(format!("operation: {} has no source for {work:?}", cluster.name(index)));
+                return Outcome::Stale;
+            };
+            say!(cluster, "  we {} {} at {source:?}", stamp.purpose.as_str(), cluster.name(index));
+            let sync = Sync::new(Origin::Ours(*stamp), stamp.purpose, source, *prune);
+            judge.check_start(cluster, index, &sync);
+            cluster.start(index, sync);
+        }
+    }
+    if action.app.key.kind == Kind::Application && cluster.chance(cluster.odds.overlooked) {
+        argo::overlook(cluster, index);
+    }
+    if cluster.story.is_kept {
+        cluster.done.push(action.clone());
+    }
+    if fault.is_some() { Outcome::Unknown } else { Outcome::Done }
+}
+
+/// With a `version`, it takes effect only while the gate is at that one. After `Done`, the gate has the new one.
+pub fn write_status(cluster: &mut Cluster, judge: &mut Judge, status: WaveGateStatus, version: Option<u64>) -> Outcome {
+    if version.is_some_and(|version| version != cluster.gate.version) {
+        return Outcome::Stale;
+    }
+    judge.check_status(cluster, &status);
+    if cluster.late_write.is_none() && cluster.chance(cluster.odds.late_status) {
+        say!(cluster, "a status write is held up");
+        let lands_at = cluster.now + cluster.rng.u64(1..20 * SECOND);
+        let (uid, follows) = (cluster.gate.uid, cluster.status_writes);
+        cluster.late_write = Some(LateWrite { lands_at, status, uid, version, follows });
+    } else if !cluster.chance(cluster.odds.failed_status) {
+        store(cluster, judge, status);
+        return Outcome::Done;
+    } else if cluster.rng.bool() {
+        say!(cluster, "a status write takes effect, but seems to fail");
+        store(cluster, judge, status);
+    } else {
+        say!(cluster, "a status write fails");
+    }
+    cluster.hindered_until = cluster.hindered_until.max(cluster.now);
+    Outcome::Unknown
+}
+
+pub fn land_late_write(cluster: &mut Cluster, judge: &mut Judge) {
+    let Some(late) = cluster.late_write.take_if(|late| late.lands_at <= cluster.now) else { return };
+    if late.uid == cluster.gate.uid && late.version.is_none_or(|version| version == cluster.gate.version) {
+        say!(cluster, "the status write that was held up lands");
+        if late.follows < cluster.status_writes && cluster.gate.status() != Some(&late.status) {
+            judge.fail("lateStatus: an older status lands over a newer one".to_owned());
+        }
+        store(cluster, judge, late.status);
+    }
+}
+
+fn store(cluster: &mut Cluster, judge: &mut Judge, status: WaveGateStatus) {
+    cluster.status_writes += 1;
+    cluster.gate.set_status(Some(status));
+    judge.note_stored_status();
+}

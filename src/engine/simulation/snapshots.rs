@@ -1,0 +1,163 @@
+//! The snapshots that a watch shows of the model's objects.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
+
+use super::clock::{Millis, time};
+use super::git::Source;
+use super::objects::{Status, Stored, Sync};
+use super::scenario::{Object, Role, Scenario, WAVE_LABEL};
+use crate::model::*;
+
+// Every history meets the same few numbers, and hashing them anew would take much of its time.
+thread_local! {
+    static DIGESTS: RefCell<BTreeMap<(usize, usize), Digest>> = RefCell::default();
+    static TARGETS: RefCell<BTreeMap<(usize, usize, usize, bool), Arc<Target>>> = RefCell::default();
+}
+
+static CHANGED: LazyLock<Text> = LazyLock::new(|| "Deployment app".into());
+
+fn digest(first: usize, second: usize) -> Digest {
+    let make = || Digest::of([first.to_be_bytes(), second.to_be_bytes()]);
+    DIGESTS.with_borrow_mut(|all| *all.entry((first, second)).or_insert_with(make))
+}
+
+fn number_digest(number: usize) -> Digest {
+    digest(number, usize::MAX)
+}
+
+fn content_digest(source: Source) -> Digest {
+    digest(source.spec, source.revision)
+}
+
+fn target(source: Source, object: &Object) -> Arc<Target> {
+    let make = || {
+        let head = if object.is_pinned { digest(object.repo, source.revision) } else { number_digest(object.repo) };
+        let revisions = [Revision { head, value: source.revision.to_string().into() }].into();
+        let (spec, sources) = (number_digest(source.spec), source.spec.to_string().into());
+        Arc::new(Target::new(spec, Digest::default(), content_digest(source), revisions, sources))
+    };
+    let key = (source.spec, source.revision, object.repo, object.is_pinned);
+    TARGETS.with_borrow_mut(|all| all.entry(key).or_insert_with(make).clone())
+}
+
+pub fn source_of(target: &Target) -> Source {
+    Source { spec: target.sources.parse().unwrap(), revision: target.revisions[0].value.parse().unwrap() }
+}
+
+fn whole_seconds(at: Millis) -> Option<jiff::Timestamp> {
+    Some(time(at / 1000 * 1000))
+}
+
+/// What never changes in each object's snapshot.
+pub struct Snapshots(Vec<App>);
+
+impl Snapshots {
+    pub fn new(scenario: &Scenario) -> Self {
+        Self((0..scenario.objects.len()).map(|index| blank(scenario, index)).collect())
+    }
+
+    pub fn key(&self, index: usize) -> &Key {
+        &self.0[index].key
+    }
+
+    /// By `name` or `namespace/name`.
+    pub fn index_of(&self, name: &str) -> Option<usize> {
+        self.0.iter().position(|app| app.key.is_called(name))
+    }
+
+    pub fn of(&self, index: usize, object: &Object, stored: &Stored) -> App {
+        let (mut app, status) = (self.0[index].clone(), stored.status.as_ref());
+        (app.uid, app.version) = (if object.role == Role::Set { app.uid } else { uid(stored) }, stored.version);
+        (app.refresh_pending, app.deleting) = (stored.refresh_asked, stored.gone_at.is_some());
+        (app.spec, app.health) = (number_digest(stored.spec), stored.health());
+        app.health_since = status.and_then(|status| whole_seconds(status.health_since));
+        app.comparison = match status {
+            _ if object.role == Role::Set => Comparison::Generated,
+            Some(status) if status.has_error => Comparison::Failed("cannot render".into()),
+            Some(status) if status.source.spec == stored.spec => Comparison::Done(compared(status, object)),
+            _ => Comparison::Pending,
+        };
+        app.operation = stored.sync.as_ref().map(|sync| Box::new(operation(sync)));
+        app.history = history(stored);
+        (app.shape.children, app.shape.children_incomplete) = (self.children(status), status.is_none());
+        app
+    }
+
+    fn children(&self, status: Option<&Status>) -> Box<[Child]> {
+        let child = |(child, state): &(usize, ChildState)| Child {
+            key: self.key(*child).clone(),
+            state: *state,
+            sync_wave: self.0[*child].shape.sync_wave.number().unwrap_or(0),
+        };
+        let mut children: Box<[Child]> = status.iter().flat_map(|status| &status.children).map(child).collect();
+        children.sort_by(|a, b| a.key.cmp(&b.key));
+        children
+    }
+}
+
+fn uid(stored: &Stored) -> Digest {
+    number_digest(stored.uid as usize)
+}
+
+fn blank(scenario: &Scenario, index: usize) -> App {
+    let (object, name) = (&scenario.objects[index], scenario.name(index));
+    // A number on a root would lead the paths of its children, and set them apart from the other members.
+    let number = object.wave.filter(|_| object.role == Role::Workload || !scenario.spec.waves.is_empty());
+    let (cluster, namespace) = match object.wave {
+        Some(wave) => (format!("cluster{wave}").into(), format!("w{wave}-{name}").into()),
+        None => ("in-cluster".into(), "argocd".into()),
+    };
+    let shape = Shape {
+        labels: object.wave.iter().map(|wave| (WAVE_LABEL.into(), wave.to_string().into())).collect(),
+        gate: object.is_member.then(|| GateKey::new("argocd", "gate")),
+        sync_wave: number.map_or(SyncWave::Absent, |number| SyncWave::Number(number as i64)),
+        destination: Destination { name: cluster, namespace, ..Destination::default() },
+        claim: match object.owner.map(|owner| (scenario.objects[owner].role, scenario.name(owner).into())) {
+            Some((Role::Set, name)) => Claim { set: Some((name, Digest::default())), ..Claim::default() },
+            parent => Claim { annotation: parent.map(|(_, name)| name), ..Claim::default() },
+        },
+        ..Shape::default()
+    };
+    let kind = if object.role == Role::Set { Kind::ApplicationSet } else { Kind::Application };
+    let policy = Policy { prune: true, self_heal: true, ..Policy::default() };
+    App { shape, policy, project: "default".into(), ..App::new(Key::new(kind, "argocd", &name)) }
+}
+
+fn compared(status: &Status, object: &Object) -> Compared {
+    let left = status.children.iter().filter(|(_, state)| *state == ChildState::Leftover);
+    let leftovers = status.has_leftover.then(|| number_digest(left.map(|(child, _)| 1 << child).sum()));
+    Compared {
+        target: target(status.source, object),
+        at: whole_seconds(status.compared_at),
+        diff: Diff { changed: status.differs.then(|| CHANGED.clone()), leftovers, only_leftovers: false },
+    }
+}
+
+fn history(stored: &Stored) -> Option<History> {
+    let (oldest, newest) = (stored.history.front()?, stored.history.back()?);
+    let present = stored.status.as_ref().map(|status| status.source);
+    Some(History {
+        oldest_id: oldest.id,
+        newest_id: newest.id,
+        newest_content: content_digest(newest.source),
+        newest_at: whole_seconds(newest.at),
+        has_present: stored.history.iter().any(|entry| Some(entry.source) == present),
+    })
+}
+
+fn operation(sync: &Sync) -> Operation {
+    Operation {
+        origin: sync.origin.clone(),
+        state: sync.state,
+        content: Some(content_digest(sync.source)),
+        partial: matches!(sync.purpose, Purpose::Heal | Purpose::Prune),
+        prunes: sync.prunes,
+        skips_hooks: sync.purpose == Purpose::Rollback,
+        dry_run: sync.is_dry_run,
+        message: if sync.state == OperationState::Failed { "a task failed".into() } else { Text::default() },
+        started_at: sync.started_at.and_then(whole_seconds),
+        finished_at: sync.finished_at.and_then(whole_seconds),
+    }
+}
