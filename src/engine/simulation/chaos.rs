@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::clock::SECOND;
+use super::clock::{Millis, SECOND};
 use super::cluster::Odds;
 use super::features::{Feature, Features};
 use super::objects::Flapping;
@@ -11,6 +11,8 @@ use super::story::say;
 use super::world::World;
 use super::{commits, ending, generate};
 use crate::api::{WaveGateStatus, keys};
+
+const PAUSES: [Millis; 4] = [SECOND, 8 * SECOND, 40 * SECOND, 150 * SECOND];
 
 /// The features that happen at a point in time. The others shape the scenario, or are odds.
 const EVENTS: [Feature; 22] = {
@@ -55,10 +57,11 @@ pub fn history(mut rng: Rng, features: Features, keeps_story: bool) -> World {
         overlooked: odds(Feature::Overlooked, 10),
     };
     let events: Vec<Feature> = EVENTS.into_iter().filter(|event| features.has(*event)).collect();
-    let longest_pause = [SECOND, 8 * SECOND, 40 * SECOND, 150 * SECOND][world.rng.usize(..4)];
+    let longest_pause = PAUSES[world.rng.usize(..PAUSES.len())];
     let mut old_status = None;
     world.run_until(world.now, |_| false);
-    for turn in 0..world.rng.usize(2..14) {
+    let most_turns = if world.rng.bool() { 5 } else { 14 };
+    for turn in 0..world.rng.usize(2..most_turns) {
         if features.has(Feature::OverwrittenStatus) && (turn == 0 || world.rng.u8(..4) == 0) {
             old_status = world.gate.status().cloned();
         }
@@ -66,7 +69,8 @@ pub fn history(mut rng: Rng, features: Features, keeps_story: bool) -> World {
             Some(event) => happen(&mut world, *event, &old_status),
             None => commits::commit(&mut world),
         }
-        let end = world.now + world.rng.u64(..longest_pause);
+        let longest = if world.rng.u8(..4) == 0 { PAUSES[world.rng.usize(..PAUSES.len())] } else { longest_pause };
+        let end = world.now + world.rng.u64(..longest);
         world.run_until(end, |_| false);
         if world.judge.violation.is_some() {
             return world;
@@ -74,6 +78,10 @@ pub fn history(mut rng: Rng, features: Features, keeps_story: bool) -> World {
         if world.rng.u8(..4) == 0 {
             world.approve();
         }
+    }
+    // The fixes would otherwise come before most soaks, timeouts and rollbacks have run their course.
+    if world.rng.bool() {
+        ending::converge(&mut world, 180 * SECOND, None);
     }
     ending::finish(&mut world);
     world

@@ -18,7 +18,7 @@ pub fn commit(cluster: &mut Cluster) {
     let (objects, features) = (cluster.scenario.objects.clone(), cluster.scenario.features);
     let (breadth, spec_breadth) = ([0, 10, 40, 100, 100][rng.usize(..5)], [0, 0, 30, 100][rng.usize(..4)]);
     let may_break = features.has(Feature::BrokenCommits) || features.has(Feature::Rollback);
-    let breakage = if may_break { [0, 10, 30][rng.usize(..3)] } else { 0 };
+    let breakage = if may_break { [0, 10, 30, 30][rng.usize(..4)] } else { 0 };
     cluster.commit(repo, |files, seq| {
         for (object, file) in objects.iter().zip(files) {
             if object.owner.is_some_and(|owner| objects[owner].repo == repo) {

@@ -29,14 +29,19 @@ pub fn finish(world: &mut World) {
             flapping.until = flapping.until.min(now);
         }
     }
-    // A parent that is a member waits for all of its children, so nothing is independent of any of them.
-    let lasts = world.scenario.features.has(Feature::LastingFault) && !world.scenario.has_member_parent();
+    // A skipped wave starts nothing more in its rollout, and a skipped parent's children keep that from ending.
+    let (skips, has_parent) = (world.scenario.features.has(Feature::Skips), world.scenario.has_member_parent());
+    if skips && has_parent {
+        world.annotate(keys::RETRY, "after the skips");
+    }
+    // A lasting fault would make a skip last too. A parent that is a member waits for all of its children.
+    let lasts = world.scenario.features.has(Feature::LastingFault) && !skips && !has_parent;
     let (stuck_wave, broken) = if lasts { leave_a_fault(world) } else { (None, None) };
 
     commits::mend(world, false, broken);
     // Each of these can end in a state that, by design, only a new commit ends.
     let may_hold = |world: &World| world.gate.rolls_back() || world.needs_new_commit;
-    if may_hold(world) || world.scenario.has_member_parent() {
+    if may_hold(world) || has_parent {
         converge(world, TIME_TO_SETTLE, stuck_wave);
     }
     if may_hold(world) {
@@ -77,7 +82,7 @@ fn leave_a_fault(world: &mut World) -> (Option<usize>, Option<usize>) {
 }
 
 /// Whether everything below the stuck wave reaches the head in time, with an approver at hand.
-fn converge(world: &mut World, time: Millis, stuck_wave: Option<usize>) -> bool {
+pub fn converge(world: &mut World, time: Millis, stuck_wave: Option<usize>) -> bool {
     let is_done = |world: &World| match stuck_wave {
         Some(_) => world.scenario.workloads().all(|it| world.gate.waves[it] >= stuck_wave || world.runs_head(it)),
         None => world.is_at_head(),

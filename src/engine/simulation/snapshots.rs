@@ -148,6 +148,7 @@ fn history(stored: &Stored) -> Option<History> {
 }
 
 fn operation(sync: &Sync) -> Operation {
+    let has_failed = matches!(sync.state, OperationState::Failed | OperationState::Retrying);
     Operation {
         origin: sync.origin.clone(),
         state: sync.state,
@@ -156,7 +157,7 @@ fn operation(sync: &Sync) -> Operation {
         prunes: sync.prunes,
         skips_hooks: sync.purpose == Purpose::Rollback,
         dry_run: sync.is_dry_run,
-        message: if sync.state == OperationState::Failed { "a task failed".into() } else { Text::default() },
+        message: if has_failed { "a task failed".into() } else { Text::default() },
         started_at: sync.started_at.and_then(whole_seconds),
         finished_at: sync.finished_at.and_then(whole_seconds),
     }
