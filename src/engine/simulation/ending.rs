@@ -3,6 +3,7 @@
 use super::clock::{Millis, SECOND};
 use super::cluster::Odds;
 use super::features::Feature;
+use super::scenario::Role;
 use super::story::say;
 use super::world::World;
 use super::{commits, people};
@@ -29,9 +30,10 @@ pub fn finish(world: &mut World) {
             flapping.until = flapping.until.min(now);
         }
     }
-    // A skipped wave starts nothing more in its rollout, and a skipped parent's children keep that from ending.
+    // A skipped wave starts nothing more in its rollout. If a parent needs it in order to deliver, that never ends.
     let (skips, has_parent) = (world.scenario.features.has(Feature::Skips), world.scenario.has_member_parent());
-    if skips && has_parent {
+    let has_health_check = world.scenario.objects.iter().any(|object| object.role == Role::Parent { lua: true });
+    if skips && (has_parent || has_health_check) {
         world.annotate(keys::RETRY, "after the skips");
     }
     // A lasting fault would make a skip last too. A parent that is a member waits for all of its children.

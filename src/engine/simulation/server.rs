@@ -94,5 +94,5 @@ pub fn land_late_write(cluster: &mut Cluster, judge: &mut Judge) {
 fn store(cluster: &mut Cluster, judge: &mut Judge, status: WaveGateStatus) {
     cluster.status_writes += 1;
     cluster.gate.set_status(Some(status));
-    judge.note_stored_status();
+    judge.note_stored_status(cluster);
 }

@@ -10,10 +10,13 @@ use super::objects::{Status, Stored, Sync};
 use super::scenario::{Object, Role, Scenario, WAVE_LABEL};
 use crate::model::*;
 
+/// The spec, the revision, the repository, and whether the spec names the revision.
+type TargetKey = (usize, usize, usize, bool);
+
 // Every history meets the same few numbers, and hashing them anew would take much of its time.
 thread_local! {
     static DIGESTS: RefCell<BTreeMap<(usize, usize), Digest>> = RefCell::default();
-    static TARGETS: RefCell<BTreeMap<(usize, usize, usize, bool), Arc<Target>>> = RefCell::default();
+    static TARGETS: RefCell<BTreeMap<TargetKey, Arc<Target>>> = RefCell::default();
 }
 
 static CHANGED: LazyLock<Text> = LazyLock::new(|| "Deployment app".into());

@@ -33,7 +33,7 @@ impl Judge {
         let entry = |index: usize| Entry {
             has_existed: cluster.stored[index].is_some(),
             proven: cluster.workloads[index].content,
-            seen: vec![(Source::default(), 0)],
+            seen: vec![(Source::default(), cluster.now)],
             ..Entry::default()
         };
         let ledger = Ledger { entries: (0..cluster.stored.len()).map(entry).collect(), ..Ledger::default() };
@@ -57,7 +57,8 @@ impl Judge {
     }
 
     pub fn check_time(&mut self, cluster: &Cluster) {
-        self.take(self.reports.check_time(cluster));
+        let verdict = self.reports.check_time(cluster);
+        self.take(verdict);
     }
 
     /// For an operation of ours, just before it is set.
@@ -229,10 +230,10 @@ impl Judge {
     /// Whatever was kept only in status is lost, as with a new gate.
     pub fn note_overwritten_status(&mut self, cluster: &mut Cluster) {
         self.note_new_gate(cluster);
-        self.reports.overwritten_at = Some(cluster.now);
+        self.reports.note_overwritten(cluster);
     }
 
-    pub fn note_stored_status(&mut self) {
-        self.reports.overwritten_at = None;
+    pub fn note_stored_status(&mut self, cluster: &Cluster) {
+        self.reports.note_stored(cluster);
     }
 }

@@ -4,6 +4,7 @@ use super::ledger::{LAG, Verdict, heeded_at, require};
 use crate::api::{READY, Reason, STALLED, WaveGateStatus, WavePhase};
 use crate::engine::simulation::clock::{Millis, millis};
 use crate::engine::simulation::cluster::Cluster;
+use crate::engine::simulation::features::Feature;
 
 #[derive(Default)]
 pub struct Reports {
@@ -11,7 +12,9 @@ pub struct Reports {
     passed_at: Vec<Option<Millis>>,
     shortest_timeout: Option<Millis>,
     /// Since when the stored status has been someone else's.
-    pub overwritten_at: Option<Millis>,
+    overwritten_at: Option<Millis>,
+    /// The controller's last, where someone may overwrite it.
+    stored: Option<WaveGateStatus>,
 }
 
 impl Reports {
@@ -20,9 +23,21 @@ impl Reports {
         self.passed_at.clear();
     }
 
-    pub fn check_time(&self, cluster: &Cluster) -> Verdict {
+    pub fn note_stored(&mut self, cluster: &Cluster) {
+        self.overwritten_at = None;
+        self.stored =
+            cluster.gate.status().filter(|_| cluster.scenario.features.has(Feature::OverwrittenStatus)).cloned();
+    }
+
+    pub fn note_overwritten(&mut self, cluster: &Cluster) {
+        self.overwritten_at = (cluster.gate.status() != self.stored.as_ref()).then_some(cluster.now);
+    }
+
+    pub fn check_time(&mut self, cluster: &Cluster) -> Verdict {
         let is_overdue = self.overwritten_at.is_some_and(|at| heeded_at(cluster, at) + LAG < cluster.now);
-        require!(!is_overdue, "status: what someone else wrote still stands");
+        // An old Ready may have become true again.
+        require!(!is_overdue || cluster.is_at_head(), "status: what someone else wrote still stands");
+        self.overwritten_at.take_if(|_| is_overdue);
         Ok(())
     }
 
