@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use kube::CustomResourceExt;
 use serde_json::Value;
 
-use super::{EventReason, Reason, WaveGate};
+use super::{EventReason, Reason, WaveGate, WaveRollout};
 
 fn path(name: &str) -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(name)
@@ -21,8 +21,8 @@ fn check(name: &str, expected: &str) {
     assert!(found == expected, "{name} has drifted: run WAVEGATE_REGENERATE=1 cargo test --lib generated");
 }
 
-fn schema() -> Value {
-    serde_json::to_value(WaveGate::crd()).unwrap()["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take()
+fn schema<Kind: CustomResourceExt>() -> Value {
+    serde_json::to_value(Kind::crd()).unwrap()["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take()
 }
 
 /// Every field below this one, with its path, parents first.
@@ -39,9 +39,9 @@ fn fields<'a>(prefix: &str, schema: &'a Value) -> Vec<(String, &'a Value)> {
         .collect()
 }
 
-fn field_table(root: &str) -> String {
+fn field_table<Kind: CustomResourceExt>(root: &str) -> String {
     let mut table = "| field | type | meaning |\n|---|---|---|\n".to_owned();
-    let schema = schema();
+    let schema = schema::<Kind>();
     let is_standard = |path: &str| path.contains(".selector.") || path.contains(".conditions[].");
     for (path, field) in fields("", &schema["properties"][root]).into_iter().filter(|(path, _)| !is_standard(path)) {
         let kind = match (field["type"].as_str(), field["maxItems"].as_u64()) {
@@ -62,19 +62,24 @@ fn reason_table(meanings: &[(impl Display, &str)]) -> String {
 
 #[test]
 fn the_crd_and_the_charts_copy_match_the_types() {
-    let yaml = serde_saphyr::to_string(&serde_json::to_value(WaveGate::crd()).unwrap()).unwrap();
-    assert!(!yaml.contains("{{"), "Helm would read the CRD as a template");
-    let file = format!("# Generated from src/api.\n{yaml}");
-    check("crds/wavegates.yaml", &file);
-    check("charts/wavegate/templates/crd.yaml", &file);
+    for (crd, name, template) in
+        [(WaveGate::crd(), "wavegates", "crd"), (WaveRollout::crd(), "waverollouts", "rollout-crd")]
+    {
+        let yaml = serde_saphyr::to_string(&serde_json::to_value(crd).unwrap()).unwrap();
+        assert!(!yaml.contains("{{"), "Helm would read the CRD as a template");
+        let file = format!("# Generated from src/api.\n{yaml}");
+        check(&format!("crds/{name}.yaml"), &file);
+        check(&format!("charts/wavegate/templates/{template}.yaml"), &file);
+    }
 }
 
 #[test]
 fn the_reference_matches_the_types() {
     let mut page = fs::read_to_string(path("docs/reference.md")).unwrap();
     for (name, table) in [
-        ("spec", field_table("spec")),
-        ("status", field_table("status")),
+        ("spec", field_table::<WaveGate>("spec")),
+        ("status", field_table::<WaveGate>("status")),
+        ("rollout", field_table::<WaveRollout>("spec")),
         ("reasons", reason_table(Reason::MEANINGS)),
         ("events", reason_table(EventReason::MEANINGS)),
     ] {
@@ -88,8 +93,8 @@ fn the_reference_matches_the_types() {
 
 #[test]
 fn every_field_is_described() {
-    let schema = schema();
-    for (path, field) in fields("", &schema) {
+    let schemas = [schema::<WaveGate>(), schema::<WaveRollout>()];
+    for (path, field) in schemas.iter().flat_map(|schema| fields("", schema)) {
         assert!(field["description"].as_str().is_some_and(|text| !text.is_empty()), "{path}");
     }
 }
@@ -104,7 +109,11 @@ fn the_crd_requires_nothing_that_is_left_out_when_empty() {
             assert!(written.get(field.as_str().unwrap()).is_some(), "{field} is required");
         }
     }
-    let schema = schema();
+    let record = &schema::<WaveRollout>()["properties"]["spec"];
+    assert_has(record, WaveRolloutSpec::default());
+    assert_has(&record["properties"]["tasks"]["items"], TaskRecord::default());
+    assert_has(&record["properties"]["rollout"]["properties"]["waves"]["items"], WaveRecord::default());
+    let schema = schema::<WaveGate>();
     let (spec, status) = (&schema["properties"]["spec"], &schema["properties"]["status"]);
     let wave = &status["properties"]["waves"]["items"];
     assert_has(spec, WaveGateSpec::default());

@@ -12,6 +12,9 @@ pub const VISIBLE: &str = "wavegate.io/visible";
 /// Annotation on an Application: it passes while OutOfSync, once its target was synced.
 pub const IGNORE_DRIFT: &str = "wavegate.io/ignore-drift";
 
+/// Label on a WaveRollout, beside [`GATE`]: the rollout's number.
+pub const ROLLOUT: &str = "wavegate.io/rollout";
+
 /// Annotation on a gate: a [`WaveRequest`](super::WaveRequest) with the token of the wave's approval.
 pub const APPROVE: &str = "wavegate.io/approve";
 /// Annotation on a gate: a [`WaveRequest`](super::WaveRequest) with the token of the rollout.

@@ -5,10 +5,12 @@ mod generated;
 pub mod keys;
 mod reason;
 mod requests;
+mod rollout;
 mod spec;
 mod status;
 
 pub use reason::{EventReason, Reason};
 pub use requests::{Suspension, WaveRequest, is_set};
+pub use rollout::*;
 pub use spec::*;
 pub use status::*;

@@ -4,7 +4,7 @@
 macro_rules! reasons {
     ($(#[$meta:meta])* $name:ident { $(#[doc = $meaning:literal] $variant:ident,)* }) => {
         $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum $name { $(#[doc = $meaning] $variant,)* }
 
         impl $name {
@@ -115,6 +115,8 @@ reasons! {
         Soaking,
         /// Every wave passes, and leftovers are being pruned from the top down.
         Pruning,
+        /// A warning: under `onFailure: Rollback`, a member's `revisionHistoryLimit` keeps nothing to return to.
+        NoWayBack,
         /// `Enforced` is False: the admission policy or its binding is missing, does not deny, or cannot be read.
         FenceMissing,
         /// `Enforced` is False: an upper wave has an Application that nothing holds.

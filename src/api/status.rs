@@ -1,4 +1,4 @@
-//! What the controller reports, and what it must remember across a restart.
+//! What the controller reports.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime, Time};
 use schemars::JsonSchema;
@@ -38,6 +38,12 @@ pub struct WaveGateStatus {
     /// Mistakes in the gate or its members, which only an edit mends.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub problems: Vec<Problem>,
+    /// What holds nothing up, but will not work as the spec asks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Problem>,
+    /// The number of the gate's newest WaveRollout, or 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollouts: Option<i64>,
     /// The rollout under way.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollout: Option<RolloutStatus>,
@@ -205,7 +211,7 @@ pub struct RolloutStatus {
     pub rollback: Option<RollbackStatus>,
 }
 
-#[derive(JsonSchema, Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum RolloutPhase {
     Gathering,
     Releasing,
@@ -215,7 +221,7 @@ pub enum RolloutPhase {
     RollbackFailed,
 }
 
-#[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq, Hash)]
 pub struct RollbackStatus {
     /// The wave that failed.
     pub wave: String,
@@ -229,6 +235,9 @@ pub struct RollbackStatus {
     /// Digests of the repositories and refs that those revisions came from. A member whose parent is a member ends the hold only with a new revision of one of these.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub heads: Vec<String>,
+    /// Digests of the names of the parents that were still delivering the failed commit's specs. Those specs end no hold.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parents: Vec<String>,
 }
 
 /// A sync that a person started.
@@ -267,7 +276,7 @@ pub struct FailedSync {
     pub after_history: Option<i64>,
 }
 
-#[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq, Hash)]
 pub struct Handled {
     /// The value of wavegate.io/approve, cut to 256 characters.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -286,7 +295,7 @@ impl Handled {
         value.chars().take(256).collect()
     }
 
-    fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }
 }

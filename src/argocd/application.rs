@@ -52,6 +52,7 @@ fn snapshot(application: &wire::Application<'_>, tracking_label: &str) -> serde_
     app.health = health(&status.health.status);
     app.health_since = status.health.last_transition_time.time();
     app.operation = operation::read(application, sources.digest)?.map(Box::new);
+    app.keeps_no_way_back = spec.revision_history_limit.is_some_and(|limit| limit < 2);
     app.uses_hydrator = spec.source_hydrator.is_some();
     app.installs_wavegate =
         status.resources.iter().any(|it| *it.name == *keys::CRD_NAME && *it.kind == *"CustomResourceDefinition");

@@ -101,6 +101,7 @@ wire! {
         destination: Destination<'a>,
         ignore_differences: Raw<'a>,
         sync_policy: SyncPolicy<'a>,
+        revision_history_limit: Option<i64>,
     }
 
     struct Hydrator {

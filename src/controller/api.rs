@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::lease::Leadership;
+use super::leadership::Leadership;
 use super::watch::root_cause;
 use crate::model::clip;
 

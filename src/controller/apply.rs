@@ -1,20 +1,16 @@
-//! Actions and status, as writes.
+//! Actions, as writes to Applications.
 
 use std::time::Duration;
 
-use axum::http::{self, HeaderValue, header};
 use futures::{StreamExt, stream};
-use kube::api::{DynamicObject, GetParams, Patch, PatchParams};
+use kube::Resource;
+use kube::api::{DynamicObject, GetParams, PatchParams};
 use kube::core::Request;
-use kube::{Resource, ResourceExt};
-use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 use tracing::{debug, info, warn};
 
-use super::Context;
 use super::api::{ApiError, IN_FLIGHT};
-use super::gates::{Head, key_of};
-use crate::api::{WaveGate, WaveGateStatus};
+use super::context::Context;
 use crate::argocd::{self, PatchError};
 use crate::model::{Action, GateKey, Kind, Outcome, Verb};
 
@@ -23,10 +19,6 @@ const STEP_DEADLINE: Duration = Duration::from_secs(15);
 
 pub fn requests_for(kind: Kind, namespace: Option<&str>) -> Request {
     Request::new(DynamicObject::url_path(&argocd::resource(kind), namespace))
-}
-
-fn gate_requests(gate: &GateKey) -> Request {
-    Request::new(WaveGate::url_path(&(), Some(&gate.namespace)))
 }
 
 fn as_wavegate() -> PatchParams {
@@ -99,38 +91,4 @@ fn conclude(context: &Context, gate: &GateKey, action: &Action, result: Result<(
     context.metrics.errors.inc();
     warn!(gate, wave, application, cause, "{decision} failed, and is tried again");
     outcome
-}
-
-pub async fn read_gate(context: &Context, gate: &GateKey) -> Result<WaveGate, ApiError> {
-    let reply = send_about_gate(context, gate_requests(gate).get(&gate.name, &GetParams::default())?).await?;
-    Ok(serde_json::from_slice(&reply)?)
-}
-
-/// Replaces the whole status, unless the gate was deleted and made anew meanwhile.
-pub async fn write_status(context: &Context, gate: &Head, status: &WaveGateStatus) -> Result<(), ApiError> {
-    let patch = json!([
-        {"op": "test", "path": "/metadata/uid", "value": gate.uid()},
-        {"op": "add", "path": "/status", "value": status},
-    ]);
-    patch_status(context, &key_of(gate), patch, "application/json-patch+json").await
-}
-
-/// Sets the fields that `status` has, and leaves the others.
-pub async fn merge_status(context: &Context, gate: &GateKey, status: &WaveGateStatus) -> Result<(), ApiError> {
-    patch_status(context, gate, json!({"status": status}), "application/merge-patch+json").await
-}
-
-async fn patch_status(context: &Context, gate: &GateKey, patch: Value, kind: &'static str) -> Result<(), ApiError> {
-    let mut request =
-        gate_requests(gate).patch_subresource("status", &gate.name, &as_wavegate(), &Patch::Merge(patch))?;
-    request.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(kind));
-    send_about_gate(context, request).await.map(drop)
-}
-
-/// The watch may not yet have shown that the gate is gone.
-async fn send_about_gate(context: &Context, request: http::Request<Vec<u8>>) -> Result<Vec<u8>, ApiError> {
-    match context.writer.send(request).await {
-        Err(ApiError::Status { code: 404, .. }) => Err(ApiError::GateGone),
-        reply => reply,
-    }
 }

@@ -7,9 +7,9 @@ use std::time::Duration;
 use kube::api::{GetParams, ListParams};
 use serde::Deserialize;
 
-use super::Context;
 use super::api::ApiError;
 use super::apply::requests_for;
+use super::context::Context;
 use super::index::Feed;
 use crate::api::keys;
 use crate::model::{GateKey, Key, Kind};

@@ -1,7 +1,6 @@
 //! Events, sent beside the reconciles so that they delay no sync. Each is an object of its own: merging repeats, as
 //! kube's recorder does, would keep only the first one's text.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
@@ -16,8 +15,7 @@ use kube::core::Request;
 use tokio::sync::mpsc;
 use tracing::warn;
 
-use super::Context;
-use super::api::ApiError;
+use super::api::{ApiError, Writer};
 use crate::api::EventReason;
 
 const QUEUE: usize = 4096;
@@ -60,26 +58,25 @@ impl Events {
     }
 }
 
-pub async fn publish(context: Arc<Context>, mut queued: mpsc::Receiver<Queued>) {
-    let context = &context;
+pub async fn publish(events: &Events, writer: &Writer, mut queued: mpsc::Receiver<Queued>) {
     let publish_one = |queued: Queued| async move {
-        let event = event_of(queued, &context.events.identity);
-        let mut result = create(context, &event).await;
+        let event = event_of(queued, &events.identity);
+        let mut result = create(writer, &event).await;
         if matches!(result, Err(ApiError::NoReply(_) | ApiError::Status { code: 429 | 500.., .. })) {
             tokio::time::sleep(Duration::from_secs(1)).await;
-            result = create(context, &event).await;
+            result = create(writer, &event).await;
         }
         if let Err(error) = result {
             warn!(reason = event.reason, cause = error.to_string(), "an Event was not recorded");
         }
-        context.events.unsent.fetch_sub(1, Ordering::Relaxed);
+        events.unsent.fetch_sub(1, Ordering::Relaxed);
     };
     stream::poll_fn(|waker| queued.poll_recv(waker)).for_each_concurrent(IN_FLIGHT, publish_one).await;
 }
 
-async fn create(context: &Context, event: &Event) -> Result<(), ApiError> {
+async fn create(writer: &Writer, event: &Event) -> Result<(), ApiError> {
     let requests = Request::new(Event::url_path(&(), event.metadata.namespace.as_deref()));
-    match context.writer.send(requests.create(&PostParams::default(), serde_json::to_vec(event)?)?).await {
+    match writer.send(requests.create(&PostParams::default(), serde_json::to_vec(event)?)?).await {
         Err(ApiError::Status { code: 409, .. }) => Ok(()),
         sent => sent.map(drop),
     }

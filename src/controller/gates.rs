@@ -4,31 +4,23 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use kube::api::ObjectMeta;
-use kube::core::{DeserializeGuard, PartialObjectMeta, PartialObjectMetaExt};
+use kube::core::PartialObjectMetaExt;
 use kube::runtime::reflector::store::Writer;
 use kube::runtime::watcher::Event;
 use kube::{Api, Resource, ResourceExt};
 use parking_lot::Mutex;
 
+use super::context::Context;
+use super::head::{Guarded, Head, key_of};
 use super::index::Feed;
-use super::{Context, watch};
-use crate::api::WaveGate;
+use super::watch;
+use crate::engine::digest_of_status;
 use crate::model::{Digest, GateKey};
-
-/// One gate that does not parse must not fail the list of all.
-pub type Guarded = DeserializeGuard<WaveGate>;
-
-/// A gate without spec and status. A second copy of each spec would double what many gates cost.
-pub type Head = PartialObjectMeta<WaveGate>;
 
 /// All that the Controller knows of a gate.
 fn name_of(key: &GateKey) -> Head {
     let (name, namespace) = (Some(key.name.to_string()), Some(key.namespace.to_string()));
     ObjectMeta { name, namespace, ..ObjectMeta::default() }.into_response_partial()
-}
-
-pub fn key_of(gate: &impl ResourceExt) -> GateKey {
-    GateKey::new(gate.namespace().unwrap_or_default(), gate.name_any())
 }
 
 /// Several watches share the store, so none may list into it: each applies and deletes its own. The index says when
@@ -39,7 +31,7 @@ pub fn open_store(mut store: Writer<Head>) -> Arc<Mutex<Writer<Head>>> {
     Arc::new(Mutex::new(store))
 }
 
-/// All that the engine reads of a gate, so that our own status writes wake nothing.
+/// All that a step reads of a gate.
 fn fingerprint(gate: &Guarded) -> Digest {
     let meta = gate.meta();
     let identity = format!("{:?} {:?} {}", meta.uid, meta.generation, gate.0.is_ok());
@@ -73,12 +65,15 @@ pub fn follow(
             }
             Ok(Event::InitApply(mut gate) | Event::Apply(mut gate)) => {
                 let (key, print) = (key_of(&gate), fingerprint(&gate));
+                let version = gate.resource_version().and_then(|version| version.parse().ok()).unwrap_or_default();
+                let status = digest_of_status(gate.0.as_ref().ok().and_then(|gate| gate.status.as_ref()));
                 if known.insert(key.clone(), (print, true)).is_none_or(|(before, _)| before != print) {
                     gate.meta_mut().managed_fields = None;
                     gate.0.iter_mut().for_each(|gate| gate.status = None);
                     store.lock().apply_watcher_event(&Event::Apply(name_of(&key)));
                     index.put_gate(&key, gate);
                 }
+                index.see_status(&key, version, status);
             }
             Ok(Event::Delete(gate)) => {
                 known.remove(&key_of(&gate));

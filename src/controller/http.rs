@@ -10,7 +10,8 @@ use axum::response::IntoResponse;
 use axum::routing::get;
 use tokio::net::TcpListener;
 
-use super::{Context, metrics};
+use super::context::Context;
+use super::metrics;
 
 /// Every request has a deadline, so work that takes this long is stuck, whatever the state of the API server.
 const STUCK: Duration = Duration::from_mins(5);
@@ -42,7 +43,10 @@ async fn ready(State(context): State<Arc<Context>>) -> impl IntoResponse {
 
 async fn scrape(State(context): State<Arc<Context>>) -> impl IntoResponse {
     let kind = [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")];
-    metrics::render(context).map(|text| (kind, text)).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
+    let index = context.index.lock();
+    let gates = index.gates.iter().filter_map(|(key, entry)| Some((key, &entry.run.as_ref()?.metrics)));
+    let of_leader = context.leadership.term().map(|_| (gates, index.orphans.len()));
+    metrics::render(&context.metrics, of_leader).map(|text| (kind, text)).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
 }
 
 #[cfg(test)]

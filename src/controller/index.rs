@@ -13,14 +13,14 @@ use kube::{Resource, ResourceExt};
 use tokio::sync::Notify;
 
 use super::allowance::{Allowances, Verdict};
-use super::gates::{Guarded, Head};
-use super::reconcile::Run;
+use super::head::{Guarded, Head};
 use super::required::Requirements;
+use super::run::Run;
 use crate::api::keys;
 use crate::engine::Waits;
 use crate::engine::layout::Scope;
 use crate::engine::layout::budget::{self, Size};
-use crate::model::{App, Catalog, Fence, GateKey, Key, Kind, Projects, Term, TermId};
+use crate::model::{App, Catalog, Digest, Fence, GateKey, Key, Kind, Projects, Term, TermId};
 
 /// After this long, the remaining gates find out for themselves whether an Application concerns them, at their own
 /// namespace's expense.
@@ -69,6 +69,9 @@ enum Interest {
 pub struct Entry {
     pub uid: String,
     generation: Option<i64>,
+    /// The resourceVersion that the watch has shown last, and a digest of the status in it.
+    pub version: u64,
+    pub status: Digest,
     /// None if the gate cannot be read.
     pub scope: Option<Scope>,
     /// The newest that the watch has shown, until the run takes it over.
@@ -182,7 +185,7 @@ impl Index {
             let deadline = Instant::now() + LONGEST_SIFTING;
             let could_hold = |gate: &&GateKey| {
                 let run = self.gates.get(*gate).and_then(|entry| entry.run.as_ref());
-                run.is_some_and(|run| Instant::now() > deadline || run.state.could_hold(app))
+                run.is_some_and(|run| Instant::now() > deadline || run.protocol.state.could_hold(app))
             };
             let seekers = Term::all_of(app).flat_map(|term| self.interested(Interest::Seeks(term)));
             gates.extend(seekers.filter(could_hold).cloned());
@@ -195,7 +198,7 @@ impl Index {
     }
 
     fn lay_out_anew(&mut self, gate: &GateKey) {
-        self.run_of(gate).into_iter().for_each(|run| run.state.reshape());
+        self.run_of(gate).into_iter().for_each(|run| run.protocol.state.reshape());
         self.wake(gate);
     }
 
@@ -206,8 +209,8 @@ impl Index {
     /// Takes the gate's interests from its present layout.
     pub fn note_interests(&mut self, gate: &GateKey) {
         let interests = self.run_of(gate).map(|run| {
-            let watched = run.state.watched().iter().copied().map(Interest::Watches);
-            watched.chain(run.state.sought().map(Interest::Seeks)).collect::<Box<[_]>>()
+            let watched = run.protocol.state.watched().iter().copied().map(Interest::Watches);
+            watched.chain(run.protocol.state.sought().map(Interest::Seeks)).collect::<Box<[_]>>()
         });
         let interests = interests.unwrap_or_default();
         self.set_followed(gate, interests.iter().filter(|it| matches!(it, Interest::Watches(_))).count());
@@ -259,6 +262,15 @@ impl Index {
             self.orphans_changed.notify_one();
         }
         self.wake(gate);
+    }
+
+    /// Wakes the gate only if its status is someone else's, so that our own writes wake nothing.
+    pub fn see_status(&mut self, gate: &GateKey, version: u64, status: Digest) {
+        let Some(entry) = self.gates.get_mut(gate) else { return };
+        (entry.version, entry.status) = (version, status);
+        if entry.run.as_mut().is_some_and(|run| run.protocol.see_gate(version, status)) {
+            self.wake(gate);
+        }
     }
 
     /// Nothing is kept of a refused gate, which is reported as one that cannot be read. Once it fits, it is read afresh.

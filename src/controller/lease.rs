@@ -9,45 +9,18 @@ use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::Api;
 use kube::api::{ObjectMeta, PostParams};
-use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
-use super::Context;
+use super::context::Context;
+use super::leadership::Mandate;
 use super::watch::root_cause;
 
 /// How long a Lease has to stand unchanged before a standby takes it.
 const DURATION: Duration = Duration::from_secs(15);
-/// How long after it began a renewal the leader may act.
-const MANDATE: Duration = Duration::from_secs(10);
 const RENEWAL: Duration = Duration::from_secs(2);
 const STANDBY_POLL: Duration = Duration::from_millis(750);
 const DEADLINE: Duration = Duration::from_secs(5);
-
-#[derive(Default)]
-pub struct Leadership {
-    mandate: Mutex<Option<Mandate>>,
-    last_attempt: Mutex<Option<Instant>>,
-}
-
-#[derive(Clone, Copy)]
-struct Mandate {
-    term: u64,
-    /// The monotonic clock stops while a machine is suspended, and the wall clock can be set back.
-    began: (Instant, SystemTime),
-}
-
-impl Leadership {
-    /// Some while this replica may act. It changes whenever another may have led in between.
-    pub fn term(&self) -> Option<u64> {
-        let Mandate { term, began: (monotonic, wall) } = (*self.mandate.lock())?;
-        (monotonic.elapsed() < MANDATE && wall.elapsed().unwrap_or_default() < MANDATE).then_some(term)
-    }
-
-    pub fn since_last_attempt(&self) -> Duration {
-        self.last_attempt.lock().map(|at| at.elapsed()).unwrap_or_default()
-    }
-}
 
 pub struct Elector {
     context: Arc<Context>,

@@ -3,7 +3,6 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::Arc;
 use std::time::Instant;
 
 use jiff::Timestamp;
@@ -13,9 +12,8 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use super::Context;
 use crate::api::{ENFORCED, EventReason, READY, RECONCILING, Reason, STALLED, WaveGateStatus, WavePhase};
-use crate::engine::Step;
+use crate::engine::Note;
 use crate::model::{Action, GateKey, Outcome, Purpose, Verb};
 
 const CONDITIONS: [&str; 4] = [READY, RECONCILING, STALLED, ENFORCED];
@@ -45,19 +43,20 @@ impl Metrics {
     /// From the news that lets one wave pass to the first sync of the next being written.
     pub fn observe_handover(
         &self,
-        step: &Step,
+        notes: &[Note],
+        actions: &[Action],
         woken_at: Option<Instant>,
         outcomes: &[(Outcome, tokio::time::Instant)],
     ) {
-        let has = |reason: EventReason| step.notes.iter().any(|note| note.event == Some(reason));
+        let has = |reason: EventReason| notes.iter().any(|note| note.event == Some(reason));
         let Some(woken_at) = woken_at.filter(|_| has(EventReason::WaveHealthy) && has(EventReason::WaveReleased))
         else {
             return;
         };
-        let syncs =
-            step.actions.iter().zip(outcomes).filter(|(action, (outcome, _))| {
-                *outcome == Outcome::Done && matches!(action.verb, Verb::Operate { .. })
-            });
+        let syncs = actions
+            .iter()
+            .zip(outcomes)
+            .filter(|(action, (outcome, _))| *outcome == Outcome::Done && matches!(action.verb, Verb::Operate { .. }));
         if let Some(first) = syncs.map(|(_, (_, at))| at.into_std()).min() {
             self.handovers.observe(first.saturating_duration_since(woken_at).as_secs_f64());
         }
@@ -87,8 +86,7 @@ fn phase_of(status: &WaveGateStatus) -> &'static str {
 }
 
 impl GateMetrics {
-    pub fn observe(&mut self, step: &Step, shared: &Metrics) {
-        let status = &step.status;
+    pub fn observe_status(&mut self, status: &WaveGateStatus) {
         let is_first = self.phase.is_empty();
         (self.conditions, self.phase) = (CONDITIONS.map(|kind| status.is(kind)), phase_of(status));
         self.waves = status.waves.iter().map(|wave| (wave.name.clone(), wave.phase)).collect();
@@ -98,7 +96,10 @@ impl GateMetrics {
             Some((wave, since)) if wave == status.wave => Some((wave, since)),
             _ => Some((status.wave.clone(), unready_since.unwrap_or_else(Timestamp::now))),
         };
-        for note in &step.notes {
+    }
+
+    pub fn observe_notes(&mut self, notes: &[Note], shared: &Metrics) {
+        for note in notes {
             match (note.event, note.took) {
                 (Some(EventReason::RolloutFinished), Some(took)) => shared.rollouts.observe(took.as_secs_f64()),
                 (Some(EventReason::WaveHealthy), Some(took)) => shared.waves.observe(took.as_secs_f64()),
@@ -162,17 +163,19 @@ impl GateFamilies {
     }
 }
 
-pub fn render(context: Arc<Context>) -> Result<String, fmt::Error> {
+/// Only the leader has gates and orphans.
+pub fn render<'a>(
+    shared: &Metrics,
+    of_leader: Option<(impl Iterator<Item = (&'a GateKey, &'a GateMetrics)>, usize)>,
+) -> Result<String, fmt::Error> {
     let (gates, orphans, leader) = (GateFamilies::default(), Gauge::<i64>::default(), Gauge::<i64>::default());
-    if context.leadership.term().is_some() {
-        let index = context.index.lock();
-        let runs = index.gates.iter().filter_map(|(key, entry)| Some((key, entry.run.as_ref()?)));
-        runs.for_each(|(key, run)| gates.add(key, &run.metrics));
-        orphans.set(index.orphans.len() as i64);
+    if let Some((all, orphan_count)) = of_leader {
+        all.for_each(|(key, gate)| gates.add(key, gate));
+        orphans.set(orphan_count as i64);
         leader.set(1);
     }
 
-    let Metrics { errors, rollouts, waves, handovers } = &context.metrics;
+    let Metrics { errors, rollouts, waves, handovers } = shared;
     let mut registry = Registry::with_prefix("wavegate");
     registry.register("gate_condition", "Whether the gate's condition is True", gates.conditions);
     registry.register("gate_phase", "Whether the gate is in this phase", gates.phases);

@@ -8,9 +8,9 @@ use kube::Resource;
 use kube::api::{DynamicObject, GetParams};
 use tracing::warn;
 
-use super::Context;
 use super::api::ApiError;
 use super::apply::requests_for;
+use super::context::Context;
 use super::index::Index;
 use crate::api::{EventReason, keys};
 use crate::argocd;
@@ -62,7 +62,7 @@ fn exclusion(index: &Index, gate: &GateKey, app: &App) -> Option<Exclusion> {
     if entry.scope.as_ref().is_some_and(|scope| !scope.covers(gate, app, index.catalog.own_namespace_only)) {
         return Some(Exclusion::Unlisted);
     }
-    let is_left_out = !entry.run.as_ref()?.state.could_hold(app);
+    let is_left_out = !entry.run.as_ref()?.protocol.state.could_hold(app);
     is_left_out.then_some(if app.shape.never_accepted { Exclusion::NeverAccepted } else { Exclusion::NoWave })
 }
 

@@ -5,9 +5,9 @@ use std::time::Duration;
 use kube::api::{ApiResource, DynamicObject, ListParams};
 use kube::{Api, Client};
 
-use super::Settings;
+use super::settings::Settings;
 use super::watch::{api_in, root_cause};
-use crate::api::WaveGate;
+use crate::api::{WaveGate, WaveRollout};
 use crate::argocd;
 use crate::model::Kind;
 
@@ -17,7 +17,9 @@ pub async fn check(client: &Client, settings: &Settings) -> Result<(), String> {
     let install_chart = "install WaveGate's chart: helm install wavegate charts/wavegate";
     let install_argocd = "install Argo CD first";
     for scope in settings.scopes() {
-        can_list(client, &ApiResource::erase::<WaveGate>(&()), scope.as_deref(), install_chart).await?;
+        for ours in [ApiResource::erase::<WaveGate>(&()), ApiResource::erase::<WaveRollout>(&())] {
+            can_list(client, &ours, scope.as_deref(), install_chart).await?;
+        }
         for kind in [Kind::Application, Kind::ApplicationSet] {
             can_list(client, &argocd::resource(kind), scope.as_deref(), install_argocd).await?;
         }

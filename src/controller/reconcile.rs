@@ -1,42 +1,33 @@
-//! One gate's turn: step the engine, carry out what it decided, and tell it how that went.
+//! One gate's turn: step the engine, and carry out its requests one after another.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use kube::Resource;
 use kube::api::{ObjectMeta, PartialObjectMetaExt};
 use kube::runtime::controller::Action as Next;
+use kube::{Resource, ResourceExt};
 use tracing::{info, warn};
 
 use super::api::ApiError;
+use super::apply;
 use super::catch_up::catch_up;
-use super::gates::{Head, key_of};
+use super::context::Context;
+use super::head::{Head, key_of};
 use super::index::Index;
 use super::metrics::GateMetrics;
-use super::{Context, apply};
+use super::records::Records;
+use super::required::keep_up;
+use super::run::Run;
 use crate::api::{EventReason, WaveGate, keys};
-use crate::engine::{self, Facts, Gist, State, Step, Urgency};
-use crate::model::{Action, GateKey, Outcome, RequiredKey};
+use crate::engine::{self, Facts, Note, Protocol, Reply, Request};
+use crate::model::{Action, GateKey, Outcome};
 
-/// Status is written at most this often, unless what changed has to outlive a restart.
-const STATUS_INTERVAL: Duration = Duration::from_secs(1);
 /// A step passes over the whole gate. Resting this many times as long keeps a large gate's share of the CPU small.
 const REST_FACTOR: u32 = 50;
 const SHORTEST_REST: Duration = Duration::from_millis(5);
 const LONGEST_REST: Duration = Duration::from_millis(250);
-
-/// What the leader keeps of one gate.
-pub struct Run {
-    pub state: State,
-    pub required: BTreeSet<RequiredKey>,
-    pub metrics: GateMetrics,
-    gate: Arc<Head>,
-    /// Of the status last written, before it was cut to size. None when that is not known.
-    written: Option<Gist>,
-    written_at: Option<Instant>,
-}
 
 /// Times in status are compared with stored ones, which keep microseconds at most.
 fn now() -> Timestamp {
@@ -45,11 +36,15 @@ fn now() -> Timestamp {
 }
 
 pub fn retry(gate: Arc<Head>, error: &ApiError, context: Arc<Context>) -> Next {
-    if !matches!(error, ApiError::NotLeader) {
-        context.metrics.errors.inc();
-        warn!(gate = key_of(&*gate).to_string(), cause = error.to_string(), "a reconcile failed, and is tried again");
-    }
+    complain(&context, &key_of(&*gate), error);
     Next::requeue(Duration::from_secs(1))
+}
+
+fn complain(context: &Context, gate: &GateKey, error: &ApiError) {
+    if !matches!(error, ApiError::NotLeader | ApiError::GateGone) {
+        context.metrics.errors.inc();
+        warn!(gate = gate.to_string(), cause = error.to_string(), "a reconcile failed, and is tried again");
+    }
 }
 
 pub async fn reconcile(gate: Arc<Head>, context: Arc<Context>) -> Result<Next, ApiError> {
@@ -78,10 +73,11 @@ async fn take_turn(context: &Arc<Context>, key: &GateKey) -> Result<Next, ApiErr
         turn = decide(context, &mut context.index.lock(), key);
     }
     match turn {
-        Ok(turn) => return carry_out(context, key, turn).await,
-        Err(NoTurn::Unreadable { error, generation }) => {
+        Ok(turn) => return Ok(carry_out(context, key, turn).await),
+        Err(NoTurn::Unreadable { error, generation, version }) => {
             warn!(gate = key.to_string(), cause = error, "the gate cannot be read");
-            apply::merge_status(context, key, &engine::unreadable_gate_status(&error, generation, now())).await?;
+            let status = engine::unreadable_gate_status(&error, generation, now());
+            Records { writer: &context.writer, gate: key }.merge_status(&status, version).await?;
         }
         Err(NoTurn::NotListed | NoTurn::NoRun) => {}
     }
@@ -90,15 +86,15 @@ async fn take_turn(context: &Arc<Context>, key: &GateKey) -> Result<Next, ApiErr
 
 /// The watch may not yet have shown the last status that the previous leader wrote, so it is read afresh.
 async fn begin_run(context: &Context, key: &GateKey) -> Result<(), ApiError> {
-    let term = context.leadership.term();
-    let gate = apply::read_gate(context, key).await?;
-    let state = State::new(&gate);
-    let written = gate.status.as_ref().map(Gist::of);
+    let (term, records) = (context.leadership.term(), Records { writer: &context.writer, gate: key });
+    let gate = records.read_gate().await?;
+    let protocol = Protocol::new(&gate, records.read_newest(&gate).await?);
     let mut index = context.index.lock();
     let entry = index.gates.get_mut(key).filter(|entry| Some(&entry.uid) == gate.metadata.uid.as_ref());
     if let Some(entry) = entry.filter(|_| term == context.leadership.term()) {
         let (required, metrics) = (BTreeSet::new(), GateMetrics::default());
-        entry.run = Some(Box::new(Run { state, required, metrics, gate: head_of(gate), written, written_at: None }));
+        let run = entry.run.insert(Box::new(Run { protocol, required, metrics, gate: head_of(gate) }));
+        run.protocol.see_gate(entry.version, entry.status);
     }
     Ok(())
 }
@@ -117,16 +113,13 @@ enum NoTurn {
     Unreadable {
         error: String,
         generation: Option<i64>,
+        version: u64,
     },
 }
 
 struct Turn {
     gate: Arc<Head>,
-    step: Step,
-    gist: Gist,
-    urgency: Option<Urgency>,
-    /// When status may next be written at leisure.
-    status_due: Option<Instant>,
+    notes: Vec<Note>,
     woken_at: Option<Instant>,
     cost: Duration,
 }
@@ -136,7 +129,8 @@ fn decide(context: &Arc<Context>, index: &mut Index, key: &GateKey) -> Result<Tu
     let is_complete = index.is_complete();
     let entry = index.gates.get_mut(key).filter(|_| is_complete).ok_or(NoTurn::NotListed)?;
     if let Some(invalid) = entry.news.as_ref().and_then(|news| news.0.as_ref().err()) {
-        let unreadable = NoTurn::Unreadable { error: invalid.error.clone(), generation: invalid.metadata.generation };
+        let (error, generation) = (invalid.error.clone(), invalid.metadata.generation);
+        let unreadable = NoTurn::Unreadable { error, generation, version: entry.version };
         entry.woken_at = None;
         index.drop_run(key);
         return Err(unreadable);
@@ -145,18 +139,20 @@ fn decide(context: &Arc<Context>, index: &mut Index, key: &GateKey) -> Result<Tu
     let version = |gate: &ObjectMeta| gate.resource_version.as_ref().and_then(|version| version.parse::<u64>().ok());
     let news = entry.news.take().and_then(|news| news.0.ok());
     if let Some(newer) = news.filter(|news| version(&news.metadata) > version(&run.gate.metadata)) {
-        run.state.compile(&newer);
+        run.protocol.state.compile(&newer);
         run.gate = head_of(newer);
     }
     let gate = run.gate.clone();
-    let is_laid_out_anew = run.state.lay_out(&index.catalog);
+    let is_laid_out_anew = run.protocol.state.lay_out(&index.catalog);
     if is_laid_out_anew {
-        let required = run.state.required();
+        let required = run.protocol.state.required();
         index.requirements.unsubscribe(key, run.required.difference(&required));
-        index.requirements.subscribe(key, &required, context);
+        if let Some(news) = index.requirements.subscribe(key, &required) {
+            tokio::spawn(keep_up(context.clone(), key.namespace.clone(), news));
+        }
         run.required = required;
     }
-    let mut step = run.state.step(&Facts {
+    let step = run.protocol.begin(&Facts {
         gate: &gate.metadata,
         catalog: &index.catalog,
         projects: &index.projects,
@@ -166,57 +162,59 @@ fn decide(context: &Arc<Context>, index: &mut Index, key: &GateKey) -> Result<Tu
         one_watch: context.settings.watch_namespaces.len() <= 1,
         now: now(),
     });
-    run.metrics.observe(&step, &context.metrics);
-    let gist = Gist::of(&step.status);
-    let urgency = Urgency::of(run.written, gist);
-    let status_due = run.written_at.map(|at| at + STATUS_INTERVAL);
+    run.metrics.observe_notes(&step.notes, &context.metrics);
+    step.status.iter().for_each(|status| run.metrics.observe_status(status));
     let woken_at = entry.woken_at.take();
 
     if is_laid_out_anew {
         index.note_interests(key);
     }
-    index.set_waits(key, step.waits.take());
-    Ok(Turn { gate, step, gist, urgency, status_due, woken_at, cost: began.elapsed() })
+    index.set_waits(key, step.waits);
+    Ok(Turn { gate, notes: step.notes, woken_at, cost: began.elapsed() })
 }
 
-async fn carry_out(context: &Context, key: &GateKey, mut turn: Turn) -> Result<Next, ApiError> {
+async fn carry_out(context: &Context, key: &GateKey, turn: Turn) -> Next {
     announce(context, key, &turn);
-
-    // A restart must never find an operation that status cannot explain.
-    let operates = turn.step.actions.iter().any(Action::operates);
-    if operates && turn.urgency == Some(Urgency::BeforeActing) {
-        if let Err(error) = save(context, key, &turn).await {
-            record(context, key, &turn, vec![Outcome::Unknown; turn.step.actions.len()]);
-            return Err(error);
-        }
-        turn.urgency = None;
-    }
-    let outcomes = apply::perform_all(context, key, &turn.step.actions).await;
-    context.metrics.observe_handover(&turn.step, turn.woken_at, &outcomes);
-    let has_failures = outcomes.iter().any(|(outcome, _)| *outcome != Outcome::Done);
-    record(context, key, &turn, outcomes.into_iter().map(|(outcome, _)| outcome).collect());
-
-    if let Some(others) = &turn.step.catch_up {
-        catch_up(context, key, others).await?;
-        context.index.lock().run_of(key).into_iter().for_each(|run| run.state.record_catch_up());
+    while let Some(request) = with_run(context, key, &turn, |run| run.protocol.request()).flatten() {
+        let reply = send(context, key, &turn, request).await.unwrap_or_else(|error| {
+            complain(context, key, &error);
+            match error {
+                ApiError::Status { code: 400 | 403 | 404 | 413 | 422, .. } => Reply::Refused(error.to_string().into()),
+                _ => Reply::Failed,
+            }
+        });
+        with_run(context, key, &turn, |run| run.protocol.reply(reply, now()));
     }
 
-    let status_wait =
-        turn.status_due.map(|due| due.saturating_duration_since(Instant::now())).filter(|it| !it.is_zero());
-    let status_wait = status_wait.filter(|_| turn.urgency == Some(Urgency::AtLeisure));
-    if turn.urgency.is_some() && status_wait.is_none() {
-        save(context, key, &turn).await?;
-    }
-
-    let goes_on = has_failures || turn.step.catch_up.is_some();
-    let alarm = turn.step.wake_at.map(|time| Duration::try_from(time.duration_since(now())).unwrap_or_default());
-    let wait = [goes_on.then_some(Duration::ZERO), alarm, status_wait].into_iter().flatten().min();
+    let wake_at = with_run(context, key, &turn, |run| run.protocol.end(now())).flatten();
+    let wait = wake_at.map(|time| Duration::try_from(time.duration_since(now())).unwrap_or_default());
     let rest = (turn.cost * REST_FACTOR).min(LONGEST_REST);
     if wait != Some(Duration::ZERO) && rest >= SHORTEST_REST {
         tokio::time::sleep(rest).await;
-        return Ok(wait.map_or(Next::await_change(), |wait| requeue(wait.saturating_sub(rest))));
+        return wait.map_or(Next::await_change(), |wait| requeue(wait.saturating_sub(rest)));
     }
-    Ok(wait.map_or(Next::await_change(), requeue))
+    wait.map_or(Next::await_change(), requeue)
+}
+
+async fn send(context: &Context, key: &GateKey, turn: &Turn, request: Request) -> Result<Reply, ApiError> {
+    let records = Records { writer: &context.writer, gate: key };
+    match request {
+        Request::Record(object) => records.write_rollout(&object).await,
+        Request::Act(actions) => Ok(Reply::Acted(act(context, key, turn, &actions).await)),
+        Request::CatchUp(others) => catch_up(context, key, &others).await.map(|()| Reply::Done(0)),
+        Request::Status(status, version) => {
+            records.write_status(&turn.gate.uid().unwrap_or_default(), &status, version).await
+        }
+        Request::Trim(oldest_kept) => records.trim(oldest_kept).await,
+    }
+}
+
+async fn act(context: &Context, key: &GateKey, turn: &Turn, actions: &[Action]) -> Vec<Outcome> {
+    let timed = apply::perform_all(context, key, actions).await;
+    context.metrics.observe_handover(&turn.notes, actions, turn.woken_at, &timed);
+    let outcomes: Vec<Outcome> = timed.into_iter().map(|(outcome, _)| outcome).collect();
+    with_run(context, key, turn, |run| run.metrics.count(actions, &outcomes));
+    outcomes
 }
 
 /// The Controller's queue cannot take a wait of years, which a soak may be.
@@ -225,7 +223,7 @@ fn requeue(wait: Duration) -> Next {
 }
 
 fn announce(context: &Context, key: &GateKey, turn: &Turn) {
-    for note in &turn.step.notes {
+    for note in &turn.notes {
         let (gate, wave, cause) = (key.to_string(), note.wave.as_deref(), note.message.as_str());
         let application = note.application.as_ref().map(ToString::to_string);
         info!(gate, wave, application, cause, "{}", note.event.map_or("Waiting", EventReason::as_str));
@@ -235,25 +233,7 @@ fn announce(context: &Context, key: &GateKey, turn: &Turn) {
     }
 }
 
-/// The run that took this turn, unless the gate or the Lease has gone since.
-fn run_of<'a>(index: &'a mut Index, key: &GateKey, turn: &Turn) -> Option<&'a mut Run> {
-    index.run_of(key).filter(|run| Arc::ptr_eq(&run.gate, &turn.gate))
-}
-
-fn record(context: &Context, key: &GateKey, turn: &Turn, outcomes: Vec<Outcome>) {
-    if let Some(run) = run_of(&mut context.index.lock(), key, turn) {
-        run.metrics.count(&turn.step.actions, &outcomes);
-        run.state.record(outcomes, now());
-    }
-}
-
-async fn save(context: &Context, key: &GateKey, turn: &Turn) -> Result<(), ApiError> {
-    if run_of(&mut context.index.lock(), key, turn).is_none() {
-        return Err(ApiError::NotLeader);
-    }
-    let saved = apply::write_status(context, &turn.gate, &engine::fit(turn.step.status.clone())).await;
-    if let Some(run) = run_of(&mut context.index.lock(), key, turn) {
-        (run.written, run.written_at) = (saved.is_ok().then_some(turn.gist), Some(Instant::now()));
-    }
-    saved
+/// Works on the run that took this turn, unless the gate or the Lease has gone since.
+fn with_run<T>(context: &Context, key: &GateKey, turn: &Turn, work: impl FnOnce(&mut Run) -> T) -> Option<T> {
+    context.index.lock().run_of(key).filter(|run| Arc::ptr_eq(&run.gate, &turn.gate)).map(work)
 }

@@ -12,7 +12,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::Context;
+use super::context::Context;
 use super::index::Feed;
 use super::watch::{self, api_in};
 use crate::argocd;

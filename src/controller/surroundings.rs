@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use parking_lot::Mutex;
 
-use super::Context;
+use super::context::Context;
 use super::index::Feed;
 use super::watch::{api_in, code_of, mirror};
 use crate::argocd;

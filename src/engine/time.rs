@@ -2,6 +2,9 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+/// Counts the engine's looks at the world. Revisions have no order of their own, so "later" always means a higher tick.
+pub type Tick = u64;
+
 /// How long the engine waits for something that it can do without, and the least that it gives a wave to turn Healthy.
 pub const PATIENCE: SignedDuration = SignedDuration::from_secs(10);
 
@@ -11,6 +14,11 @@ pub fn after(time: Timestamp, wait: SignedDuration) -> Timestamp {
 
 pub fn seconds_after(time: Timestamp, seconds: i64) -> Timestamp {
     after(time, SignedDuration::from_secs(seconds))
+}
+
+/// Argo CD's times and Kubernetes' have no fractions.
+pub fn whole_second(time: Timestamp) -> Timestamp {
+    Timestamp::from_second(time.as_second()).unwrap_or(time)
 }
 
 /// `first`, multiplied by `factor` for each earlier try, up to `longest`.

@@ -21,9 +21,8 @@ pub enum Closed {
 }
 
 /// Reads a project's windows the first time that a step needs them.
-pub struct Windows<'a> {
-    projects: &'a Projects,
-    now: Timestamp,
+#[derive(Default)]
+pub struct Windows {
     read: HashMap<Text, Vec<Reading>>,
 }
 
@@ -37,15 +36,11 @@ struct Reading {
     state: Option<(bool, Timestamp)>,
 }
 
-impl<'a> Windows<'a> {
-    pub fn new(projects: &'a Projects, now: Timestamp) -> Self {
-        Self { projects, now, read: HashMap::new() }
-    }
-
+impl Windows {
     /// If the Application may not sync now, the alarm is set for when that can change.
-    pub fn closed_for(&mut self, app: &App, alarm: &mut Alarm) -> Option<Closed> {
+    pub fn closed_for(&mut self, projects: &Projects, app: &App, alarm: &mut Alarm) -> Option<Closed> {
         let readings = self.read.entry(app.project.clone()).or_insert_with(|| {
-            windows_of(self.projects, &app.project).into_iter().map(|window| Reading::of(window, self.now)).collect()
+            windows_of(projects, &app.project).into_iter().map(|window| Reading::of(window, alarm.now)).collect()
         });
         let matching: Vec<&Reading> = readings.iter().filter(|reading| reading.matches(app)).collect();
         let any = |allows: bool, active: bool| {

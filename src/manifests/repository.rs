@@ -139,11 +139,11 @@ impl Repository {
     /// Tells each Application its parent, its gate and its waves.
     fn link(&mut self) {
         let Self { applications, gates, implied, .. } = self;
-        let slots = &implied.layout.slots;
-        for slot in slots {
-            let mut owners = std::iter::successors(slot.owner.slot(), |owner| slots[*owner].owner.slot());
-            let parent = owners.find_map(|owner| position(applications, &slots[owner].key));
-            if let Some(index) = position(applications, &slot.key) {
+        let entries = &implied.layout.entries;
+        for entry in entries {
+            let mut owners = std::iter::successors(entry.owner.entry(), |owner| entries[*owner].owner.entry());
+            let parent = owners.find_map(|owner| position(applications, &entries[owner].key));
+            if let Some(index) = position(applications, &entry.key) {
                 applications[index].parent = parent;
             }
         }
@@ -262,10 +262,10 @@ impl Gate {
     ) -> Self {
         let layout = spec.as_ref().map(|spec| lay_out(&Rules::of(key.clone(), spec), catalog)).unwrap_or_default();
         let waves = layout.waves.iter().map(|wave| {
-            let slots = wave.slots.iter().map(|slot| &layout.slots[*slot]).filter(|slot| slot.held.is_none());
+            let entries = wave.entries.iter().map(|entry| &layout.entries[*entry]).filter(|entry| entry.held.is_none());
             Wave {
                 name: wave.name.clone(),
-                applications: slots.filter_map(|slot| position(applications, &slot.key)).collect(),
+                applications: entries.filter_map(|entry| position(applications, &entry.key)).collect(),
             }
         });
         Self {

@@ -28,6 +28,8 @@ pub struct App {
     /// The operation that is set, or else the last one.
     pub operation: Option<Box<Operation>>,
     pub history: Option<History>,
+    /// Its revisionHistoryLimit drops the entry before a sync as that sync ends.
+    pub keeps_no_way_back: bool,
     pub uses_hydrator: bool,
     /// The fence lets such an Application through, so that WaveGate cannot lock out its own upgrade.
     pub installs_wavegate: bool,
@@ -240,6 +242,7 @@ impl App {
             health_since: None,
             operation: None,
             history: None,
+            keeps_no_way_back: false,
             uses_hydrator: false,
             installs_wavegate: false,
         }

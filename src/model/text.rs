@@ -10,3 +10,13 @@ pub fn clip(text: &str, limit: usize) -> String {
         None => text.to_owned(),
     }
 }
+
+pub fn is_commit(revision: &str) -> bool {
+    matches!(revision.len(), 40 | 64) && revision.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// Abbreviates the commits in a list of revisions, and leaves chart versions whole.
+pub fn short_revisions(revisions: &str) -> String {
+    let short = revisions.split(',').map(|it| if is_commit(it) { &it[..7] } else { it });
+    clip(&short.collect::<Vec<_>>().join(","), 100)
+}

@@ -7,15 +7,8 @@ use std::path::Path;
 
 use self::source::Source;
 
-/// Folders of `src/` that are not held to it.
-const EXEMPT: &[&str] = &["engine/", "controller/"];
-
-fn is_checked(file: &str) -> bool {
-    !EXEMPT.iter().any(|folder| file.starts_with(folder))
-}
-
 fn stray_impls(source: &Source) -> Vec<String> {
-    let stray = source.impls().into_iter().filter(|(file, _, home)| file != home && is_checked(file));
+    let stray = source.impls().into_iter().filter(|(file, _, home)| file != home);
     stray.map(|(file, name, home)| format!("{file} has an impl of {name}, which is in {home}")).collect()
 }
 
@@ -35,7 +28,7 @@ fn circles(source: &Source) -> Vec<String> {
 fn circle_through<'a>(start: &'a str, imports: &BTreeMap<&'a str, BTreeSet<&'a str>>) -> Option<Vec<&'a str>> {
     let (mut routes, mut seen) = (VecDeque::from([vec![start]]), BTreeSet::new());
     while let Some(route) = routes.pop_front() {
-        for &next in imports.get(route.last()?).into_iter().flatten().filter(|file| is_checked(file)) {
+        for &next in imports.get(route.last()?).into_iter().flatten() {
             if next == start {
                 return Some(route);
             }

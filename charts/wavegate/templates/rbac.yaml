@@ -1,6 +1,8 @@
 {{- define "wavegate.rules.controller" }}
 - {apiGroups: [wavegate.io], resources: [wavegates], verbs: [get, list, watch]}
 - {apiGroups: [wavegate.io], resources: [wavegates/status], verbs: [patch]}
+# The record of each rollout, which no other role of the chart may write.
+- {apiGroups: [wavegate.io], resources: [waverollouts], verbs: [get, list, create, update, deletecollection]}
 # patch starts a sync or asks for a refresh.
 - {apiGroups: [argoproj.io], resources: [applications, applicationsets], verbs: [get, list, watch, patch]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}

@@ -16,4 +16,5 @@ metadata:
   labels: {{- include "wavegate.labelsWith" (list $ $labels) | nindent 4 }}
 rules:
   - {apiGroups: [wavegate.io], resources: [wavegates], verbs: {{ toJson $verbs }}}
+  - {apiGroups: [wavegate.io], resources: [waverollouts], verbs: [get, list, watch]}
 {{- end }}

@@ -131,8 +131,8 @@ impl Shell {
             RollingBack | Confirming | AwaitingSlot | AwaitingTurn | Soaking | Pruning => {
                 vec![Some(advice(self.on_gate("status", key, &["--watch"]), "watch it go on by itself"))]
             }
-            InvalidSyncWave | RollingSyncConflict | FenceMissing | NotHeld | SourceHydrator | Fenced | NotStalled
-            | AllWavesHealthy => Vec::new(),
+            InvalidSyncWave | RollingSyncConflict | FenceMissing | NoWayBack | NotHeld | SourceHydrator | Fenced
+            | NotStalled | AllWavesHealthy => Vec::new(),
         };
         all.into_iter().flatten().collect()
     }

@@ -15,7 +15,7 @@ use super::failure::{Exit, Failure, Refusal, Result};
 use super::options::{Connection, Named};
 use super::output;
 use super::snapshot::{Gate, no_such};
-use crate::api::WaveGate;
+use crate::api::{WaveGate, WaveRollout, keys};
 use crate::argocd;
 use crate::model::{Action, App, GateKey, Key, Kind, Verb, clip};
 
@@ -24,6 +24,7 @@ const PAGE: u32 = 250;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Resource {
     Gates,
+    Rollouts,
     Argo(Kind),
     /// Only the controller's.
     Leases,
@@ -35,6 +36,7 @@ impl Resource {
     fn api(self) -> ApiResource {
         match self {
             Self::Gates => ApiResource::erase::<WaveGate>(&()),
+            Self::Rollouts => ApiResource::erase::<WaveRollout>(&()),
             Self::Argo(kind) => argocd::resource(kind),
             Self::Leases => ApiResource::erase::<Lease>(&()),
         }
@@ -133,10 +135,31 @@ impl Cluster {
         &self,
         resource: Resource,
         namespace: Option<&str>,
+        receive: impl FnMut(DynamicObject),
+    ) -> Result<String> {
+        self.list_pages(resource, namespace, resource.selector(), receive).await
+    }
+
+    /// Those in the gate's namespace that are labelled with its name.
+    pub async fn list_labelled(
+        &self,
+        resource: Resource,
+        gate: &GateKey,
+        receive: impl FnMut(DynamicObject),
+    ) -> Result<()> {
+        let selector = Some(format!("{}={}", keys::GATE, gate.name));
+        self.list_pages(resource, Some(&gate.namespace), selector, receive).await.map(drop)
+    }
+
+    async fn list_pages(
+        &self,
+        resource: Resource,
+        namespace: Option<&str>,
+        label_selector: Option<String>,
         mut receive: impl FnMut(DynamicObject),
     ) -> Result<String> {
         let api = self.api(resource, namespace);
-        let mut page = ListParams { label_selector: resource.selector(), ..ListParams::default() }.limit(PAGE);
+        let mut page = ListParams { label_selector, ..ListParams::default() }.limit(PAGE);
         loop {
             let list = self.send(Some(resource), api.list(&page)).await?;
             list.items.into_iter().for_each(&mut receive);
@@ -165,6 +188,10 @@ impl Cluster {
 
     pub async fn gate(&self, key: &GateKey) -> Result<Gate> {
         self.get(Resource::Gates, &key.namespace, &key.name).await.map(Gate::read)
+    }
+
+    pub async fn gate_uid(&self, key: &GateKey) -> Result<String> {
+        Ok(self.get(Resource::Gates, &key.namespace, &key.name).await?.metadata.uid.unwrap_or_default())
     }
 
     /// The snapshot, and the JSON that it was read from.
@@ -254,7 +281,7 @@ fn explain(error: &kube::Error, resource: Option<Resource>, server: &str) -> (Re
     match (status.code, resource) {
         (401, _) => (Refusal::Other, format!("the cluster at {server} does not accept your credentials; log in again")),
         (403, _) if said.contains("denied request") => (Refusal::Forbidden, said),
-        (403, Some(Resource::Gates)) => {
+        (403, Some(Resource::Gates | Resource::Rollouts)) => {
             let roles = "the role wavegate-view, wavegate-edit or wavegate-approve";
             (Refusal::Forbidden, format!("{said}; choose another namespace with -n, or ask for {roles}"))
         }
@@ -263,6 +290,7 @@ fn explain(error: &kube::Error, resource: Option<Resource>, server: &str) -> (Re
         (404, _) => {
             let (missing, advice) = match resource {
                 Some(Resource::Gates) => ("WaveGate", "install its chart, or choose another cluster with --context"),
+                Some(Resource::Rollouts) => ("The CRD of WaveRollouts", "upgrade WaveGate's chart"),
                 _ => ("Argo CD", "choose the cluster that holds the Applications with --context"),
             };
             (Refusal::NoSuchKind, format!("{missing} is not installed in the cluster at {server}; {advice}"))

@@ -131,7 +131,7 @@ impl Shop {
         condition(gate, api::ENFORCED, true, Reason::Fenced, "");
         for wave in &layout.waves {
             let holds =
-                |it: &&Blocker| wave.slots.iter().any(|slot| layout.slots[*slot].key.is_called(&it.application));
+                |it: &&Blocker| wave.entries.iter().any(|entry| layout.entries[*entry].key.is_called(&it.application));
             let own: Vec<Blocker> = blockers.iter().filter(holds).cloned().collect();
             let describe = |place: &Text| {
                 let healthy = !own.iter().any(|it| *it.namespace == **place);
@@ -157,8 +157,8 @@ impl Shop {
             gate.status.waves.push(WaveStatus {
                 name: wave.name.to_string(),
                 phase,
-                applications: wave.slots.len() as i64,
-                passing: (wave.slots.len() - own.len()) as i64,
+                applications: wave.entries.len() as i64,
+                passing: (wave.entries.len() - own.len()) as i64,
                 more_namespaces: namespaces.len().checked_sub(20).map(|more| more as i64),
                 namespaces: namespaces.into_iter().take(20).collect(),
                 blockers: own.into_iter().take(20).collect(),

@@ -115,6 +115,7 @@ impl<'a> Mirror<'a> {
                 let spec = object.data.get_mut("spec").and_then(|spec| serde_json::from_value(spec.take()).ok());
                 self.snapshot.leases.insert(place(object), spec.unwrap_or_default());
             }
+            Resource::Rollouts => {}
         }
     }
 
@@ -124,6 +125,7 @@ impl<'a> Mirror<'a> {
             Resource::Gates => drop(self.snapshot.gates.remove(&GateKey::new(namespace, name))),
             Resource::Argo(kind) => drop(self.snapshot.catalog.remove(&Key::new(kind, namespace, &name))),
             Resource::Leases => drop(self.snapshot.leases.remove(&(namespace, name))),
+            Resource::Rollouts => {}
         }
     }
 

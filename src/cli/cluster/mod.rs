@@ -7,6 +7,7 @@ mod completion;
 mod failure;
 #[cfg(test)]
 mod fixtures;
+mod history;
 mod invocation;
 mod mirror;
 mod options;
@@ -30,6 +31,8 @@ pub enum Command {
     Status(status::Arguments),
     /// Trace what holds an Application, down to the root cause
     Why(why::Arguments),
+    /// Show what a gate rolled out, when, and who had a hand in it
+    History(history::Arguments),
     /// Refresh a gate's Applications, and wait until what Git now holds is rolled out
     #[command(after_help = "Exit codes: 0 rolled out, 1 error, 2 usage, 3 the rollout failed, 4 timed out")]
     Wait(wait::Arguments),
@@ -74,6 +77,7 @@ impl Command {
         match self {
             Self::Status(command) => command.run().await,
             Self::Why(command) => command.run().await,
+            Self::History(command) => command.run().await,
             Self::Wait(command) => command.run().await,
             Self::Approve(command) => command.run().await,
             Self::Suspend(command) => command.run().await,

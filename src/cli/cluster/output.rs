@@ -159,15 +159,6 @@ pub fn age(since: Timestamp, now: Timestamp) -> String {
     }
 }
 
-pub fn is_commit(revision: &str) -> bool {
-    matches!(revision.len(), 40 | 64) && revision.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
-/// Abbreviates the commits in a list of revisions, and leaves chart versions whole.
-pub fn short(revisions: &str) -> String {
-    revisions.split(',').map(|it| if is_commit(it) { &it[..7] } else { it }).collect::<Vec<_>>().join(",")
-}
-
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -15,7 +15,7 @@ use tracing::warn;
 
 use super::source::Source;
 use super::table::{Objects, States, Table};
-use crate::controller::Context;
+use crate::controller::context::Context;
 use crate::controller::watch::{self, api_in, code_of, root_cause};
 use crate::model::{Required, RequiredKey, Text};
 

@@ -9,4 +9,5 @@ mod requirements;
 mod source;
 mod table;
 
+pub use lookup::keep_up;
 pub use requirements::Requirements;

@@ -5,9 +5,7 @@ use std::sync::Arc;
 
 use tokio::sync::{Notify, Semaphore};
 
-use super::lookup;
 use super::table::{States, Table};
-use crate::controller::Context;
 use crate::model::{GateKey, Required, RequiredKey, Text};
 
 const LOOKUPS_AT_ONCE: usize = 4;
@@ -29,7 +27,8 @@ impl Default for Requirements {
 }
 
 impl Requirements {
-    pub fn subscribe(&mut self, gate: &GateKey, wanted: &BTreeSet<RequiredKey>, context: &Arc<Context>) {
+    /// Where the gate's namespace has no task yet, returns what will wake the one that the caller has to start.
+    pub fn subscribe(&mut self, gate: &GateKey, wanted: &BTreeSet<RequiredKey>) -> Option<Arc<Notify>> {
         let mut is_news = false;
         for key in wanted {
             if self.table.wanted.entry(key.clone()).or_default().insert(gate.clone()) {
@@ -37,14 +36,13 @@ impl Requirements {
                 is_news = true;
             }
         }
-        if is_news {
-            let start = || {
-                let news = Arc::<Notify>::default();
-                tokio::spawn(lookup::keep_up(context.clone(), gate.namespace.clone(), news.clone()));
-                news
-            };
-            self.tasks.entry(gate.namespace.clone()).or_insert_with(start).notify_one();
+        if !is_news {
+            return None;
         }
+        let is_first = !self.tasks.contains_key(&gate.namespace);
+        let news = self.tasks.entry(gate.namespace.clone()).or_default();
+        news.notify_one();
+        is_first.then(|| news.clone())
     }
 
     pub fn unsubscribe<'a>(&mut self, gate: &GateKey, unwanted: impl IntoIterator<Item = &'a RequiredKey>) {

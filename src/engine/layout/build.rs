@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::budget;
 use super::family::Family;
-use super::parts::{Place, Problem, Role, Slot, WaveLayout};
+use super::parts::{Entry, Place, Problem, Role, WaveLayout};
 use super::placement::{derive, missing, observe, place_members, rolling_sync_conflict};
 use super::rules::Rules;
 use super::sight::Sight;
@@ -18,12 +18,14 @@ const LONGEST_LABEL_VALUE: usize = 63;
 pub struct Layout {
     /// Lowest first.
     pub waves: Vec<WaveLayout>,
-    pub slots: Vec<Slot>,
+    pub entries: Vec<Entry>,
     pub problems: Vec<Problem>,
-    /// An object of which one of these is true may be, or become, a slot or a slot's owner.
+    /// An object of which one of these is true may be, or become, an entry or an entry's owner.
     pub watched: Vec<TermId>,
     /// The gate gives no `applicationNamespaces`, and the platform has made that mean none.
     pub own_namespace_only: bool,
+    /// The gate is malformed as a whole, or over its budget. The layout then has no Applications.
+    pub is_held: bool,
 }
 
 impl Layout {
@@ -62,6 +64,7 @@ impl Layout {
             waves: names.map(wave).collect(),
             problems: vec![Problem { reason: Reason::InvalidSpec, application: None, wave: None, message }],
             watched: watched.iter().map(Term::id).collect(),
+            is_held: true,
             ..Self::default()
         }
     }
@@ -80,8 +83,8 @@ impl Layout {
         let observed = observe(&mut family);
 
         let mut layout = Self { waves, ..Self::default() };
-        layout.slots = (family.apps.iter().zip(&family.owners).enumerate())
-            .map(|(index, (app, owner))| Slot {
+        layout.entries = (family.apps.iter().zip(&family.owners).enumerate())
+            .map(|(index, (app, owner))| Entry {
                 key: app.key.clone(),
                 role: if index < members { Role::Member } else { Role::Owner },
                 wave: None,
@@ -94,14 +97,14 @@ impl Layout {
             .collect();
         layout.report_faults();
         for (member, (wave, mistake)) in placements.into_iter().enumerate() {
-            layout.slots[member].wave = wave;
+            layout.entries[member].wave = wave;
             if let Some((reason, message)) = mistake.or_else(|| rolling_sync_conflict(&family, member)) {
-                layout.slots[member].held = Some(reason);
+                layout.entries[member].held = Some(reason);
                 layout.report(member, reason, message);
             }
         }
-        for (slot, wave) in observed {
-            (layout.slots[slot].role, layout.slots[slot].wave) = (Role::Observed, Some(wave));
+        for (entry, wave) in observed {
+            (layout.entries[entry].role, layout.entries[entry].wave) = (Role::Observed, Some(wave));
         }
         layout.fill_waves(&family);
         layout.relate_parents(&family);
@@ -115,8 +118,8 @@ impl Layout {
         layout
     }
 
-    fn report(&mut self, slot: usize, reason: Reason, message: String) {
-        let Slot { key, wave, .. } = &self.slots[slot];
+    fn report(&mut self, entry: usize, reason: Reason, message: String) {
+        let Entry { key, wave, .. } = &self.entries[entry];
         self.problems.push(Problem { reason, application: Some(key.clone()), wave: *wave, message });
     }
 
@@ -132,11 +135,11 @@ impl Layout {
     }
 
     fn fill_waves(&mut self, family: &Family<'_>) {
-        for (index, slot) in self.slots.iter().enumerate() {
-            slot.wave.into_iter().for_each(|wave| self.waves[wave].slots.push(index));
+        for (index, entry) in self.entries.iter().enumerate() {
+            entry.wave.into_iter().for_each(|wave| self.waves[wave].entries.push(index));
         }
-        let place_of = |slot: usize| {
-            let destination = &family.apps[slot].shape.destination;
+        let place_of = |entry: usize| {
+            let destination = &family.apps[entry].shape.destination;
             let namespace = match destination.namespace.is_empty() {
                 true => destination.namespace_or_scope().into(),
                 false => destination.namespace.clone(),
@@ -144,31 +147,31 @@ impl Layout {
             Place { namespace, cluster: destination.cluster().clone() }
         };
         for wave in &mut self.waves {
-            wave.slots.sort_by_key(|slot| &family.apps[*slot].key);
-            wave.places = wave.slots.iter().map(|slot| place_of(*slot)).collect();
+            wave.entries.sort_by_key(|entry| &family.apps[*entry].key);
+            wave.places = wave.entries.iter().map(|entry| place_of(*entry)).collect();
             wave.places.sort_unstable();
             wave.places.dedup();
             // Most waves are small, and their spare room adds up.
             wave.places.shrink_to_fit();
-            wave.slots = wave.slots.to_vec();
-            for slot in &wave.slots {
-                self.slots[*slot].place = wave.places.binary_search(&place_of(*slot)).unwrap_or_default();
+            wave.entries = wave.entries.to_vec();
+            for entry in &wave.entries {
+                self.entries[*entry].place = wave.places.binary_search(&place_of(*entry)).unwrap_or_default();
             }
         }
     }
 
     fn relate_parents(&mut self, family: &Family<'_>) {
         let mut last_descendant: BTreeMap<usize, usize> = BTreeMap::new();
-        for child in 0..self.slots.len() {
-            let Some(wave) = self.slots[child].wave else { continue };
+        for child in 0..self.entries.len() {
+            let Some(wave) = self.entries[child].wave else { continue };
             let mut proven = family.owners[child].proven();
             while let Some(ancestor) = proven {
-                let serves = &mut self.slots[ancestor].serves;
+                let serves = &mut self.entries[ancestor].serves;
                 *serves = Some(serves.map_or(wave, |lowest| lowest.min(wave)));
                 proven = family.owners[ancestor].proven();
             }
             for ancestor in family.ancestors(child) {
-                let Slot { key, role, wave: Some(above), .. } = &self.slots[ancestor] else { continue };
+                let Entry { key, role, wave: Some(above), .. } = &self.entries[ancestor] else { continue };
                 if *above < wave {
                     let last = last_descendant.entry(ancestor).or_default();
                     *last = wave.max(*last);
@@ -183,7 +186,7 @@ impl Layout {
             }
         }
         for (parent, wave) in last_descendant {
-            self.slots[parent].passes_later = true;
+            self.entries[parent].passes_later = true;
             self.waves[wave].parents.push(parent);
         }
     }

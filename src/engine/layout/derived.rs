@@ -7,19 +7,19 @@ use crate::model::{Kind, SyncWave};
 
 /// The path of each of the first `members`, or the ancestor (or member) whose annotation is malformed.
 pub fn paths(family: &Family<'_>, members: usize) -> Vec<Result<Vec<i64>, usize>> {
-    let parents: BTreeSet<usize> = family.owners.iter().filter_map(|owner| owner.slot()).collect();
+    let parents: BTreeSet<usize> = family.owners.iter().filter_map(|owner| owner.entry()).collect();
     // A root has no parent in which a number would order it, and a set that has none is only a way to write children.
-    let is_silent = |slot: usize| {
-        let app = family.apps[slot];
-        let is_root = family.owners[slot].slot().is_none();
+    let is_silent = |entry: usize| {
+        let app = family.apps[entry];
+        let is_root = family.owners[entry].entry().is_none();
         let is_unnumbered = app.shape.sync_wave == SyncWave::Absent;
-        parents.contains(&slot)
-            && (family.self_managing.contains(&slot)
+        parents.contains(&entry)
+            && (family.self_managing.contains(&entry)
                 || is_unnumbered && (is_root || app.key.kind == Kind::ApplicationSet))
     };
     let path_of = |member: usize| {
-        let upward = [member].into_iter().chain(family.ancestors(member)).filter(|slot| !is_silent(*slot));
-        let numbers = upward.map(|slot| family.apps[slot].shape.sync_wave.number().ok_or(slot));
+        let upward = [member].into_iter().chain(family.ancestors(member)).filter(|entry| !is_silent(*entry));
+        let numbers = upward.map(|entry| family.apps[entry].shape.sync_wave.number().ok_or(entry));
         let mut path = numbers.collect::<Result<Vec<i64>, usize>>()?;
         path.reverse();
         Ok(path)

@@ -45,7 +45,7 @@ impl<'a> Family<'a> {
 
     /// Nearest first.
     pub fn ancestors(&self, of: usize) -> impl Iterator<Item = usize> {
-        std::iter::successors(self.owners[of].slot(), |slot| self.owners[*slot].slot())
+        std::iter::successors(self.owners[of].entry(), |entry| self.owners[*entry].entry())
     }
 
     /// Adds the owners of all from `first` on, and theirs. With `visible_only`, only those that the gate may see.
@@ -79,15 +79,15 @@ impl<'a> Family<'a> {
         let Some((owner, proven)) = found.filter(|(owner, _)| !visible_only || self.sight.sees(owner)) else {
             return Owner::None;
         };
-        let slot = self.add(owner);
-        if slot == child || self.ancestors(slot).take(DEEPEST).any(|ancestor| ancestor == child) {
+        let entry = self.add(owner);
+        if entry == child || self.ancestors(entry).take(DEEPEST).any(|ancestor| ancestor == child) {
             self.self_managing.insert(child);
             return Owner::None;
         }
-        match self.ancestors(slot).nth(DEEPEST) {
+        match self.ancestors(entry).nth(DEEPEST) {
             Some(_) => Owner::None,
-            None if proven => Owner::Proven(slot),
-            None => Owner::Unproven(slot),
+            None if proven => Owner::Proven(entry),
+            None => Owner::Unproven(entry),
         }
     }
 

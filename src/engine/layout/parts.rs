@@ -8,8 +8,8 @@ use crate::model::{Key, Text};
 #[derive(Debug, Default, PartialEq)]
 pub struct WaveLayout {
     pub name: Text,
-    /// Indices into the layout's slots, sorted by key.
-    pub slots: Vec<usize>,
+    /// Indices into the layout's entries, sorted by key.
+    pub entries: Vec<usize>,
     /// Parents from lower waves that must pass here, with their last descendants.
     pub parents: Vec<usize>,
     pub places: Vec<Place>,
@@ -65,7 +65,7 @@ pub struct Place {
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Slot {
+pub struct Entry {
     pub key: Key,
     pub role: Role,
     /// None for a mere owner, and for a member that no wave holds.
@@ -99,15 +99,15 @@ pub enum Owner {
 }
 
 impl Owner {
-    pub fn slot(&self) -> Option<usize> {
+    pub fn entry(&self) -> Option<usize> {
         match self {
-            Self::Proven(slot) | Self::Unproven(slot) => Some(*slot),
+            Self::Proven(entry) | Self::Unproven(entry) => Some(*entry),
             Self::None | Self::Lost(_) => None,
         }
     }
 
     pub fn proven(&self) -> Option<usize> {
-        self.slot().filter(|_| matches!(self, Self::Proven(_)))
+        self.entry().filter(|_| matches!(self, Self::Proven(_)))
     }
 }
 

@@ -86,7 +86,7 @@ fn place_member(Sight { rules, effort, .. }: &Sight<'_>, app: &App) -> Placement
 }
 
 pub fn rolling_sync_conflict(family: &Family<'_>, member: usize) -> Option<(Reason, String)> {
-    let set = family.apps[family.owners[member].slot()?];
+    let set = family.apps[family.owners[member].entry()?];
     set.shape.rolling_sync.then(|| {
         let message = format!(
             "the RollingSync of ApplicationSet {} also drives it, so it is held; remove that strategy, or the label",
@@ -110,7 +110,7 @@ pub fn observe(family: &mut Family<'_>) -> Vec<(usize, usize)> {
     let first_stranger = family.apps.len();
     let mut observed = Vec::new();
     for app in candidates.into_values() {
-        let owns_members = family.position(&app.key).is_some_and(|slot| slot < first_stranger);
+        let owns_members = family.position(&app.key).is_some_and(|entry| entry < first_stranger);
         let by_match = || rules.matching(app, effort).next().filter(|_| !owns_members);
         if let Some(wave) = rules.naming(app).first().copied().or_else(by_match) {
             observed.push((family.add(app), wave));
@@ -124,7 +124,7 @@ pub fn missing(rule: &WaveRule, wave: &WaveLayout, family: &Family<'_>) -> Vec<M
     if rule.optional || rule.fault.is_some() {
         return Vec::new();
     }
-    let held = wave.slots.iter().map(|slot| &family.apps[*slot].key);
+    let held = wave.entries.iter().map(|entry| &family.apps[*entry].key);
     let present: BTreeSet<String> = match rule.names.is_empty() {
         true => BTreeSet::new(),
         false => held.flat_map(|key| [key.name.to_string(), key.to_string()]).collect(),
@@ -140,7 +140,7 @@ pub fn missing(rule: &WaveRule, wave: &WaveLayout, family: &Family<'_>) -> Vec<M
         let bound: BTreeSet<&str> = known.map(|app| app.shape.destination.namespace_or_scope()).collect();
         missing.extend(globs.literals().filter(|it| !bound.contains(it)).map(|it| Missing::Namespace(it.to_owned())));
     }
-    if missing.is_empty() && wave.slots.is_empty() {
+    if missing.is_empty() && wave.entries.is_empty() {
         missing.push(Missing::Anything);
     }
     missing

@@ -19,6 +19,7 @@ pub struct Rules {
     pub prune_last: bool,
     pub roll_back: bool,
     pub suspend: bool,
+    pub history_limit: i32,
     /// What holds the whole gate. Its waves then keep only their names.
     pub fault: Option<Box<str>>,
     pub(super) scope: Scope,
@@ -59,6 +60,7 @@ impl Rules {
             prune_last: spec.prune_order == Some(PruneOrder::AfterAllWaves),
             roll_back: spec.on_failure == Some(OnFailure::Rollback),
             suspend: spec.suspend,
+            history_limit: spec.history_limit.unwrap_or(10),
             fault: scope.as_ref().err().map(|fault| clip(fault, 300).into()),
             scope: scope.unwrap_or_default(),
         }

@@ -47,8 +47,9 @@ fn lay_out(waves: Value, apps: &[App]) -> Layout {
 }
 
 fn waves(layout: &Layout) -> Vec<String> {
-    let names =
-        |wave: &WaveLayout| wave.slots.iter().map(|slot| &*layout.slots[*slot].key.name).collect::<Vec<_>>().join(" ");
+    let names = |wave: &WaveLayout| {
+        wave.entries.iter().map(|entry| &*layout.entries[*entry].key.name).collect::<Vec<_>>().join(" ")
+    };
     layout.waves.iter().map(|wave| format!("{}: {}", wave.name, names(wave))).collect()
 }
 
@@ -89,7 +90,7 @@ fn mistakes_hold_the_member_and_are_reported() {
     );
     use Reason::*;
     assert_eq!(reasons(&layout), [InvalidSpec, InvalidSpec, NoWave, SeveralWaves, InvalidSyncWave]);
-    assert!(layout.slots.iter().all(|slot| slot.held.is_some()));
+    assert!(layout.entries.iter().all(|entry| entry.held.is_some()));
 }
 
 #[test]
@@ -118,8 +119,9 @@ fn nested_parents_number_their_waves_anew_under_a_root_that_manages_itself() {
     }
     let layout = lay_out(json!([]), &apps);
     assert_eq!(waves(&layout), ["root: root", "40: early", "50: middle", "50/10/-1: deep", "60: late"]);
-    let judged =
-        |wave: usize| layout.waves[wave].parents.iter().map(|slot| &*layout.slots[*slot].key.name).collect::<Vec<_>>();
+    let judged = |wave: usize| {
+        layout.waves[wave].parents.iter().map(|entry| &*layout.entries[*entry].key.name).collect::<Vec<_>>()
+    };
     assert_eq!((judged(3), judged(4)), (vec!["middle"], vec!["root"]));
 }
 
@@ -147,7 +149,7 @@ fn an_owner_has_to_vouch_for_the_claim() {
     let owner_when = |state: ChildState| {
         let mut apps = [stranger("platform/root"), member("team/app")];
         adopt(&mut apps, 0, 1, state);
-        lay_out(json!([]), &apps).slots[0].owner.clone()
+        lay_out(json!([]), &apps).entries[0].owner.clone()
     };
     assert_eq!(owner_when(ChildState::Unapplied), Owner::Proven(1));
     assert_eq!(owner_when(ChildState::Leftover), Owner::None);
@@ -156,7 +158,7 @@ fn an_owner_has_to_vouch_for_the_claim() {
     let set = App::new(Key::new(Kind::ApplicationSet, "platform", "set"));
     let mut claimant = member("platform/app");
     claimant.shape.claim.set = Some(("set".into(), set.uid));
-    assert_eq!(lay_out(json!([]), &[set, claimant]).slots[0].owner, Owner::Lost("set".into()));
+    assert_eq!(lay_out(json!([]), &[set, claimant]).entries[0].owner, Owner::Lost("set".into()));
 }
 
 #[test]
@@ -164,7 +166,7 @@ fn a_tracking_label_may_be_cut_short() {
     let mut apps = [stranger(&format!("team/{}", "p".repeat(80))), member("team/app")];
     adopt(&mut apps, 0, 1, ChildState::Applied);
     apps[1].shape.claim = Claim { label: Some(format!("team_{}", "p".repeat(58)).into()), ..Claim::default() };
-    assert_eq!(lay_out(json!([]), &apps).slots[0].owner, Owner::Proven(1));
+    assert_eq!(lay_out(json!([]), &apps).entries[0].owner, Owner::Proven(1));
 }
 
 fn visible(mut app: App) -> App {
@@ -178,7 +180,7 @@ fn never_accepted(mut app: App) -> App {
 }
 
 fn keys(layout: &Layout) -> Vec<String> {
-    let mut keys: Vec<String> = layout.slots.iter().map(|slot| slot.key.to_string()).collect();
+    let mut keys: Vec<String> = layout.entries.iter().map(|entry| entry.key.to_string()).collect();
     keys.sort();
     keys
 }
@@ -256,7 +258,7 @@ fn a_true_parent_counts_from_any_namespace_and_its_namesake_from_none() {
 /// The one problem of a gate that is held as a whole.
 #[track_caller]
 fn fault(layout: &Layout) -> &str {
-    assert!(layout.slots.is_empty() && !layout.waves.is_empty() && layout.waves.iter().all(|it| it.fault.is_some()));
+    assert!(layout.entries.is_empty() && !layout.waves.is_empty() && layout.waves.iter().all(|it| it.fault.is_some()));
     assert_eq!(reasons(layout), [Reason::InvalidSpec]);
     &layout.problems[0].message
 }
@@ -279,7 +281,7 @@ fn glob_waves(waves: usize, glob: impl Fn(usize) -> String) -> Value {
 fn twenty_thousand_globs_fit_the_budget_and_twice_as_many_are_not_even_compiled() {
     let glob = |number| format!("*-{number}-{{eu,us}}-?");
     let layout = lay_out(glob_waves(20, glob), &[member("team/db-19999-eu-1")]);
-    assert_eq!((reasons(&layout), layout.slots[0].wave), (vec![], Some(19)));
+    assert_eq!((reasons(&layout), layout.entries[0].wave), (vec![], Some(19)));
     let rules = rules(json!({"waves": glob_waves(40, glob)}));
     assert!(rules.waves.iter().all(|wave| wave.criteria.is_none()));
     assert!(fault(&Layout::of(&rules, &catalog(&[]))).contains("a gate's budget of 30000 fields and list items"));

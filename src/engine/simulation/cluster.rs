@@ -41,7 +41,7 @@ pub struct LateWrite {
     pub lands_at: Millis,
     pub status: WaveGateStatus,
     pub uid: u64,
-    pub version: Option<u64>,
+    pub version: u64,
     /// How many status writes had landed when it was sent.
     pub follows: usize,
 }
@@ -74,12 +74,14 @@ pub struct Cluster {
     pub requirement_is_met: bool,
     /// The API server refuses our operations on this object.
     pub refuses: Option<usize>,
+    pub refuses_records: bool,
     /// The controller was last down, or unable to write, until this.
     pub hindered_until: Millis,
     /// Every Event and every action that took effect, where a story is kept.
     pub events: Vec<(EventReason, String)>,
     pub done: Vec<Action>,
     pub status_writes: usize,
+    pub record_writes: usize,
 }
 
 impl Cluster {
@@ -115,10 +117,12 @@ impl Cluster {
             projects: projects(&scenario),
             requirement_is_met: true,
             refuses: None,
+            refuses_records: false,
             hindered_until: 0,
             events: Vec::new(),
             done: Vec::new(),
             status_writes: 0,
+            record_writes: 0,
             scenario,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::clock::{Millis, SECOND, millis, time};
+use super::clock::{Millis, millis, time};
 use super::cluster::Cluster;
 use super::features::Feature;
 use super::gate::cut_to_size;
@@ -10,35 +10,36 @@ use super::judge::Judge;
 use super::server;
 use super::story::say;
 use super::watches::Event;
-use crate::api::WaveGateStatus;
-use crate::engine::{Facts, Gist, State, Step, Urgency};
-use crate::model::{Action, Catalog, Fence, Outcome, Required, RequiredCondition, RequiredObject};
+use crate::engine::protocol::Turn;
+use crate::engine::{Facts, Protocol, Reply, Request, digest_of_status};
+use crate::model::{Catalog, Fence, Outcome, Required, RequiredCondition, RequiredObject};
 
 /// The process has died, at a point of its own choosing.
 pub struct Crash;
 
 /// One life of the process, for one gate. It reads the gate without lag, and Applications through the watches.
 pub struct Controller {
-    state: State,
+    protocol: Protocol,
     catalog: Catalog,
     gate_uid: u64,
     gate_version: u64,
     wake_at: Option<Millis>,
-    /// The status last written, before it was cut to size.
-    written: Option<(WaveGateStatus, Gist)>,
-    saved_at: Millis,
+}
+
+fn read_gate(cluster: &Cluster) -> Protocol {
+    let mut gate = cluster.gate.object.clone();
+    gate.metadata.resource_version = Some(cluster.gate.version.to_string());
+    Protocol::new(&gate, cluster.gate.newest_rollout())
 }
 
 impl Controller {
     pub fn new(cluster: &Cluster) -> Self {
         Self {
-            state: State::new(&cluster.gate.object),
+            protocol: read_gate(cluster),
             catalog: Catalog::new("argocd"),
             gate_uid: cluster.gate.uid,
             gate_version: cluster.gate.version,
             wake_at: Some(cluster.now),
-            written: cluster.gate.status().map(|status| (status.clone(), Gist::of(status))),
-            saved_at: 0,
         }
     }
 
@@ -54,9 +55,10 @@ impl Controller {
     pub fn run(&mut self, cluster: &mut Cluster, judge: &mut Judge) -> Result<(), Crash> {
         let now = cluster.now;
         if self.gate_uid != cluster.gate.uid {
-            (self.state, self.gate_uid, self.written) = (State::new(&cluster.gate.object), cluster.gate.uid, None);
+            (self.protocol, self.gate_uid) = (read_gate(cluster), cluster.gate.uid);
         }
         if std::mem::replace(&mut self.gate_version, cluster.gate.version) != cluster.gate.version {
+            self.protocol.see_gate(cluster.gate.version, digest_of_status(cluster.gate.status()));
             self.wake(now);
         }
         if cluster.watches.stalled_until <= now {
@@ -65,13 +67,24 @@ impl Controller {
         if self.wake_at.take_if(|at| *at <= now).is_none() {
             return Ok(());
         }
-        let step = self.step(cluster);
+        let turn = self.begin(cluster);
         judge.count_step(now);
-        for note in step.notes.iter().filter(|_| cluster.story.is_kept).collect::<Vec<_>>() {
+        for note in turn.notes.iter().filter(|_| cluster.story.is_kept).collect::<Vec<_>>() {
             say!(cluster, "    {}", note.message);
             cluster.events.extend(note.event.map(|reason| (reason, note.message.clone())));
         }
-        self.carry_out(cluster, judge, &step)
+        while let Some(request) = self.protocol.request() {
+            let is_write = !matches!(request, Request::CatchUp(_) | Request::Status(..));
+            let reply = self.send(cluster, judge, request);
+            if is_write && cluster.chance(cluster.odds.crash) {
+                return Err(Crash);
+            }
+            self.protocol.reply(reply, time(now));
+        }
+        if let Some(wake_at) = self.protocol.end(time(now)) {
+            self.wake(millis(wake_at).max(now + 1));
+        }
+        Ok(())
     }
 
     fn receive(&mut self, cluster: &mut Cluster, until: Millis) {
@@ -85,21 +98,21 @@ impl Controller {
                 }
             };
             if is_reshaped {
-                self.state.reshape();
+                self.protocol.state.reshape();
             }
             self.wake(cluster.now);
         }
     }
 
-    fn step(&mut self, cluster: &Cluster) -> Step {
+    fn begin(&mut self, cluster: &Cluster) -> Turn {
         let object = || {
             let status = if cluster.requirement_is_met { "True" } else { "False" }.to_owned();
             let conditions = vec![RequiredCondition { kind: "Ready".to_owned(), status, observed_generation: None }];
             Required::Present(RequiredObject { conditions, ..RequiredObject::default() })
         };
-        self.state.compile(&cluster.gate.object);
-        let required = &self.state.required().into_iter().map(|key| (key, object())).collect();
-        self.state.step(&Facts {
+        self.protocol.state.compile(&cluster.gate.object);
+        let required = &self.protocol.state.required().into_iter().map(|key| (key, object())).collect();
+        self.protocol.begin(&Facts {
             gate: &cluster.gate.object.metadata,
             catalog: &self.catalog,
             projects: &cluster.projects,
@@ -111,61 +124,33 @@ impl Controller {
         })
     }
 
-    fn carry_out(&mut self, cluster: &mut Cluster, judge: &mut Judge, step: &Step) -> Result<(), Crash> {
-        let now = cluster.now;
-        // Most steps change nothing, and digests would take much of a history's time.
-        let unchanged = self.written.as_ref().filter(|(status, _)| *status == step.status);
-        let gist = unchanged.map_or_else(|| Gist::of(&step.status), |(_, gist)| *gist);
-        let mut urgency = Urgency::of(self.written.as_ref().map(|(_, gist)| *gist), gist);
-        if step.actions.iter().any(Action::operates)
-            && urgency.take_if(|urgency| *urgency == Urgency::BeforeActing).is_some()
-            && !self.save(cluster, judge, step, gist)
-        {
-            self.state.record(vec![Outcome::Unknown; step.actions.len()], time(now));
-            return Ok(());
+    fn send(&mut self, cluster: &mut Cluster, judge: &mut Judge, request: Request) -> Reply {
+        match request {
+            Request::Record(object) => server::write_record(cluster, *object),
+            Request::Act(actions) => {
+                Reply::Acted(actions.iter().map(|it| server::perform(cluster, judge, it)).collect())
+            }
+            Request::CatchUp(_) if cluster.watches.stalled_until > cluster.now => Reply::Failed,
+            Request::CatchUp(_) => {
+                self.receive(cluster, Millis::MAX);
+                Reply::Done(0)
+            }
+            Request::Status(status, version) => {
+                let is_cut = cluster.scenario.features.has(Feature::CutStatus);
+                let status = if is_cut { cut_to_size(*status) } else { *status };
+                match server::write_status(cluster, judge, status, version) {
+                    Outcome::Done => {
+                        self.gate_version = cluster.gate.version;
+                        Reply::Done(cluster.gate.version)
+                    }
+                    Outcome::Stale => Reply::Conflict(Some(cluster.gate.version)),
+                    _ => Reply::Failed,
+                }
+            }
+            Request::Trim(oldest_kept) => {
+                cluster.gate.rollouts.retain(|(number, _), _| *number >= oldest_kept);
+                Reply::Done(0)
+            }
         }
-        let outcomes: Vec<Outcome> =
-            step.actions.iter().map(|action| server::perform(cluster, judge, action)).collect();
-        if !step.actions.is_empty() && cluster.chance(cluster.odds.crash) {
-            return Err(Crash);
-        }
-        if outcomes.iter().any(|outcome| *outcome != Outcome::Done) {
-            self.wake(now + 1);
-        }
-        self.state.record(outcomes, time(now));
-        if step.catch_up.is_some() {
-            self.catch_up(cluster);
-        }
-        match urgency {
-            Some(Urgency::AtLeisure) if now < self.saved_at + SECOND => self.wake(self.saved_at + SECOND),
-            Some(_) => _ = self.save(cluster, judge, step, gist),
-            None => {}
-        }
-        if let Some(wake_at) = step.wake_at {
-            self.wake(millis(wake_at).max(now + 1));
-        }
-        Ok(())
-    }
-
-    fn catch_up(&mut self, cluster: &mut Cluster) {
-        if cluster.watches.stalled_until > cluster.now {
-            return self.wake(cluster.now + SECOND);
-        }
-        self.receive(cluster, Millis::MAX);
-        self.state.record_catch_up();
-        self.wake(cluster.now + 1);
-    }
-
-    /// Returns whether the status is known to be stored.
-    fn save(&mut self, cluster: &mut Cluster, judge: &mut Judge, step: &Step, gist: Gist) -> bool {
-        let is_cut = cluster.scenario.features.has(Feature::CutStatus);
-        let status = if is_cut { cut_to_size(step.status.clone()) } else { step.status.clone() };
-        let is_saved = server::write_status(cluster, judge, status, None) == Outcome::Done;
-        (self.written, self.saved_at) = (is_saved.then(|| (step.status.clone(), gist)), cluster.now);
-        self.gate_version = cluster.gate.version;
-        if !is_saved {
-            self.wake(cluster.now + SECOND);
-        }
-        is_saved
     }
 }

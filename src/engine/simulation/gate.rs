@@ -1,8 +1,12 @@
 //! The gate in the API server, and what its spec asks for, read without the engine's help.
 
+use std::collections::BTreeMap;
+
 use super::clock::Millis;
 use super::scenario::Scenario;
-use crate::api::{Approval, Duration, MaxParallel, OnFailure, PruneOrder, Wave, WaveGate, WaveGateStatus, keys};
+use crate::api::{
+    Approval, Duration, MaxParallel, OnFailure, PruneOrder, Wave, WaveGate, WaveGateStatus, WaveRollout, keys,
+};
 
 /// A wave's fields, with the defaults filled in.
 #[derive(Clone)]
@@ -24,6 +28,8 @@ pub struct Gate {
     pub waves: Vec<Option<usize>>,
     pub pacing: Vec<Pacing>,
     pub suspended: Vec<bool>,
+    /// Its WaveRollouts, by number and part.
+    pub rollouts: BTreeMap<(i64, i64), WaveRollout>,
 }
 
 impl Gate {
@@ -31,7 +37,8 @@ impl Gate {
         let mut object = WaveGate::new("gate", scenario.spec.clone());
         (object.metadata.namespace, object.metadata.uid) = (Some("argocd".to_owned()), Some("0".to_owned()));
         let waves: Vec<_> = scenario.objects.iter().map(|object| object.wave).collect();
-        let mut gate = Self { object, version: 0, uid: 0, suspended: vec![false; waves.len()], waves, pacing: vec![] };
+        let (suspended, rollouts) = (vec![false; waves.len()], BTreeMap::new());
+        let mut gate = Self { object, version: 0, uid: 0, suspended, waves, pacing: vec![], rollouts };
         gate.note_edit();
         gate
     }
@@ -78,11 +85,17 @@ impl Gate {
         self.uid += 1;
         (self.object.metadata.annotations, self.object.metadata.uid) = (None, Some(self.uid.to_string()));
         self.suspended.fill(false);
+        self.rollouts.clear();
         self.set_status(None);
     }
 
     pub fn status(&self) -> Option<&WaveGateStatus> {
         self.object.status.as_ref()
+    }
+
+    pub fn newest_rollout(&self) -> Vec<WaveRollout> {
+        let newest = self.rollouts.keys().rfind(|(_, part)| *part == 1).map(|(number, _)| *number);
+        self.rollouts.values().filter(|object| Some(object.spec.number) == newest).cloned().collect()
     }
 
     pub fn pacing_of(&self, object: usize) -> &Pacing {

@@ -38,7 +38,8 @@ pub fn scenario(rng: &mut Rng, features: Features) -> Scenario {
         defaults: Some(defaults(rng, features, matching == Derived)),
         prune_order: features.has(Feature::AfterAllWaves).then_some(PruneOrder::AfterAllWaves),
         on_failure: features.has(Feature::Rollback).then_some(OnFailure::Rollback),
-        suspend: false,
+        history_limit: Some(2),
+        ..WaveGateSpec::default()
     };
     let mut scenario = Scenario {
         features,

@@ -7,7 +7,8 @@ use super::judge::Judge;
 use super::objects::{Depth, Sync};
 use super::snapshots::source_of;
 use super::story::say;
-use crate::api::WaveGateStatus;
+use crate::api::{WaveGateStatus, WaveRollout};
+use crate::engine::Reply;
 use crate::model::{Action, Kind, Origin, Outcome, Verb, Work};
 
 pub fn perform(cluster: &mut Cluster, judge: &mut Judge, action: &Action) -> Outcome {
@@ -56,9 +57,33 @@ pub fn perform(cluster: &mut Cluster, judge: &mut Judge, action: &Action) -> Out
     if fault.is_some() { Outcome::Unknown } else { Outcome::Done }
 }
 
-/// With a `version`, it takes effect only while the gate is at that one. After `Done`, the gate has the new one.
-pub fn write_status(cluster: &mut Cluster, judge: &mut Judge, status: WaveGateStatus, version: Option<u64>) -> Outcome {
-    if version.is_some_and(|version| version != cluster.gate.version) {
+pub fn write_record(cluster: &mut Cluster, mut object: WaveRollout) -> Reply {
+    let place = (object.spec.number, object.spec.part);
+    let version_of = |object: &WaveRollout| object.metadata.resource_version.as_ref().map(|it| it.parse().unwrap());
+    let found: Option<u64> = cluster.gate.rollouts.get(&place).and_then(version_of);
+    if found != version_of(&object) {
+        return Reply::Conflict(found);
+    } else if cluster.refuses_records {
+        return Reply::Refused("a quota forbids it".into());
+    }
+    let has_failed = cluster.chance(cluster.odds.failed_status);
+    let version = found.unwrap_or(0) + 1;
+    if !has_failed || cluster.rng.bool() {
+        object.metadata.resource_version = Some(version.to_string());
+        cluster.gate.rollouts.insert(place, object);
+        cluster.record_writes += 1;
+    }
+    if !has_failed {
+        return Reply::Done(version);
+    }
+    say!(cluster, "a write of the record fails, or seems to");
+    cluster.hindered_until = cluster.hindered_until.max(cluster.now);
+    Reply::Failed
+}
+
+/// It takes effect only while the gate is at this version. After `Done`, the gate has the new one.
+pub fn write_status(cluster: &mut Cluster, judge: &mut Judge, status: WaveGateStatus, version: u64) -> Outcome {
+    if version != cluster.gate.version {
         return Outcome::Stale;
     }
     judge.check_status(cluster, &status);
@@ -82,7 +107,7 @@ pub fn write_status(cluster: &mut Cluster, judge: &mut Judge, status: WaveGateSt
 
 pub fn land_late_write(cluster: &mut Cluster, judge: &mut Judge) {
     let Some(late) = cluster.late_write.take_if(|late| late.lands_at <= cluster.now) else { return };
-    if late.uid == cluster.gate.uid && late.version.is_none_or(|version| version == cluster.gate.version) {
+    if late.uid == cluster.gate.uid && late.version == cluster.gate.version {
         say!(cluster, "the status write that was held up lands");
         if late.follows < cluster.status_writes && cluster.gate.status() != Some(&late.status) {
             judge.fail("lateStatus: an older status lands over a newer one".to_owned());

@@ -125,7 +125,8 @@ fn blank(scenario: &Scenario, index: usize) -> App {
     };
     let kind = if object.role == Role::Set { Kind::ApplicationSet } else { Kind::Application };
     let policy = Policy { prune: true, self_heal: true, ..Policy::default() };
-    App { shape, policy, project: "default".into(), ..App::new(Key::new(kind, "argocd", &name)) }
+    let keeps_no_way_back = scenario.history_limit < 2;
+    App { shape, policy, keeps_no_way_back, project: "default".into(), ..App::new(Key::new(kind, "argocd", &name)) }
 }
 
 fn compared(status: &Status, object: &Object) -> Compared {

@@ -119,12 +119,15 @@ fn sync_parent(cluster: &mut Cluster, index: usize, sync: &mut Sync) -> Operatio
         return OperationState::Succeeded;
     };
     let is_healthy = |child: usize| cluster.stored[child].as_ref().is_some_and(|it| it.health() == Health::Healthy);
+    // A child that is Missing has no pod to miss a deadline. Someone ends that wait, unless it is the gate's to end.
+    let is_starting = |child: &usize| cluster.stored[*child].iter().any(|it| it.health() == Health::Progressing);
+    let is_overdue = sync.started_at.is_some_and(|start| cluster.now > start + PROGRESS_DEADLINE);
     if cluster.now < cluster.parents_pause_until {
         sync.next_at = Some(cluster.parents_pause_until);
     } else if children.iter().all(|child| wave(*child) >= wave(next) || is_healthy(*child)) {
         owners::deliver(cluster, sync.source, next);
         cluster.queue_comparison(index, Depth::Recent);
-    } else if sync.started_at.is_some_and(|start| cluster.now > start + PROGRESS_DEADLINE) {
+    } else if is_overdue && (!cluster.scenario.objects[index].is_member || children.iter().any(is_starting)) {
         cluster.needs_new_commit |= cluster.scenario.objects[index].is_member;
         return OperationState::Failed;
     } else {

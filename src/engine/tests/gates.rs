@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::api::{ENFORCED, READY, STALLED, WaveGate};
-use crate::engine::{Facts, State, Step, Waits};
+use crate::api::{ENFORCED, READY, STALLED, WaveGate, WaveGateStatus, WaveRollout};
+use crate::engine::{Facts, Protocol, Reply, Request, Waits};
 use crate::model::*;
 
 /// A Healthy Application in the namespace `argocd`.
@@ -28,14 +28,23 @@ pub struct Around {
     fence: Option<Fence>,
 }
 
+/// What one turn asked to be written.
+#[derive(Default)]
+pub struct Step {
+    pub actions: Vec<Action>,
+    pub status: WaveGateStatus,
+    pub records: Vec<WaveRollout>,
+    waits: Option<Waits>,
+}
+
 pub fn first_step(name: &str, spec: Value, apps: &[App], around: &Around) -> Step {
     let mut gate = WaveGate::new(name, serde_json::from_value(spec).unwrap());
     gate.metadata.namespace = Some("argocd".to_owned());
     let mut catalog = Catalog::new("argocd");
     apps.iter().for_each(|app| _ = catalog.insert(app.clone()));
-    let mut state = State::new(&gate);
-    let keys = state.required();
-    state.step(&Facts {
+    let mut protocol = Protocol::new(&gate, Vec::new());
+    let (keys, now) = (protocol.state.required(), "2027-01-04T08:00:00Z".parse().unwrap());
+    let turn = protocol.begin(&Facts {
         gate: &gate.metadata,
         catalog: &catalog,
         projects: &Projects::default(),
@@ -43,8 +52,19 @@ pub fn first_step(name: &str, spec: Value, apps: &[App], around: &Around) -> Ste
         fence: around.fence.as_ref().unwrap_or(&Fence::Present),
         waits: &around.waits,
         one_watch: true,
-        now: "2027-01-04T08:00:00Z".parse().unwrap(),
-    })
+        now,
+    });
+    let mut step = Step { waits: turn.waits, ..Step::default() };
+    while let Some(request) = protocol.request() {
+        match request {
+            Request::Act(actions) => step.actions = actions,
+            Request::Status(status, _) => step.status = *status,
+            Request::Record(object) => step.records.push(*object),
+            Request::CatchUp(_) | Request::Trim(_) => {}
+        }
+        protocol.reply(Reply::Done(1), now);
+    }
+    step
 }
 
 fn two_waves(lower: &str, upper: &str) -> Value {

@@ -1,8 +1,7 @@
 use serde_json::{Value, json};
 
-use super::gates::{Around, app, first_step};
+use super::gates::{Around, Step, app, first_step};
 use crate::api::WaveGateStatus;
-use crate::engine::{Gist, Urgency, fit};
 use crate::model::{App, Comparison, SyncWave};
 
 /// As many members as this, with the longest names and messages that JSON makes longer still.
@@ -17,7 +16,11 @@ fn status_of(members: usize, waves: usize, spec: Value) -> WaveGateStatus {
         }
     };
     let apps: Vec<App> = (0..members).map(member).collect();
-    let status = fit(first_step("g", spec, &apps, &Around::default()).status);
+    let Step { status, records, .. } = first_step("g", spec, &apps, &Around::default());
+    assert!(!records.is_empty());
+    for size in records.iter().map(|record| serde_json::to_vec(record).unwrap().len()) {
+        assert!(size < 512 * 1024, "{size}");
+    }
     let size = serde_json::to_vec(&status).unwrap().len();
     assert!(size < 64 * 1024, "{size}");
     status
@@ -42,19 +45,4 @@ fn the_most_waves_that_a_spec_can_have_all_stay() {
 fn more_derived_waves_than_fit_leave_the_present_one() {
     let status = status_of(3000, 3000, json!({}));
     assert_eq!((status.waves[0].name.as_str(), status.healthy_waves.as_deref()), ("0", Some("0/3000")));
-}
-
-#[test]
-fn a_status_is_stored_as_soon_as_what_changed_in_it_requires() {
-    let stored = status_of(3, 3, json!({}));
-    let urgency_after = |change: fn(&mut WaveGateStatus)| {
-        let mut new = stored.clone();
-        change(&mut new);
-        Urgency::of(Some(Gist::of(&stored)), Gist::of(&new))
-    };
-    assert_eq!(urgency_after(|_| {}), None);
-    assert_eq!(urgency_after(|status| status.conditions[0].message.push('.')), Some(Urgency::AtLeisure));
-    assert_eq!(urgency_after(|status| status.observed_generation = Some(7)), Some(Urgency::Now));
-    assert_eq!(urgency_after(|status| status.handled.retry = Some("again".into())), Some(Urgency::BeforeActing));
-    assert_eq!(Urgency::of(None, Gist::of(&stored)), Some(Urgency::BeforeActing));
 }

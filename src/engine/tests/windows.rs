@@ -17,7 +17,7 @@ fn read(projects: &Projects, now: &str) -> (Option<Closed>, Option<Timestamp>) {
     let mut app = App { project: "shop".into(), ..App::new(Key::application("argocd", "db")) };
     (app.shape.destination.namespace, app.shape.destination.server) = ("data".into(), "https://eu.example".into());
     let mut alarm = Alarm::new(now.parse().unwrap());
-    (Windows::new(projects, alarm.now).closed_for(&app, &mut alarm), alarm.wake_at)
+    (Windows::default().closed_for(projects, &app, &mut alarm), alarm.wake_at)
 }
 
 fn closed(windows: Vec<Window>, now: &str) -> Option<Closed> {

@@ -11,9 +11,9 @@ use crate::argocd;
 use crate::cli::cluster::client::{Cluster, poll};
 use crate::cli::cluster::failure::{Exit, Failure, Result};
 use crate::cli::cluster::options::{self, Connection, Named};
-use crate::cli::cluster::output::{remark, say, short, warn};
+use crate::cli::cluster::output::{remark, say, warn};
 use crate::cli::cluster::snapshot::{Gate, GateState, comparison_error};
-use crate::model::{App, Key, OperationState, Origin, Verb};
+use crate::model::{App, Key, OperationState, Origin, Verb, short_revisions};
 
 /// How long Argo CD gets to end a running sync.
 const TERMINATION: Duration = Duration::from_secs(60);
@@ -121,7 +121,8 @@ impl Force {
 
     fn announce(&self, app: &App, gate: Option<&Gate>, kept: Option<&str>, is_fresh: bool) -> Result<()> {
         let verb = if self.dry_run { "Would force" } else { "Forcing" };
-        let target = app.target().filter(|_| is_fresh).map(|target| format!(" ({})", short(&target.revision_list())));
+        let target =
+            app.target().filter(|_| is_fresh).map(|target| format!(" ({})", short_revisions(&target.revision_list())));
         let past = app.shape.gate.as_ref().map(|gate| format!(", past the gate {gate}")).unwrap_or_default();
         say(format!("{verb} {} to what Git holds{}{past}.", app.key, target.unwrap_or_default()))?;
         if app.shape.gate.is_none() {

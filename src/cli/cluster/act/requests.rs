@@ -9,9 +9,9 @@ use crate::api::{ApprovalStatus, Handled, WavePhase, WaveRequest, WaveStatus, ke
 use crate::cli::cluster::client::{Cluster, poll};
 use crate::cli::cluster::failure::{Exit, Failure, Result};
 use crate::cli::cluster::options::{Connection, Named};
-use crate::cli::cluster::output::{Page, cell, count, say, short, some_of};
+use crate::cli::cluster::output::{Page, cell, count, say, some_of};
 use crate::cli::cluster::snapshot::{Gate, GateState};
-use crate::model::GateKey;
+use crate::model::{GateKey, short_revisions};
 
 #[derive(Args)]
 pub struct Approve {
@@ -178,7 +178,11 @@ impl Skip {
         let WaveStatus { phase, passing, applications, .. } = found;
         page.line(format!("The wave {wave} of {key} is {phase:?}, with {passing} of {applications} passing."));
         for blocker in found.blockers.iter().take(10) {
-            let at = blocker.revision.as_deref().map(|revision| format!(" at {}", short(revision))).unwrap_or_default();
+            let at = blocker
+                .revision
+                .as_deref()
+                .map(|revision| format!(" at {}", short_revisions(revision)))
+                .unwrap_or_default();
             page.line(format!("  {}{at}: {}", blocker.application, blocker.message));
         }
         found.message.iter().for_each(|message| page.line(format!("  {message}")));

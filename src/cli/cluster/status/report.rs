@@ -125,6 +125,10 @@ impl Report {
 
         let mut warnings: Vec<String> = lacks_leader.then(|| NO_LEADER.to_owned()).into_iter().collect();
         warnings.extend(chosen.iter().filter_map(|gate| Some(format!("{}: {}", gate.key, gate.staleness()?))));
+        for (gate, warning) in chosen.iter().flat_map(|gate| gate.status.warnings.iter().map(move |it| (gate, it))) {
+            let subject = warning.application.as_ref().map(|name| format!("Application {name}: ")).unwrap_or_default();
+            warnings.push(format!("{}: {subject}{}", gate.key, warning.message));
+        }
         warnings.extend(snapshot.gaps());
 
         let mut next: Vec<Advice> = lacks_leader.then(|| shell.find_controller()).into_iter().collect();
@@ -196,8 +200,8 @@ impl WaveReport {
     fn of(wave: &WaveStatus, layout: &Layout, snapshot: &Snapshot) -> Self {
         let (passing, total) = (size(wave.passing), size(wave.applications));
         let planned = layout.waves.iter().find(|planned| *planned.name == *wave.name);
-        let slots = planned.into_iter().flat_map(|planned| &planned.slots).map(|slot| &layout.slots[*slot]);
-        let mut roles: HashMap<Key, Role> = slots.map(|slot| (slot.key.clone(), slot.role)).collect();
+        let entries = planned.into_iter().flat_map(|planned| &planned.entries).map(|entry| &layout.entries[*entry]);
+        let mut roles: HashMap<Key, Role> = entries.map(|entry| (entry.key.clone(), entry.role)).collect();
 
         let mut applications = Vec::new();
         for blocker in &wave.blockers {

@@ -10,7 +10,7 @@ use crate::api::{NamespaceStatus, WavePhase};
 use crate::cli::cluster::act::describe_suspension;
 use crate::cli::cluster::output::*;
 use crate::cli::cluster::snapshot::GateState;
-use crate::model::clip;
+use crate::model::{clip, short_revisions};
 
 const MOST_GATES: usize = 3;
 const MOST_WAVES: usize = 12;
@@ -245,7 +245,7 @@ impl Writer {
                 cell(&app.application).and(styled(FAINT, if app.observed { " (observed)" } else { "" })),
                 cell_or_dash(app.sync),
                 cell_or_dash(app.health.as_ref()),
-                cell_or_dash(app.revision.as_deref().map(|revision| clip(&short(revision), 32))),
+                cell_or_dash(app.revision.as_deref().map(|revision| clip(&short_revisions(revision), 32))),
                 self.age(app.since),
                 cause,
             ]);

@@ -22,9 +22,9 @@ use super::client::{Cluster, Resource};
 use super::failure::{Exit, Failure, Refusal, Result};
 use super::mirror::Mirror;
 use super::options::{self, Connection, Named};
-use super::output::{self, Format, count, short};
+use super::output::{self, Format, count};
 use crate::cli::terminal;
-use crate::model::{GateKey, Verb};
+use crate::model::{GateKey, Verb, short_revisions};
 
 /// Between two lines of progress.
 const PACE: Duration = Duration::from_secs(1);
@@ -99,12 +99,12 @@ impl Arguments {
         let result = tokio::time::timeout(self.timeout, watch.until_verdict()).await.unwrap_or(Ok(Ending::TimedOut))?;
 
         let overtaken_by = watch.waiter.overtaken_by();
-        let revision = self.revision.as_deref().map(short);
+        let revision = self.revision.as_deref().map(short_revisions);
         let message = match (result, revision, &overtaken_by) {
             (Ending::Done, None, _) => format!("{key} has rolled out what Git holds"),
             (Ending::Done, Some(revision), None) => format!("{key} has rolled out {revision}"),
             (Ending::Done, Some(revision), Some(later)) => {
-                format!("{key} has rolled out {revision}, which the later {} has overtaken", short(later))
+                format!("{key} has rolled out {revision}, which the later {} has overtaken", short_revisions(later))
             }
             (Ending::Failed, ..) => format!("{key} has failed: {}", watch.cause),
             (Ending::TimedOut, ..) => format!("timed out after {:?} waiting for {key}: {}", self.timeout, watch.cause),
@@ -160,7 +160,7 @@ impl Watch<'_> {
         let answers = join_all(step.refresh.iter().map(|due| self.cluster.ask(Verb::Refresh, &due.app))).await;
         for (due, answer) in step.refresh.iter().zip(answers) {
             match answer {
-                Ok(Some(version)) => self.waiter.refreshes.asked(&due.app.key, version, asked_at),
+                Ok(Some(_)) => self.waiter.refreshes.asked(&due.app, asked_at),
                 Ok(None) => {}
                 Err(failure) if failure.kind != Refusal::Forbidden => self.tell(None, &failure.message),
                 Err(_) if due.is_member => {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::cli::cluster::output::{is_commit, short, some_of};
-use crate::model::{App, Digest, Revision};
+use crate::cli::cluster::output::some_of;
+use crate::model::{App, Digest, Revision, is_commit, short_revisions};
 
 /// Git's own default. A shorter one could be the start of a commit that was not meant.
 const SHORTEST_ABBREVIATION: usize = 7;
@@ -90,11 +90,11 @@ impl Sought {
 
     pub fn absence(&self, apps: &[&App]) -> String {
         let shown = shown(apps);
-        let others = some_of(shown.iter().map(|revision| short(revision)), 3, shown.len());
+        let others = some_of(shown.iter().map(|revision| short_revisions(revision)), 3, shown.len());
         format!(
             "no Application shows the revision {}, only {others}; push it, or if a later commit has overtaken it, \
              run this in a Git checkout that has it",
-            short(&self.wanted)
+            short_revisions(&self.wanted)
         )
     }
 }

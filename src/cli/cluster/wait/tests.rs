@@ -32,7 +32,7 @@ impl Run {
         let step = self.waiter.step(&self.shop.0, self.shop.gate(), time(self.second));
         self.asked_git += usize::from(step.ask_git.is_some());
         for due in &step.refresh {
-            self.waiter.refreshes.asked(&due.app.key, due.app.version + 1, time(self.second));
+            self.waiter.refreshes.asked(&due.app, time(self.second));
             self.shop.change_key(&due.app.key, |app| {
                 if app.target().is_some_and(|target| target.revision_list() != self.head) {
                     compare(app, self.head, true);
@@ -131,14 +131,15 @@ fn owners_are_refreshed_from_the_root_down_and_must_deliver() {
 fn a_set_is_asked_again_only_after_the_pass_that_the_first_request_may_have_queued() {
     let mut set = App::new(Key::new(Kind::ApplicationSet, "argocd", "set"));
     set.comparison = Comparison::Generated;
+    let at = |version: u64| std::sync::Arc::new(App { version, ..set.clone() });
     let mut refreshes = Refreshes::new(true);
-    refreshes.see(&set, time(0));
-    refreshes.asked(&set.key, set.version, time(0));
-    refreshes.see(&set, time(3));
-    assert_eq!([3, 5, 6].map(|second| refreshes.is_due(&set, time(second))), [false, false, true]);
+    refreshes.see(&at(0), time(0));
+    refreshes.asked(&at(0), time(0));
+    refreshes.see(&at(2), time(3));
+    assert_eq!([3, 5, 6].map(|second| refreshes.is_due(&set.key, time(second))), [false, false, true]);
     assert!(!refreshes.is_fresh(&set.key));
-    refreshes.asked(&set.key, set.version, time(6));
-    refreshes.see(&set, time(7));
+    refreshes.asked(&at(2), time(6));
+    refreshes.see(&at(4), time(7));
     assert!(refreshes.is_fresh(&set.key));
 }
 

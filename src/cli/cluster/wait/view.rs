@@ -8,36 +8,36 @@ use jiff::{SignedDuration, Timestamp};
 use super::progress::{matters, undelivered};
 use crate::cli::cluster::output::count;
 use crate::cli::cluster::snapshot::{Gate, Scope, Snapshot, application_key};
-use crate::engine::layout::{Layout, Owner, Slot};
+use crate::engine::layout::{Entry, Layout, Owner};
 use crate::model::{App, Key};
 
 pub struct View<'a> {
     pub snapshot: &'a Snapshot,
     pub gate: &'a Gate,
     pub layout: &'a Layout,
-    /// The slots that matter.
-    pub slots: Vec<(&'a Slot, &'a Arc<App>)>,
-    /// By slot, what an owner has yet to deliver.
+    /// The entries that matter.
+    pub entries: Vec<(&'a Entry, &'a Arc<App>)>,
+    /// By entry, what an owner has yet to deliver.
     pub undelivered: Vec<Option<String>>,
     pub now: Timestamp,
 }
 
 impl<'a> View<'a> {
     pub fn new(snapshot: &'a Snapshot, gate: &'a Gate, layout: &'a Layout, now: Timestamp) -> Self {
-        let app_of = |slot: &Slot| snapshot.catalog.get(&slot.key);
-        let slots: Vec<_> =
-            layout.slots.iter().filter(|it| matters(it)).filter_map(|it| Some((it, app_of(it)?))).collect();
-        let in_gate: BTreeSet<&Key> = slots.iter().map(|(slot, _)| &slot.key).collect();
-        let lack = |slot: &Slot| undelivered(app_of(slot).filter(|_| slot.serves.is_some())?, &in_gate, snapshot);
-        Self { snapshot, gate, layout, undelivered: layout.slots.iter().map(lack).collect(), slots, now }
+        let app_of = |entry: &Entry| snapshot.catalog.get(&entry.key);
+        let entries: Vec<_> =
+            layout.entries.iter().filter(|it| matters(it)).filter_map(|it| Some((it, app_of(it)?))).collect();
+        let in_gate: BTreeSet<&Key> = entries.iter().map(|(entry, _)| &entry.key).collect();
+        let lack = |entry: &Entry| undelivered(app_of(entry).filter(|_| entry.serves.is_some())?, &in_gate, snapshot);
+        Self { snapshot, gate, layout, undelivered: layout.entries.iter().map(lack).collect(), entries, now }
     }
 
     pub fn apps(&self) -> Vec<&'a App> {
-        self.slots.iter().map(|(_, app)| &***app).collect()
+        self.entries.iter().map(|(_, app)| &***app).collect()
     }
 
-    pub fn owners(&self, slot: &Slot) -> impl Iterator<Item = usize> {
-        std::iter::successors(slot.owner.proven(), |owner| self.layout.slots[*owner].owner.proven())
+    pub fn owners(&self, entry: &Entry) -> impl Iterator<Item = usize> {
+        std::iter::successors(entry.owner.proven(), |owner| self.layout.entries[*owner].owner.proven())
     }
 
     pub fn has_lasted(&self, since: Option<Timestamp>, duration: SignedDuration) -> bool {
@@ -58,10 +58,10 @@ impl<'a> View<'a> {
         let Snapshot { application_scope, set_scope, .. } = self.snapshot;
         let is_narrow = *application_scope != Scope::Everywhere;
         let total: i64 = self.gate.status.waves.iter().map(|wave| wave.applications).sum();
-        let seen = self.slots.iter().filter(|(slot, _)| slot.wave.is_some()).count();
+        let seen = self.entries.iter().filter(|(entry, _)| entry.wave.is_some()).count();
         let hidden = usize::try_from(total).unwrap_or_default().saturating_sub(seen);
-        let has_hidden_owner = |(slot, app): &&(&Slot, &Arc<App>)| match slot.owner {
-            Owner::Lost(_) => !set_scope.covers(&slot.key.namespace),
+        let has_hidden_owner = |(entry, app): &&(&Entry, &Arc<App>)| match entry.owner {
+            Owner::Lost(_) => !set_scope.covers(&entry.key.namespace),
             Owner::None => {
                 let is_elsewhere = |instance: &str| {
                     let home = instance.split_once('_').map_or(&*self.snapshot.catalog.argocd_namespace, |it| it.0);
@@ -71,8 +71,8 @@ impl<'a> View<'a> {
             }
             Owner::Proven(_) | Owner::Unproven(_) => false,
         };
-        let orphaned = self.slots.iter().find(has_hidden_owner);
-        let of_owner = orphaned.map(|(slot, _)| format!("the owner of {}", slot.key));
+        let orphaned = self.entries.iter().find(has_hidden_owner);
+        let of_owner = orphaned.map(|(entry, _)| format!("the owner of {}", entry.key));
         let of_waves = (is_narrow && hidden > 0).then(|| format!("{} of the gate", count(hidden, "Application")));
         let spots = of_waves.into_iter().chain(of_owner);
         spots.map(|what| format!("you may not read {what}, which may therefore not have seen the commit")).collect()

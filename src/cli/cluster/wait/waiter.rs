@@ -99,10 +99,10 @@ impl Waiter {
     pub fn step(&mut self, snapshot: &Snapshot, gate: &Gate, now: Timestamp) -> Step {
         let layout = gate.layout(&snapshot.catalog);
         let view = View::new(snapshot, gate, &layout, now);
-        view.slots.iter().for_each(|(_, app)| self.refreshes.see(app, now));
+        view.entries.iter().for_each(|(_, app)| self.refreshes.see(app, now));
         let ask_git = self.search(&view);
         let verdict = match snapshot.application_scope.gap("Applications") {
-            Some(gap) if view.slots.is_empty() => {
+            Some(gap) if view.entries.is_empty() => {
                 Verdict::Unable(format!("{gap}, and none of the gate's; ask for the rights to list and patch them"))
             }
             _ => self.judge(&view),
@@ -112,11 +112,12 @@ impl Waiter {
 
     /// From the root down: an owner may be about to give its child another spec.
     fn due(&self, view: &View<'_>) -> Vec<Due> {
-        let asked = view.slots.iter().filter(|(slot, _)| self.refreshes.is_asked(&slot.key)).count();
-        let is_next = |slot| view.owners(slot).all(|owner| self.refreshes.has_answered(&view.layout.slots[owner].key));
-        (view.slots.iter().filter(|(slot, app)| self.refreshes.is_due(app, view.now) && is_next(slot)))
+        let asked = view.entries.iter().filter(|(entry, _)| self.refreshes.is_asked(&entry.key)).count();
+        let is_next =
+            |entry| view.owners(entry).all(|owner| self.refreshes.has_answered(&view.layout.entries[owner].key));
+        (view.entries.iter().filter(|(entry, app)| self.refreshes.is_due(&app.key, view.now) && is_next(entry)))
             .take(MOST_ASKED.saturating_sub(asked))
-            .map(|(slot, app)| Due { app: Arc::clone(app), is_member: slot.role == Role::Member })
+            .map(|(entry, app)| Due { app: Arc::clone(app), is_member: entry.role == Role::Member })
             .collect()
     }
 
@@ -148,7 +149,7 @@ impl Waiter {
     fn judge(&mut self, view: &View<'_>) -> Verdict {
         let (gate, now) = (view.gate, view.now);
         let doubt = self.doubt(view);
-        let in_waves = || view.slots.iter().filter(|(slot, _)| slot.wave.is_some()).map(|(_, app)| &***app);
+        let in_waves = || view.entries.iter().filter(|(entry, _)| entry.wave.is_some()).map(|(_, app)| &***app);
         let unclear = in_waves().find(|app| is_unclear(app));
         // A status with no controller behind it may be about any earlier commit.
         let lacks_leader = view.snapshot.lacks_leader(now);
@@ -206,8 +207,9 @@ impl Waiter {
             let front = view.gate.status.wave.as_deref();
             front.is_none_or(|front| front == &*view.layout.waves[wave].name)
         };
-        let mut in_the_way = view.slots.iter().filter(|(slot, _)| slot.wave.is_none_or(is_due));
-        let (_, app) = in_the_way.find(|(slot, _)| view.has_lasted(self.refreshes.failing_since(&slot.key), DOUBT))?;
+        let mut in_the_way = view.entries.iter().filter(|(entry, _)| entry.wave.is_none_or(is_due));
+        let (_, app) =
+            in_the_way.find(|(entry, _)| view.has_lasted(self.refreshes.failing_since(&entry.key), DOUBT))?;
         Some(unanswered(app))
     }
 
@@ -220,12 +222,12 @@ impl Waiter {
             (self.arrivals, self.last_lap) = Default::default();
             return false;
         }
-        let has_delivered = |slot: usize| view.undelivered[slot].is_none();
-        let is_fresh = |slot: usize| self.refreshes.is_fresh(&view.layout.slots[slot].key);
-        for (index, slot) in view.layout.slots.iter().enumerate() {
-            let is_current = view.owners(slot).chain([index]).all(|it| is_fresh(it) && has_delivered(it));
-            if let Some(app) = view.snapshot.catalog.get(&slot.key) {
-                self.arrivals.see(app, slot, is_current);
+        let has_delivered = |entry: usize| view.undelivered[entry].is_none();
+        let is_fresh = |entry: usize| self.refreshes.is_fresh(&view.layout.entries[entry].key);
+        for (index, entry) in view.layout.entries.iter().enumerate() {
+            let is_current = view.owners(entry).chain([index]).all(|it| is_fresh(it) && has_delivered(it));
+            if let Some(app) = view.snapshot.catalog.get(&entry.key) {
+                self.arrivals.see(app, entry, is_current);
             }
         }
 

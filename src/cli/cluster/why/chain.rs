@@ -138,7 +138,7 @@ impl<'a> Tracer<'a> {
             self.result.held = false;
             let observes = |gate: &&Gate| {
                 let layout = gate.layout(&self.snapshot.catalog);
-                layout.slots.iter().any(|slot| slot.key == app.key && slot.role == Role::Observed)
+                layout.entries.iter().any(|entry| entry.key == app.key && entry.role == Role::Observed)
             };
             for gate in self.snapshot.gates.values().filter(observes) {
                 message += &format!("; the gate {} observes it", gate.key);
@@ -159,7 +159,7 @@ impl<'a> Tracer<'a> {
         let warning = gate.staleness().map(|staleness| format!("{}: {staleness}", gate.key));
         self.result.warnings.extend(warning.filter(|warning| !self.result.warnings.contains(warning)));
         let layout = gate.layout(&self.snapshot.catalog);
-        let place = layout.slots.iter().find(|slot| slot.key == app.key).and_then(|slot| slot.wave);
+        let place = layout.entries.iter().find(|entry| entry.key == app.key).and_then(|entry| entry.wave);
         let wave = place.map(|index| &*layout.waves[index].name);
         let mut link = Link { gate: Some(gate.key.to_string()), wave: wave.map(str::to_owned), ..about(app) };
 
@@ -286,7 +286,7 @@ impl<'a> Tracer<'a> {
             let kind = if key.kind == Kind::Application { "parent" } else { "ApplicationSet" };
             blocker.message.starts_with(&format!("the {kind} {key} "))
         };
-        let owner = layout.slots.iter().find(|slot| is_named(&slot.key))?;
+        let owner = layout.entries.iter().find(|entry| is_named(&entry.key))?;
         self.snapshot.catalog.get(&owner.key).map(|owner| &**owner)
     }
 

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::chain::{Explanation, Link};
 use crate::cli::cluster::output::*;
+use crate::model::short_revisions;
 
 pub fn render(explanation: &Explanation, now: Timestamp) -> String {
     let mut page = Page::default();
@@ -41,7 +42,8 @@ fn heading(link: &Link) -> Cell {
     let mut parts = parts.into_iter().filter_map(|(title, name)| Some(format!("{title} {}", name.as_ref()?)));
     let subject = styled(STRONG, parts.next().unwrap_or_default());
     let place: String = parts.map(|part| format!(", {part}")).collect();
-    let at = link.revision.as_deref().map(|revision| format!(", target {}", short(revision))).unwrap_or_default();
+    let at =
+        link.revision.as_deref().map(|revision| format!(", target {}", short_revisions(revision))).unwrap_or_default();
     let state = link.sync.zip(link.health.as_ref()).map(|(sync, health)| format!(" ({sync}, {health}{at})"));
     subject.and(cell(place)).and(styled(FAINT, state.unwrap_or_default()))
 }

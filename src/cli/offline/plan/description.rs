@@ -128,8 +128,11 @@ impl Planner<'_> {
             cluster: cluster.to_owned(),
             applications,
         };
-        let observed =
-            layout.slots.iter().map(|slot| &gate.layout.slots[*slot]).filter(|slot| slot.role == Role::Observed);
+        let observed = layout
+            .entries
+            .iter()
+            .map(|entry| &gate.layout.entries[*entry])
+            .filter(|entry| entry.role == Role::Observed);
         let missing = layout.missing.iter().map(|missing| match missing {
             Missing::Name(name) => format!("it names {name}, and sees no such Application"),
             Missing::Namespace(name) => format!("it lists the namespace {name}, and sees no Application bound for it"),
@@ -138,7 +141,7 @@ impl Planner<'_> {
         WavePlan {
             name: layout.name.to_string(),
             applications: applications().map(|application| self.name(application)).collect(),
-            observed: observed.filter_map(|slot| Some(self.name(self.repository.find(&slot.key)?))).collect(),
+            observed: observed.filter_map(|entry| Some(self.name(self.repository.find(&entry.key)?))).collect(),
             namespaces: namespaces.into_iter().map(namespace).collect(),
             settings: settings(gate, index),
             problems: layout.fault.iter().cloned().chain(missing).collect(),

@@ -1,0 +1,25 @@
+//! What all the controller's tasks share.
+
+use std::sync::Arc;
+
+use kube::Client;
+use parking_lot::Mutex;
+
+use super::api::Writer;
+use super::events::Events;
+use super::fairness::Fairness;
+use super::index::Index;
+use super::leadership::Leadership;
+use super::metrics::Metrics;
+use super::settings::Settings;
+
+pub struct Context {
+    pub settings: Settings,
+    pub client: Client,
+    pub writer: Writer,
+    pub leadership: Arc<Leadership>,
+    pub index: Mutex<Index>,
+    pub fairness: Fairness,
+    pub events: Events,
+    pub metrics: Metrics,
+}

@@ -1,0 +1,74 @@
+//! One step of admitting.
+
+use super::slots::slots;
+use super::writes::Writes;
+use super::{heal, refresh, sync};
+use crate::api::TaskState;
+use crate::engine::evidence::Question;
+use crate::engine::graph::{AppId, PerApp};
+use crate::engine::observe::Progress;
+use crate::engine::record::Record;
+use crate::engine::standing::Standing;
+use crate::engine::view::View;
+use crate::engine::wait::Wait;
+use crate::model::{Action, Digest, Purpose, Work};
+
+pub struct Admitted {
+    pub actions: Vec<(AppId, Action)>,
+    /// The standing's waits, with what became of each task whose turn it is.
+    pub waits: PerApp<Option<Wait>>,
+    pub needs_catch_up: bool,
+}
+
+pub fn admit(view: &View<'_>, record: &Record, standing: &Standing, questions: Vec<Question>) -> Admitted {
+    let (mut writes, mut waits) = (Writes::new(view, record), standing.waits.clone());
+    for wave in
+        view.graph.waves().filter(|wave| standing.waves[*wave].is_open() && view.graph.wave(*wave).fault.is_none())
+    {
+        if let Some(round) = record.round.as_deref() {
+            sync::release(&mut writes, round, standing, wave, &mut waits);
+        }
+        if standing.to_return.is_empty() {
+            heal::heal(&mut writes, wave, &mut waits);
+        }
+    }
+    prune(&mut writes, standing, &mut waits);
+    for app in standing.to_return.iter().copied() {
+        waits[app] = send_back(&mut writes, app).or(waits[app]);
+    }
+    refresh::refresh(&mut writes, questions, &mut waits);
+    refresh::remind(&mut writes);
+    Admitted { actions: writes.actions, waits, needs_catch_up: writes.needs_catch_up }
+}
+
+fn prune(writes: &mut Writes<'_>, standing: &Standing, waits: &mut PerApp<Option<Wait>>) {
+    let (view, record) = (writes.view, writes.record);
+    let wave = standing.to_prune.first().and_then(|app| view.graph.wave_of(*app));
+    let most = wave.and_then(|wave| slots(view, record, standing, wave)).map_or(usize::MAX, |slots| slots.free.max(1));
+    for app in standing.to_prune.iter().copied().filter(|app| standing.waits[*app] == Some(Wait::Prune)).take(most) {
+        let Some(pin) = record.round.as_ref().and_then(|round| round.work(app)) else { continue };
+        waits[app] = writes.operate(app, Work::Prune, pin.target.digest, "every wave passes").or(waits[app]);
+    }
+}
+
+fn send_back(writes: &mut Writes<'_>, app: AppId) -> Option<Wait> {
+    let observation = writes.view.of(app);
+    let task = writes.record.task(app).filter(|task| task.state != TaskState::ReturnFailed)?;
+    let own = observation.own_operation().filter(|own| own.progress != Progress::Hidden);
+    let token = writes.record.open().map(|rollout| rollout.token);
+    if own.is_some_and(|own| own.stamp.purpose == Purpose::Rollback && own.stamp.rollout == token) {
+        return None;
+    }
+    if !writes.knows_all_syncs() {
+        return Some(Wait::Confirming);
+    }
+    if own.is_some_and(|own| own.progress == Progress::Running) && !observation.is_suspended {
+        return writes.terminate(app, "its rollout is rolled back").or(Some(Wait::Operating));
+    }
+    writes.operate(
+        app,
+        Work::Rollback(task.way_back(&observation.app).ok()?),
+        Digest::default(),
+        "its rollout has failed",
+    )
+}

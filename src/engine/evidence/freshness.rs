@@ -1,0 +1,45 @@
+//! How new something has to be.
+
+use crate::engine::graph::Flow;
+use crate::engine::observe::Observation;
+use crate::engine::time::Tick;
+use crate::model::{Digest, Target};
+
+/// At least as new as some changes. Targets that follow the same refs at the same revisions are equally new. Of any
+/// other, only a refresh that was asked for after the change was seen can tell.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct RequiredFreshness {
+    /// When the newest change was seen, or 0, and its [`Target::lineage`].
+    newest: Tick,
+    revisions: Digest,
+    /// When the newest at any other revisions was seen.
+    other: Tick,
+}
+
+impl RequiredFreshness {
+    pub fn of(target: &Target, seen: Tick) -> Self {
+        Self { newest: seen, revisions: target.lineage, other: 0 }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.newest == 0
+    }
+
+    /// The tick from which a refresh counts, for one that shows this target.
+    pub fn since(&self, target: Option<&Target>) -> Tick {
+        if target.is_some_and(|target| target.lineage == self.revisions) { self.other } else { self.newest }
+    }
+
+    pub fn is_met_by(&self, observation: &Observation) -> bool {
+        let app = &observation.app;
+        app.is_sound() && observation.refreshes.fresh >= self.since(app.target().map(|target| &**target))
+    }
+}
+
+impl Flow for RequiredFreshness {
+    fn join(self, other: Self) -> Self {
+        let (newer, older) = if self.newest >= other.newest { (self, other) } else { (other, self) };
+        let at_other_revisions = if older.revisions == newer.revisions { older.other } else { older.newest };
+        Self { other: newer.other.max(at_other_revisions), ..newer }
+    }
+}

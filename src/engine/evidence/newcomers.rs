@@ -1,0 +1,128 @@
+//! Children that a parent lists and has yet to create. Its status gives only their names and sync-waves, so their waves
+//! are not known: one may belong below a change, or take over from a leftover.
+
+use std::collections::BTreeMap;
+
+use super::freshness::RequiredFreshness;
+use super::inquiry::{Inquiry, Unproven, listing};
+use crate::engine::graph::{AppId, WaveId};
+use crate::engine::view::View;
+use crate::engine::wait::OwnerWait;
+use crate::model::{Child, ChildState, Kind, SyncWave};
+
+/// One parent's newcomers, as seen from one wave. The numbers are sync-waves in that parent.
+struct Uncreated {
+    first: i64,
+    /// The gate's own rules put one of them in a lower wave.
+    is_placed_lower: bool,
+    /// Of its existing children: the last that is in a lower wave, and the first that is not.
+    last_lower: Option<i64>,
+    first_upper: Option<i64>,
+}
+
+impl Uncreated {
+    /// With the health check for children, the parent may be waiting for the child at this number, which must then not
+    /// wait for the parent. But the numbers count only while nothing shows that the gate has another order.
+    fn come_after(&self, number: i64) -> bool {
+        self.first > number && !self.is_placed_lower && self.last_lower <= Some(number)
+    }
+}
+
+/// What may yet put an Application below the changes of one wave.
+pub struct Newcomers {
+    required: RequiredFreshness,
+    by_parent: BTreeMap<AppId, Uncreated>,
+    /// Why some owner of a lower wave is not known to have heard of the changes.
+    lower_owners: Result<(), Unproven>,
+    /// The owners of lower waves that have a newcomer which may come first.
+    creating: Vec<AppId>,
+}
+
+impl Newcomers {
+    pub fn below(inquiry: &mut Inquiry<'_>, wave: WaveId, required: RequiredFreshness) -> Self {
+        let (view, wave) = (inquiry.view, usize::from(wave));
+        let by_parent = uncreated_by_parent(view, wave);
+        let (mut lower_owners, mut creating) = (Ok(()), Vec::new());
+        for owner in view.graph.apps().filter(|app| view.graph.place(*app).serves.is_some_and(|it| it < wave)) {
+            lower_owners = lower_owners.and(inquiry.confirm_owner(owner, required));
+            let may_come_first = |new: &&Uncreated| !new.first_upper.is_some_and(|upper| new.come_after(upper));
+            creating.extend(by_parent.get(&owner).filter(may_come_first).map(|_| owner));
+        }
+        Self { required, by_parent, lower_owners, creating }
+    }
+
+    /// Before a change goes out, its own owners and those of the lower waves must have heard of it, and have nothing
+    /// left to create that could come first. A newcomer counts as lower, unless its parent puts it after the change.
+    pub fn rule_out(&self, inquiry: &mut Inquiry<'_>, app: AppId) -> Result<(), Unproven> {
+        inquiry.owner_of(app)?.map_or(Ok(()), |owner| inquiry.confirm_owner(owner, self.required))?;
+        self.lower_owners?;
+        let view = inquiry.view;
+        let creates_before = |(child, owner): &(AppId, AppId)| {
+            let number = || number_in(view, *owner, *child, app);
+            self.by_parent.get(owner).is_some_and(|new| !number().is_some_and(|number| new.come_after(number)))
+        };
+        let own = view.graph.ancestry(app).find(creates_before).map(|(_, owner)| owner);
+        let is_stranger = |owner: &AppId| *owner != app && view.graph.ancestry(app).all(|(_, above)| above != *owner);
+        let owner = own.or_else(|| self.creating.iter().copied().find(is_stranger));
+        owner.map_or(Ok(()), |owner| Err(Unproven::of_owner(owner, OwnerWait::Creation, false)))
+    }
+}
+
+fn uncreated<'a>(view: &'a View<'_>, owner: AppId) -> impl Iterator<Item = &'a Child> + Clone {
+    let children = view.app(owner).shape.children.iter();
+    children.filter(|child| child.state == ChildState::Unapplied && view.facts.catalog.get(&child.key).is_none())
+}
+
+fn uncreated_by_parent(view: &View<'_>, wave: usize) -> BTreeMap<AppId, Uncreated> {
+    let of_owner = |owner: AppId| {
+        let mut children = uncreated(view, owner);
+        let first = children.clone().map(|child| child.sync_wave).min()?;
+        let is_placed_lower = children.any(|child| view.rules.foresee(child).is_some_and(|its| its < wave));
+        Some((owner, Uncreated { first, is_placed_lower, last_lower: None, first_upper: None }))
+    };
+    let mut all: BTreeMap<AppId, Uncreated> = view.graph.apps().filter_map(of_owner).collect();
+    for (child, owner) in view.graph.apps().filter_map(|app| view.graph.ancestry(app).next()) {
+        let Some(new) = all.get_mut(&owner) else { continue };
+        let place = view.graph.place(child);
+        let lowest = place.wave.into_iter().chain(place.serves).min();
+        let Some((listed, lowest)) = listing(view, child, owner).zip(lowest) else { continue };
+        if lowest < wave {
+            new.last_lower = new.last_lower.max(Some(listed.sync_wave));
+        } else if !is_unnumbered_set(view, child) {
+            new.first_upper = Some(new.first_upper.map_or(listed.sync_wave, |first| first.min(listed.sync_wave)));
+        }
+    }
+    all
+}
+
+/// A parent does not wait for the health of an ApplicationSet's children, so a set with no sync-wave orders nothing.
+fn is_unnumbered_set(view: &View<'_>, app: AppId) -> bool {
+    view.app(app).key.kind == Kind::ApplicationSet && view.app(app).shape.sync_wave == SyncWave::Absent
+}
+
+/// Where a parent puts an Application that is, or descends from, this child.
+fn number_in(view: &View<'_>, parent: AppId, child: AppId, app: AppId) -> Option<i64> {
+    let listed = listing(view, child, parent)?.sync_wave;
+    if !is_unnumbered_set(view, child) {
+        return Some(listed);
+    }
+    let (generated, _) = view.graph.ancestry(app).find(|(_, owner)| *owner == child)?;
+    Some(listed.max(view.app(generated).shape.sync_wave.number()?))
+}
+
+/// Any newcomer may be a leftover's successor. Since every wave passes, every owner has heard of the leftovers.
+pub fn awaited_successor(inquiry: &mut Inquiry<'_>) -> Option<Unproven> {
+    let view = inquiry.view;
+    let is_parent =
+        |app: &AppId| view.graph.place(*app).serves.is_some() && view.app(*app).key.kind == Kind::Application;
+    let mut news = 0;
+    for parent in view.graph.apps().filter(is_parent) {
+        if !view.app(parent).is_sound() {
+            return Some(Unproven::of_owner(parent, OwnerWait::of_unconfirmed(view.app(parent)), false));
+        } else if uncreated(view, parent).next().is_some() {
+            return Some(Unproven::of_owner(parent, OwnerWait::Successor, false));
+        }
+        news = inquiry.news_on_other_watch(parent).max(news);
+    }
+    inquiry.catch_up(news).err()
+}

@@ -1,0 +1,21 @@
+//! Stage 4: the next record. It is the only code that creates, replaces or ends a task.
+
+mod approval;
+mod assess;
+mod gather;
+mod hold;
+mod interventions;
+mod life;
+mod pass;
+mod pin;
+mod prune;
+mod replace;
+mod rollback;
+mod started;
+mod step;
+mod tasks;
+
+pub use self::assess::assess;
+pub use self::rollback::why_no_rollback;
+pub use self::started::note_started;
+pub use self::step::{Requests, plan};

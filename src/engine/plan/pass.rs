@@ -1,0 +1,64 @@
+//! Whether an Application passes, or why not. All of it is read from one snapshot, in the present.
+
+use crate::engine::graph::AppId;
+use crate::engine::record::{Pin, Round};
+use crate::engine::view::View;
+use crate::engine::wait::Wait;
+use crate::model::{Comparison, Health};
+
+pub fn wait_of(view: &View<'_>, round: Option<&Round>, app: AppId) -> Option<Wait> {
+    let pinning = round.map(|round| &round.apps[app]);
+    own_wait(view, app, pinning.and_then(|it| it.pin.as_deref())).or(pinning.and_then(|it| it.unconfirmed))
+}
+
+fn own_wait(view: &View<'_>, id: AppId, pin: Option<&Pin>) -> Option<Wait> {
+    let (observation, app, is_member) = (view.of(id), view.app(id), view.graph.is_member(id));
+    let compared = match &app.comparison {
+        Comparison::Unreadable(_) => return Some(Wait::Unreadable),
+        _ if app.deleting => return Some(Wait::Deleting),
+        _ if observation.is_operating() => return Some(Wait::Operating),
+        Comparison::Failed(_) => return Some(Wait::Error),
+        Comparison::Pending | Comparison::Generated => return Some(Wait::NotCompared),
+        Comparison::Done(compared) => compared,
+    };
+    let (present, has_failure) = (compared.target.digest, observation.marks().failure.is_some());
+    let wanted = pin.filter(|pin| pin.change.is_some() && !pin.is_reached).map_or(present, |pin| pin.target.digest);
+    if observation.has_failed_at(wanted, view.attempt) || has_failure && !is_member {
+        return Some(Wait::Failed);
+    }
+    if observation.is_busy() {
+        return Some(Wait::Unsettled);
+    }
+    if observation.marks().hold == Some(present) {
+        return Some(Wait::ManualHold);
+    }
+    if observation.would_empty() {
+        return Some(Wait::WouldEmpty);
+    }
+
+    let is_at_present = observation.applied() == Some(present);
+    // A newer change does not keep it from passing for the older ones above it (rule 2).
+    let has_only_newer = pin.is_some_and(|pin| pin.is_reached && !pin.has_drifted && pin.target.digest != present);
+    if has_failure || !is_at_present && !has_only_newer {
+        return Some(match view.graph.place(id).held {
+            _ if !is_member => Wait::OutOfSync,
+            Some(mistake) => Wait::Held(mistake),
+            None if observation.is_suspended => Wait::Suspended,
+            None => Wait::Turn,
+        });
+    }
+    if is_at_present && compared.diff.changed.is_some() && !app.ignore_drift {
+        return Some(Wait::Drifted);
+    }
+    (app.health != Health::Healthy).then_some(Wait::Unhealthy)
+}
+
+/// What keeps a pinned change back although it is its wave's turn.
+pub fn obstacle_to_change(view: &View<'_>, app: AppId, pin: &Pin, needs_approval: bool) -> Option<Wait> {
+    let observation = view.of(app);
+    let is_running = observation.app.active_operation().and_then(|operation| operation.stamp());
+    let is_on_its_way = observation.awaits_operation() || is_running.is_some_and(|it| it.target == pin.target.digest);
+    let before_start = pin.newcomers.or((needs_approval && !pin.is_approved).then_some(Wait::Approval));
+    // A window that closes also stops a sync midway.
+    before_start.filter(|_| !is_on_its_way).or_else(|| view.closed_window(app).map(Wait::Window))
+}

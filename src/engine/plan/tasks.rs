@@ -1,0 +1,104 @@
+//! Brings each task up to its pin and to what has become of its operations.
+
+use crate::api::TaskState;
+use crate::engine::graph::AppId;
+use crate::engine::observe::{Observation, Progress};
+use crate::engine::record::{Record, Rollout, Round, Task};
+use crate::engine::view::View;
+use crate::model::Purpose;
+
+pub fn follow(view: &View<'_>, record: &mut Record) {
+    let Some(rollout) = record.rollout.as_deref_mut() else { return };
+    let round = record.round.as_deref();
+    // From the top down, so that the tasks of one wave lie together and few WaveRollouts change at a time.
+    for app in view.graph.waves().rev().flat_map(|wave| view.graph.apps_in(wave)) {
+        let (observation, task) = (view.of(app), &mut record.tasks[app]);
+        let work = round.and_then(|round| round.work(app));
+        if task.is_none() && (work.is_some() || !observation.marks().is_empty()) {
+            *task = Some(Box::new(Task::new(&observation.app, rollout.take_place(), view.now)));
+        }
+        let Some(task) = task.as_deref_mut().filter(|_| rollout.end.is_none()) else { continue };
+        if task.uid != observation.app.uid {
+            *task = Task::new(&observation.app, task.part, view.now);
+        }
+        if let Some(pin) = work.filter(|pin| task.aim_at(&pin.target, view.now)) {
+            pin.target.revisions.iter().for_each(|revision| rollout.note_revision(&revision.value));
+        }
+        follow_history(observation, rollout, task);
+        if !matches!(task.state, TaskState::Returning | TaskState::Returned | TaskState::ReturnFailed) {
+            let state = state_of(view, round, app, task);
+            if state != task.state && matches!(state, TaskState::Synced | TaskState::Failed | TaskState::Pruned) {
+                task.finished_at = Some(view.now);
+            }
+            task.state = state;
+        }
+    }
+}
+
+/// Settles what the rollout has done to it, and so what a rollback would undo.
+fn follow_history(observation: &Observation, rollout: &Rollout, task: &mut Task) {
+    let (own, history) = (observation.own_operation(), observation.app.history.as_ref());
+    let is_shown = observation.app.operation.as_ref().is_some_and(|operation| operation.stamp().is_some());
+    let is_resolved = task.state == TaskState::Starting && observation.sent().is_none();
+    if let Some(own) = own.filter(|own| own.stamp.rollout == Some(rollout.token) && (is_shown || is_resolved))
+        && matches!(own.stamp.purpose, Purpose::Sync | Purpose::Heal)
+    {
+        task.released = task.released.filter(|_| own.stamp.purpose == Purpose::Heal).or(Some(own.stamp.target));
+    }
+    let is_returned =
+        own.is_some_and(|own| own.stamp.purpose == Purpose::Rollback && own.progress == Progress::Succeeded);
+    if is_returned && rollout.rollback().is_none() {
+        // The rollout before returned it after all.
+        task.released = None;
+    }
+
+    if observation.newest_history() > task.last_history && observation.sent().is_none() {
+        let content = history.map(|history| history.newest_content);
+        let is_ours = is_shown || is_returned && task.state == TaskState::Returning;
+        if !is_ours && task.state != TaskState::Returned && (task.released.is_none() || content != task.content) {
+            // What a person deployed is not undone, and is what a later sync would be returned to.
+            let state = if task.is_bystander() { TaskState::Unchanged } else { TaskState::SyncedByHand };
+            (task.released, task.state) = (None, state);
+        }
+        task.last_history = observation.newest_history();
+        task.content = if is_shown && observation.is_operating() { task.content } else { content };
+    }
+    if task.released.is_none() && observation.sent().is_none() {
+        task.baseline = observation.newest_history();
+    }
+}
+
+fn state_of(view: &View<'_>, round: Option<&Round>, app: AppId, task: &Task) -> TaskState {
+    let observation = view.of(app);
+    let own = observation.own_operation().filter(|own| own.stamp.purpose != Purpose::Heal);
+    let failure =
+        observation.marks().failure.as_ref().filter(|it| it.purpose == Purpose::Sync && task.released.is_some());
+    let pending = round.and_then(|round| round.pending(app));
+    let is_syncing = own.is_some_and(|own| own.stamp.purpose == Purpose::Sync && own.progress == Progress::Running);
+    let has_pruned = own.is_some_and(|own| own.stamp.purpose == Purpose::Prune && own.progress == Progress::Succeeded);
+
+    if observation.sent().is_some_and(|sent| sent.stamp.purpose == Purpose::Sync) {
+        TaskState::Starting
+    } else if is_syncing && task.released.is_some() {
+        TaskState::Syncing
+    } else if failure.is_some_and(|failure| {
+        pending.is_none() || observation.has_failed_at(task.target, view.attempt) && failure.target == task.target
+    }) {
+        TaskState::Failed
+    } else if pending.is_some() && (task.released != Some(task.target) || failure.is_some()) {
+        TaskState::Waiting
+    } else if task.released.is_some() {
+        TaskState::Synced
+    } else if has_pruned && task.started_at.is_some() {
+        TaskState::Pruned
+    } else {
+        match round.map(|round| &round.apps[app]) {
+            Some(pinning) if pinning.to_prune.is_some() => TaskState::Waiting,
+            _ if task.state == TaskState::SyncedByHand => TaskState::SyncedByHand,
+            // The commit was withdrawn, or someone else has applied it.
+            Some(pinning) if pinning.pin.is_some() => TaskState::Unchanged,
+            _ if task.state == TaskState::Unchanged => TaskState::Unchanged,
+            _ => TaskState::Waiting,
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! What holds a wave up most, in words.
+
+use super::found::Obstacle;
+use super::wording::{Explainer, approval_advice, command};
+use crate::api::Reason;
+use crate::engine::graph::{AppId, WaveId};
+use crate::engine::layout::Missing;
+use crate::engine::observe::Need;
+use crate::model::{Key, clip};
+
+/// One cause, as a condition gives it.
+#[derive(Clone)]
+pub struct Finding {
+    pub reason: Reason,
+    pub message: String,
+    pub wave: Option<WaveId>,
+    pub application: Option<Key>,
+}
+
+impl Finding {
+    pub fn general(reason: Reason, message: impl Into<String>) -> Self {
+        Self { reason, message: message.into(), wave: None, application: None }
+    }
+
+    pub fn in_short(&self) -> String {
+        match &self.application {
+            Some(key) => format!("{}: {}", key.name, self.reason),
+            None => self.reason.to_string(),
+        }
+    }
+}
+
+/// With those whose prune is due.
+fn ranked_blockers<'a>(explainer: Explainer<'a>, wave: WaveId) -> impl Iterator<Item = (Reason, usize, AppId)> + 'a {
+    let Explainer { view, standing, waits, .. } = explainer;
+    let pruned = standing.to_prune.iter().filter(move |app| view.graph.wave_of(**app) == Some(wave));
+    let blockers = standing.waves[wave].blockers.iter().chain(pruned).enumerate();
+    blockers.filter_map(move |(position, app)| Some((waits[*app]?.reason(view.app(*app)), position, *app)))
+}
+
+/// Worst first.
+pub fn worst_blockers(explainer: Explainer<'_>, wave: WaveId, count: usize) -> Vec<AppId> {
+    let mut ranked: Vec<_> = ranked_blockers(explainer, wave).collect();
+    if ranked.len() > count {
+        ranked.select_nth_unstable(count);
+        ranked.truncate(count);
+    }
+    ranked.sort_unstable();
+    ranked.into_iter().map(|(_, _, app)| app).collect()
+}
+
+fn reason_of_obstacle(obstacle: &Obstacle) -> Reason {
+    match obstacle {
+        Obstacle::Malformed => Reason::InvalidSpec,
+        Obstacle::Missing => Reason::NoApplication,
+        Obstacle::Requirement(_) => Reason::RequirementUnmet,
+        Obstacle::Approval => Reason::AwaitingApproval,
+        Obstacle::Soak { .. } => Reason::Soaking,
+    }
+}
+
+/// The worst cause, and the Application whose it is.
+fn worst(explainer: Explainer<'_>, wave: WaveId) -> Option<(Reason, Option<AppId>)> {
+    let blocker = ranked_blockers(explainer, wave).min().map(|(reason, _, app)| (reason, Some(app)));
+    let obstacle = explainer.standing.waves[wave].obstacle.as_ref().map(|it| (reason_of_obstacle(it), None));
+    // What a wave requires is often brought by its own Applications, so those come first.
+    let rank = |reason: Reason| if reason == Reason::RequirementUnmet { Reason::Soaking } else { reason };
+    blocker.into_iter().chain(obstacle).min_by_key(|(reason, _)| rank(*reason))
+}
+
+/// None if nothing holds it up.
+pub fn reason_of_wave(explainer: Explainer<'_>, wave: WaveId) -> Option<Reason> {
+    let (reason, _) = worst(explainer, wave)?;
+    Some(if explainer.standing.waves[wave].has_timed_out { reason.min(Reason::TimedOut) } else { reason })
+}
+
+pub fn describe_obstacle(explainer: Explainer<'_>, wave: WaveId) -> Option<String> {
+    let (view, layout) = (explainer.view, explainer.view.graph.wave(wave));
+    Some(match explainer.standing.waves[wave].obstacle.as_ref()? {
+        Obstacle::Malformed => format!("{}; correct the gate", layout.fault.as_ref()?),
+        Obstacle::Missing => {
+            let what = match layout.missing.first()? {
+                Missing::Name(name) => format!("the gate sees no Application {:?}", clip(name, 200)),
+                Missing::Namespace(name) => format!("the gate sees no Application bound for namespace {name:?}"),
+                Missing::Anything => "no Application matches it".to_owned(),
+            };
+            format!("{what}; create it, correct the gate, or make the wave optional")
+        }
+        Obstacle::Requirement(message) => message.clone(),
+        Obstacle::Approval => approval_advice(view, wave),
+        Obstacle::Soak { until, runs_out } => {
+            let has_newer = || view.graph.apps_in(wave).any(|app| view.of(app).need == Need::Sync);
+            let newer = match *runs_out && has_newer() {
+                true => format!("; a newer change waits for that, unless you run: {}", command(view, "retry")),
+                false => String::new(),
+            };
+            format!("it is Healthy, and soaks until {until:.0}{newer}")
+        }
+    })
+}
+
+/// Names the wave, and the namespace, Application and cause that block it most.
+pub fn describe_wave(explainer: Explainer<'_>, wave: WaveId) -> Finding {
+    let (view, layout) = (explainer.view, explainer.view.graph.wave(wave));
+    let (reason, blocker) = worst(explainer, wave).unwrap_or((Reason::Confirming, None));
+    let (place, cause) = match blocker.and_then(|app| Some((app, explainer.waits[app]?))) {
+        Some((app, wait)) => {
+            let namespace = clip(view.app(app).shape.destination.namespace_or_scope(), 100);
+            (format!(", namespace {namespace:?}, Application {}", view.app(app).key), explainer.explain(app, wait))
+        }
+        None => (String::new(), describe_obstacle(explainer, wave).unwrap_or_default()),
+    };
+    let is_late = explainer.standing.waves[wave].has_timed_out && reason > Reason::TimedOut;
+    let (reason, cause) = match layout.pacing.timeout.filter(|_| is_late) {
+        Some(limit) => (Reason::TimedOut, format!("the wave was not Healthy within its timeout of {limit:#}: {cause}")),
+        None => (reason, cause),
+    };
+    let application = blocker.map(|app| view.app(app).key.clone());
+    Finding { reason, message: format!("wave {:?}{place}: {cause}", layout.name), wave: Some(wave), application }
+}

@@ -1,0 +1,194 @@
+//! Each wait in plain words, with what to do about it.
+
+use super::found::Standing;
+use crate::api::keys;
+use crate::engine::graph::{AppId, PerApp, WaveId};
+use crate::engine::layout::Owner;
+use crate::engine::observe::Observation;
+use crate::engine::record::{Record, Stage};
+use crate::engine::view::View;
+use crate::engine::wait::{OwnerWait, Wait};
+use crate::engine::windows::Closed;
+use crate::model::{Comparison, Health, Kind, OperationState, Origin, Purpose, clip};
+
+pub fn command(view: &View<'_>, verb: &str) -> String {
+    format!("kubectl wavegate {verb} -n {} {}", view.rules.gate.namespace, view.rules.gate.name)
+}
+
+pub fn approval_advice(view: &View<'_>, wave: WaveId) -> String {
+    let (gate, name) = (&view.rules.gate, &view.graph.wave(wave).name);
+    let separator = if name.starts_with('-') { " --" } else { "" };
+    format!(
+        "the change awaits approval: kubectl wavegate approve -n {}{separator} {} {name}",
+        gate.namespace, gate.name
+    )
+}
+
+/// All that it takes to put a step's waits into words.
+#[derive(Clone, Copy)]
+pub struct Explainer<'a> {
+    pub view: &'a View<'a>,
+    pub record: &'a Record,
+    pub standing: &'a Standing,
+    /// The standing's, or with those that `admit` adds.
+    pub waits: &'a PerApp<Option<Wait>>,
+}
+
+impl Explainer<'_> {
+    pub fn explain(&self, id: AppId, wait: Wait) -> String {
+        let (view, observation, app) = (self.view, self.view.of(id), self.view.app(id));
+        let error = match &app.comparison {
+            Comparison::Failed(message) | Comparison::Unreadable(message) => message,
+            _ => "",
+        };
+        let differing = app.compared().and_then(|it| it.diff.changed.as_deref()).unwrap_or("a leftover");
+        match wait {
+            Wait::Unreadable => format!("it cannot be parsed: {error}"),
+            Wait::Deleting => "it is being deleted".to_owned(),
+            Wait::Error => format!("Argo CD cannot render or compare it: {error}"),
+            Wait::Failed => self.explain_failure(id),
+            Wait::Operating => explain_operation(observation),
+            Wait::Unsettled => "its sync has ended, and Argo CD has yet to compare it again".to_owned(),
+            Wait::NotCompared => "Argo CD has yet to compare its present spec".to_owned(),
+            Wait::ManualHold => {
+                format!(
+                    "it was synced by hand to another target, which stands until Git changes or you run: {}",
+                    command(self.view, "retry")
+                )
+            }
+            Wait::WouldEmpty => {
+                "Git has no resources left for it; restore them, or set prune and allowEmpty to remove them".to_owned()
+            }
+            Wait::Drifted if app.policy.self_heal => format!(
+                "it is OutOfSync although its target was synced: {differing} differs, and selfHeal will put it back; \
+                 if it always differs, annotate it {}=true",
+                keys::IGNORE_DRIFT
+            ),
+            Wait::Drifted => format!(
+                "it is OutOfSync although its target was synced: {differing} differs, and it has no selfHeal; \
+                 sync it, or annotate it {}=true",
+                keys::IGNORE_DRIFT
+            ),
+            Wait::Unhealthy if app.health == Health::Suspended => {
+                "its health is Suspended; resume the resource that is paused".to_owned()
+            }
+            Wait::Unhealthy => format!("its health is {:?}", app.health),
+            Wait::OutOfSync => match &app.shape.gate {
+                Some(gate) => format!("it is OutOfSync ({differing}), and waits for its own gate {gate} to sync it"),
+                None => {
+                    format!("it is OutOfSync ({differing}), and this gate only observes it; Argo CD has to sync it")
+                }
+            },
+            Wait::Turn => self.explain_turn(id),
+            Wait::Prune => "its leftovers are next to be pruned".to_owned(),
+            Wait::Held(reason) => {
+                let mut problems = view.graph.layout.problems.iter();
+                let own = problems.find(|it| it.reason == reason && it.application.as_ref() == Some(&app.key));
+                own.map(|problem| problem.message.clone()).unwrap_or_default()
+            }
+            Wait::Suspended => {
+                let description = view.suspensions.of_member(&app.key).map_or("", String::as_str);
+                format!("it has a change, but is suspended{description}")
+            }
+            Wait::Approval => view.graph.wave_of(id).map(|wave| approval_advice(view, wave)).unwrap_or_default(),
+            Wait::Window(closed) => {
+                let what = match closed {
+                    Closed::Denied => "is closed: a deny window is active",
+                    Closed::NotAllowed => "is closed: no allow window is active",
+                    Closed::Malformed => "has a malformed schedule or duration; correct it",
+                };
+                format!("a sync window of its project {:?} {what}", clip(&app.project, 100))
+            }
+            Wait::Slot => "it waits for a slot under maxParallel".to_owned(),
+            Wait::WriteRefused => {
+                format!(
+                    "the API server refuses WaveGate's write: {}",
+                    observation.refusal(view.now).map_or("", |refusal| refusal)
+                )
+            }
+            Wait::Confirming => "it is not yet known to have seen the newest commit; if this lasts, see why Argo CD \
+                                  leaves its refresh unanswered"
+                .to_owned(),
+            Wait::Owner(owner, wait) => self.explain_owner(owner, wait),
+            Wait::LostSet(child) => match &view.graph.place(child).owner {
+                Owner::Lost(name) => format!(
+                    "the ApplicationSet {:?} in the ownerReference of {} does not exist or does not list it; \
+                     if this lasts, remove that reference",
+                    clip(name, 253),
+                    view.app(child).key
+                ),
+                _ => String::new(),
+            },
+        }
+    }
+
+    fn explain_failure(&self, app: AppId) -> String {
+        let observation = self.view.of(app);
+        let ours = observation.marks().failure.as_ref().map(|failure| &failure.message);
+        let message = ours.or(observation.foreign_failure().map(|operation| &operation.message)).map_or("", |it| it);
+        match self.view.graph.is_member(app) {
+            true => format!("its sync failed: {message}; push a fix, or run: {}", command(self.view, "retry")),
+            false => format!("its sync failed: {message}"),
+        }
+    }
+
+    fn explain_turn(&self, app: AppId) -> String {
+        if self.record.open().is_some_and(|rollout| rollout.rollback().is_some()) {
+            return "its change is held by the rollback".to_owned();
+        }
+        if let Some(lower) = self.view.graph.wave_of(app).and_then(|wave| self.standing.waves[wave].held_by) {
+            return format!("its change waits for wave {:?}", self.view.graph.wave(lower).name);
+        }
+        match self.record.round.as_deref().map(|round| (round.stage, round.apps[app].unconfirmed)) {
+            Some((Stage::Gathering | Stage::Pinning, _)) => {
+                "its change waits while the other Applications hear of the commit".to_owned()
+            }
+            Some((_, Some(wait))) => self.explain(app, wait),
+            _ => "its change waits for its turn".to_owned(),
+        }
+    }
+
+    /// An owner may be another team's, so this gives its name and nothing of its state but whether it has delivered.
+    fn explain_owner(&self, owner: AppId, wait: OwnerWait) -> String {
+        let key = &self.view.app(owner).key;
+        let kind = if key.kind == Kind::Application { "parent" } else { "ApplicationSet" };
+        let what = match wait {
+            OwnerWait::Refresh => "has yet to show that it has seen the newest commit",
+            OwnerWait::Repair => {
+                "cannot show that it has delivered the newest specs; look at its conditions in Argo CD"
+            }
+            OwnerWait::Delivery => "has yet to deliver a newer spec; if this lasts, sync that parent",
+            OwnerWait::Creation => {
+                "has yet to create an Application that may come first; if this lasts, sync that parent"
+            }
+            OwnerWait::Successor => {
+                "has yet to create an Application that may take over from its leftovers; if this lasts, sync that parent"
+            }
+        };
+        format!("the {kind} {key} {what}")
+    }
+}
+
+fn explain_operation(observation: &Observation) -> String {
+    let Some(operation) = observation.app.active_operation() else { return "its sync is starting".to_owned() };
+    let subject = match &operation.origin {
+        Origin::Ours(stamp) if stamp.purpose != Purpose::Sync => format!("its {}", stamp.purpose.as_str()),
+        Origin::Manual { .. } if operation.dry_run => "a dry run".to_owned(),
+        Origin::Manual { .. } => "a manual sync".to_owned(),
+        _ => "its sync".to_owned(),
+    };
+    let message = &operation.message;
+    match operation.state {
+        OperationState::Queued if observation.unheeded().is_some_and(|(_, reminders)| reminders > 0) => {
+            format!("{subject} has yet to be taken up by Argo CD; see whether its application controller runs")
+        }
+        OperationState::Queued => format!("{subject} is starting"),
+        OperationState::Retrying => format!("{subject} failed, and Argo CD is retrying it: {message}"),
+        OperationState::AwaitingPruneConfirmation => {
+            format!("{subject} waits for someone to confirm a prune in Argo CD")
+        }
+        OperationState::Terminating => format!("{subject} is being terminated"),
+        _ if message.is_empty() => format!("{subject} is running"),
+        _ => format!("{subject} is running: {message}"),
+    }
+}

@@ -1,0 +1,75 @@
+//! How far a rollback has come, and what it left.
+
+use crate::api::{Reason, RolloutPhase, TaskState};
+use crate::engine::graph::AppId;
+use crate::engine::observe::Progress;
+use crate::engine::standing::{Explainer, Finding, command};
+use crate::engine::wait::Wait;
+use crate::model::Purpose;
+
+const NAMED: usize = 3;
+
+pub fn describe_rollback(explainer: Explainer<'_>) -> Option<Finding> {
+    let Explainer { view, record, standing, .. } = explainer;
+    let cause = &record.open()?.rollback()?.cause;
+    // A failure comes first, and then a refusal.
+    let rank = |app: &AppId| {
+        let has_failed = record.task(*app).is_some_and(|task| task.state == TaskState::ReturnFailed);
+        (!has_failed, explainer.waits[*app] != Some(Wait::WriteRefused))
+    };
+    let next = standing.to_return.iter().copied().min_by_key(rank);
+    let detail = next.map(|app| format!(": Application {} {}", view.app(app).key, describe_return(explainer, app)));
+    let (detail, left) = (detail.unwrap_or_default(), describe_left(explainer));
+    let way_on = format!("push a fix, or run: {}", command(view, "retry"));
+    Some(match record.phase()? {
+        RolloutPhase::RolledBack => Finding::general(
+            Reason::RolledBack,
+            format!("rolled back, and held until Git changes{left}; {way_on}. The failure: {cause}"),
+        ),
+        RolloutPhase::RollbackFailed => Finding::general(
+            Reason::RollbackFailed,
+            format!("the rollback failed{detail}{left}; {way_on}. The first failure: {cause}"),
+        ),
+        _ => Finding::general(Reason::RollingBack, format!("rolling back{detail}{left}. The failure: {cause}")),
+    })
+}
+
+fn describe_return(Explainer { view, record, waits, .. }: Explainer<'_>, app: AppId) -> String {
+    let observation = view.of(app);
+    let own = observation.own_operation().map(|own| (own.stamp.purpose, own.progress));
+    let what = match (waits[app], own) {
+        _ if record.task(app).is_some_and(|task| task.state == TaskState::ReturnFailed) => {
+            let message = observation.marks().failure.as_ref().map_or("", |failure| &failure.message);
+            return format!("could not be returned: {message}");
+        }
+        (Some(Wait::WriteRefused), _) => {
+            let refusal = observation.refusal(view.now).map_or("", |refusal| refusal);
+            return format!("waits, as the API server refuses WaveGate's write: {refusal}");
+        }
+        (_, Some((Purpose::Rollback, Progress::Succeeded))) => {
+            "is back at its previous target, and has yet to turn Healthy"
+        }
+        (_, Some((Purpose::Rollback, Progress::Running))) => "is being returned",
+        (Some(Wait::Suspended), _) => "is suspended",
+        (Some(Wait::Window(_)), _) => "waits for its sync window to open",
+        (_, Some((_, Progress::Running))) => "has a sync that is being terminated",
+        _ if observation.app.active_operation().is_some() => "waits for someone else's operation to end",
+        _ => "is being returned",
+    };
+    what.to_owned()
+}
+
+/// Names what was not returned, and why.
+fn describe_left(Explainer { view, record, .. }: Explainer<'_>) -> String {
+    let mut left = record.all_tasks().filter_map(|(app, task)| match task.state {
+        TaskState::SyncedByHand => Some((app, "was synced by hand, and is left as it is")),
+        TaskState::NotReturned => Some((app, task.way_back(view.app(app)).err()?.describe())),
+        _ => None,
+    });
+    let named = left.by_ref().take(NAMED).map(|(app, why)| format!("; Application {} {why}", view.app(app).key));
+    let named: String = named.collect();
+    match left.count() {
+        0 => named,
+        more => format!("{named}; {more} more are not returned, which `{}` lists", command(view, "history")),
+    }
+}
