@@ -108,15 +108,14 @@ fn rollouts_end_in_order_when_watches_expire_and_writes_meet_409_429_500_and_los
     let lab = lab::exclusive();
     let mut scene = installed_under_a_parent(&lab);
     let applications = lab.record(&APPLICATION.within("argocd"));
-    let proxy = FaultyProxy::start(&lab, seed());
+    let faulty = FaultyProxy::start(&lab, seed());
     lab.controller().kill();
-    let controller = lab.spawn_controller(lab.controller_command("main").kubeconfig(&proxy.kubeconfig));
-    lab.wait("the controller to be ready", || controller.get("/readyz").0 == 200);
-    proxy.begin_faults();
+    let controller = faulty.proxy.start_controller(&lab);
+    faulty.begin_faults();
 
     let mut rollouts = 0;
     let traffic = [Traffic::Sync, Traffic::Refresh, Traffic::OtherWrite, Traffic::Read, Traffic::Watch];
-    while rollouts < 3 || !traffic.iter().all(|traffic| proxy.has_dealt_every_fault_to(*traffic)) {
+    while rollouts < 3 || !traffic.iter().all(|traffic| faulty.has_dealt_every_fault_to(*traffic)) {
         rollouts += 1;
         assert!(rollouts < 10, "the proxy does not see some sort of request");
         commit_and_tell_the_top(&mut scene, rollouts + 1);

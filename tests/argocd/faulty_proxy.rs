@@ -1,21 +1,20 @@
-//! A proxy on loopback between the controller and the lab's API server, which spoils requests from a seed.
+//! A proxy that spoils requests from a seed.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{fs, io};
 
 use axum::body::Body;
-use axum::extract::{Request, State};
-use axum::http::{self, StatusCode, header};
+use axum::http;
 use axum::response::{IntoResponse, Response};
 use futures::{AsyncBufReadExt, StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use crate::lab::{Api, Lab, SYSTEM};
+use crate::lab::Lab;
+use crate::proxy::{Proxy, WholeRequest, failure, pass_on, refusal};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
@@ -40,7 +39,7 @@ pub enum Traffic {
 }
 
 impl Traffic {
-    fn of(request: &http::Request<Vec<u8>>) -> Self {
+    fn of(request: &WholeRequest) -> Self {
         let body: Value = serde_json::from_slice(request.body()).unwrap_or_default();
         match request.uri() {
             uri if uri.query().is_some_and(|query| query.contains("watch=true")) => Self::Watch,
@@ -92,7 +91,6 @@ impl Dealer {
     }
 }
 
-#[derive(Clone)]
 struct Shared {
     upstream: kube::Client,
     dealer: Arc<Mutex<Dealer>>,
@@ -100,30 +98,19 @@ struct Shared {
 
 /// Dropping it stops it.
 pub struct FaultyProxy {
-    pub kubeconfig: PathBuf,
+    pub proxy: Proxy,
     dealer: Arc<Mutex<Dealer>>,
-    /// Its runtime runs the proxy.
-    _upstream: Api,
 }
 
 impl FaultyProxy {
     /// Forwards as the chart's ServiceAccount. It spoils only watches until `begin_faults`.
     pub fn start(lab: &Lab, seed: u64) -> Self {
-        let upstream = Api::connect(&lab.service_account(SYSTEM, "wavegate"));
         let random = fastrand::Rng::with_seed(seed);
         let dealer = Dealer { random, decks: BTreeMap::new(), dealt: BTreeSet::new(), is_calm: true };
-        let shared = Shared { upstream: upstream.client.clone(), dealer: Arc::new(Mutex::new(dealer)) };
-        let listener = upstream.runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let config = json!({
-            "current-context": "proxy",
-            "clusters": [{"name": "proxy", "cluster": {"server": format!("http://{}", listener.local_addr().unwrap())}}],
-            "contexts": [{"name": "proxy", "context": {"cluster": "proxy", "namespace": SYSTEM}}],
-        });
-        let kubeconfig = lab.dir().join(lab.unique("kubeconfig"));
-        fs::write(&kubeconfig, config.to_string()).unwrap();
-        let router = axum::Router::new().fallback(forward).with_state(shared.clone());
-        upstream.runtime.spawn(axum::serve(listener, router).into_future());
-        Self { kubeconfig, dealer: shared.dealer, _upstream: upstream }
+        let dealer = Arc::new(Mutex::new(dealer));
+        let shared = Arc::clone(&dealer);
+        let answer = move |upstream, request| forward(Shared { upstream, dealer: Arc::clone(&shared) }, request);
+        Self { proxy: Proxy::start(lab, answer), dealer }
     }
 
     pub fn begin_faults(&self) {
@@ -136,40 +123,25 @@ impl FaultyProxy {
     }
 }
 
-fn failure(code: u16, reason: &str) -> Value {
-    json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "reason": reason, "message": reason})
-}
-
-fn refusal(code: u16) -> Response {
-    let status = StatusCode::from_u16(code).unwrap_or(StatusCode::BAD_GATEWAY);
-    let body = failure(code, status.canonical_reason().unwrap_or_default()).to_string();
-    (status, [(header::CONTENT_TYPE, "application/json"), (header::RETRY_AFTER, "1")], body).into_response()
-}
-
 fn broken_connection() -> io::Result<String> {
     Err(io::ErrorKind::ConnectionReset.into())
 }
 
-async fn forward(State(shared): State<Shared>, request: Request) -> Response {
-    let (mut head, body) = request.into_parts();
-    head.headers.remove(header::HOST);
-    let Ok(body) = axum::body::to_bytes(body, usize::MAX).await else { return refusal(400) };
-    let request = http::Request::from_parts(head, body.to_vec());
-
+async fn forward(shared: Shared, request: WholeRequest) -> Response {
     let fault = shared.dealer.lock().deal(Traffic::of(&request));
     match fault {
         Some(Fault::Refused(code)) => refusal(code),
         Some(ending @ (Fault::Expired | Fault::Cut)) => short_watch(&shared, request, ending).await,
-        _ => match shared.upstream.send(request.map(Into::into)).await {
-            Ok(_) if fault.is_some() => Body::from_stream(stream::iter([broken_connection()])).into_response(),
-            Ok(response) => response.map(Body::new),
-            Err(_) => refusal(502),
-        },
+        Some(Fault::LostReply) => {
+            pass_on(&shared.upstream, request).await;
+            Body::from_stream(stream::iter([broken_connection()])).into_response()
+        }
+        None => pass_on(&shared.upstream, request).await,
     }
 }
 
 /// Passes on a watch's events, each a little late, for a few seconds at most.
-async fn short_watch(shared: &Shared, request: http::Request<Vec<u8>>, ending: Fault) -> Response {
+async fn short_watch(shared: &Shared, request: WholeRequest, ending: Fault) -> Response {
     let events = match shared.upstream.request_stream(request).await {
         Ok(events) => events,
         Err(kube::Error::Api(status)) => return refusal(status.code),

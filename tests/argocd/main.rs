@@ -32,6 +32,7 @@ mod outliving;
 mod owners;
 mod pacing;
 mod progress;
+mod proxy;
 mod quiet_watch;
 mod replaced_gate;
 mod reporting;
