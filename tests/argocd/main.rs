@@ -19,6 +19,7 @@ mod cli_acting;
 mod cli_errors;
 mod cli_reading;
 mod cli_waiting;
+mod crashes;
 mod examples;
 mod failover;
 mod faults;
