@@ -25,10 +25,14 @@ jobs:
             command: cargo test --locked --workspace
           - name: packaging
             command: cargo test --locked --test packaging
+          - name: upgrade
+            command: cargo test --locked --test upgrade
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
+          # The upgrade suite builds an earlier commit.
+          fetch-depth: 0
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       # The lab fills ~/.cache/wavegate-lab with the runner's own conda.
       - uses: actions/cache@cdf6c1fa76f9f475f3d7449005a359c84ca0f306 # v5.0.3
@@ -50,7 +54,7 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - run: cargo fmt --all --check
       - run: cargo clippy --locked --workspace --all-targets -- --deny warnings
-      - run: cargo clippy --locked --test packaging -- --deny warnings
+      - run: cargo clippy --locked --test packaging --test upgrade -- --deny warnings
 
   image:
     runs-on: ubuntu-24.04

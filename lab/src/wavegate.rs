@@ -121,10 +121,15 @@ impl Lab {
 
     /// Installs or upgrades the release with these values over the chart's, and waits until its policies apply.
     pub fn install_chart(&self, values: &Value) {
+        self.install_chart_from(&checkout("charts/wavegate"), values);
+    }
+
+    /// As `install_chart`, with another version of the chart.
+    pub fn install_chart_from(&self, chart: &Path, values: &Value) {
         self.require_alone();
         self.helm(&["upgrade", "--install", "wavegate", "--namespace", SYSTEM, "--create-namespace"])
             .args(&["--reset-values", "--force-conflicts", "--history-max=2", "--values=-"])
-            .arg(checkout("charts/wavegate"))
+            .arg(chart)
             .stdin(values)
             .ok();
         self.wait("the CRD of WaveGate", || self.find(&GATE.all()).is_some());
