@@ -78,6 +78,15 @@ spec:
                       ^(([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?([0-9]{1,7}ms)?|[0-9]{1,5}\.[0-9]{1,3}[hms])$
                     type: string
                 type: object
+              historyLimit:
+                description: >-
+                  How many of the gate's WaveRollouts are kept. The default is 10. The newest is
+                  always kept.
+                format: int64
+                maximum: 100.0
+                minimum: 0.0
+                nullable: true
+                type: integer
               onFailure:
                 description: >-
                   What follows a failed or timed-out wave. Halt, the default, holds the waves
@@ -495,6 +504,13 @@ spec:
                         items:
                           type: string
                         type: array
+                      parents:
+                        description: >-
+                          Digests of the names of the parents that were still delivering the failed
+                          commit's specs. Those specs end no hold.
+                        items:
+                          type: string
+                        type: array
                       revisions:
                         description: >-
                           Digests of the revisions that the members showed. Any other ends the hold. When
@@ -532,6 +548,31 @@ spec:
                 - startedAt
                 - token
                 type: object
+              rollouts:
+                description: The number of the gate's newest WaveRollout, or 0.
+                format: int64
+                nullable: true
+                type: integer
+              warnings:
+                description: What holds nothing up, but will not work as the spec asks.
+                items:
+                  description: A mistake in the gate or in one member.
+                  properties:
+                    application:
+                      description: The member, as namespace/name.
+                      nullable: true
+                      type: string
+                    message:
+                      description: The mistake, and how to mend it.
+                      type: string
+                    reason:
+                      description: The mistake, in one word.
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
               wave:
                 description: The lowest wave that has not passed.
                 nullable: true

@@ -59,7 +59,7 @@ pub struct WaveGateSpec {
     /// How many of the gate's WaveRollouts are kept. The default is 10. The newest is always kept.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 100))]
-    pub history_limit: Option<i32>,
+    pub history_limit: Option<i64>,
 
     /// Start no sync. Running syncs finish.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

@@ -151,7 +151,7 @@ impl Protocol {
                     queue.push_back(Request::Status(Box::new(fitted.unwrap_or_else(|| built.clone())), *gate_version));
                     digest = Some(fingerprint);
                 }
-                let oldest_kept = store.newest_stored() + 1 - i64::from(view.rules.history_limit.max(1));
+                let oldest_kept = store.newest_stored() + 1 - view.rules.history_limit.max(1);
                 if is_first || oldest_kept <= 1 {
                     store.trimmed_below = oldest_kept;
                 } else if oldest_kept > store.trimmed_below {

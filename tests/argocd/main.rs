@@ -25,6 +25,7 @@ mod failover;
 mod faults;
 mod faulty_proxy;
 mod helm_nulls;
+mod history;
 mod make_before_break;
 mod misleading_health;
 mod offline;

@@ -19,7 +19,7 @@ pub struct Rules {
     pub prune_last: bool,
     pub roll_back: bool,
     pub suspend: bool,
-    pub history_limit: i32,
+    pub history_limit: i64,
     /// What holds the whole gate. Its waves then keep only their names.
     pub fault: Option<Box<str>>,
     pub(super) scope: Scope,

@@ -100,13 +100,13 @@ impl Operations {
     /// `old` is None on first sight. `sent` went out for `old`, or before a restart.
     pub fn observe(&mut self, old: Option<&App>, app: &App, sent: Option<Sent>, now: Timestamp) {
         let is_deployed_anew = old.is_none_or(|old| newest_history(app) > newest_history(old));
-        self.notice_replacement(old, app, sent, now);
-        self.marks.failure.take_if(|failure| newest_history(app) > failure.after_history);
-
         let operation = app.operation.as_deref();
         if is_deployed_anew && !operation.is_some_and(|it| is_full(it) || it.stamp().is_some()) {
             self.adopt_history(old.is_none(), app, now);
         }
+        self.notice_replacement(old, app, sent, now);
+        self.marks.failure.take_if(|failure| newest_history(app) > failure.after_history);
+
         match operation.filter(|operation| !operation.dry_run) {
             Some(operation) if operation.is_active() => {
                 self.ending = None;
@@ -152,6 +152,9 @@ impl Operations {
             self.fail(Failure { purpose, target, attempt: Digest::default(), message, after_history });
         } else if stamp.purpose == Purpose::Sync {
             self.marks.is_rolled_back = false;
+            let is_newest =
+                old.is_some() && newest_history(app) == Some(after_history.map_or(0, |id| id.saturating_add(1)));
+            self.applied = is_newest.then_some(stamp.target).or(self.applied);
         }
     }
 

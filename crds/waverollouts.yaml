@@ -1,0 +1,404 @@
+# Generated from src/api.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+  name: waverollouts.wavegate.io
+spec:
+  group: wavegate.io
+  names:
+    kind: WaveRollout
+    plural: waverollouts
+    singular: waverollout
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.gate
+      name: Gate
+      type: string
+    - jsonPath: .spec.number
+      name: Rollout
+      type: integer
+    - jsonPath: .spec.part
+      name: Part
+      priority: 1
+      type: integer
+    - jsonPath: .spec.rollout.phase
+      name: Phase
+      type: string
+    - jsonPath: .spec.rollout.summary
+      name: Revision
+      type: string
+    - jsonPath: .spec.rollout.applications
+      name: Applications
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: "A WaveRollout records one rollout of a WaveGate: what it changed, when, who took part, and how it ended."
+        properties:
+          spec:
+            description: >-
+              One rollout of a gate, or a further part of a large one. Only the controller
+              writes it.
+            properties:
+              gate:
+                description: The gate's name.
+                type: string
+              number:
+                description: Counts the gate's rollouts, from 1.
+                format: int64
+                type: integer
+              part:
+                description: Counts the objects of this rollout, from 1.
+                format: int64
+                type: integer
+              rollout:
+                description: The rollout as a whole. Only part 1 has it.
+                nullable: true
+                properties:
+                  applications:
+                    description: How many Applications it changes.
+                    format: int64
+                    type: integer
+                  finishedAt:
+                    description: When it ended. A rollback ends when its hold does.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  handled:
+                    description: The last request of each kind that the controller acted on.
+                    properties:
+                      approve:
+                        description: The value of wavegate.io/approve, cut to 256 characters.
+                        nullable: true
+                        type: string
+                      retry:
+                        description: The value of wavegate.io/retry, cut likewise.
+                        nullable: true
+                        type: string
+                      skip:
+                        description: The value of wavegate.io/skip, cut likewise.
+                        nullable: true
+                        type: string
+                    type: object
+                  interventions:
+                    description: The last 50 things that people did, until the next rollout began.
+                    items:
+                      description: Something that a person did.
+                      properties:
+                        action:
+                          description: Approved, Skipped, Retried, Forced or ManualSync.
+                          enum:
+                          - Approved
+                          - Skipped
+                          - Retried
+                          - Forced
+                          - ManualSync
+                          type: string
+                        at:
+                          description: When.
+                          format: date-time
+                          type: string
+                        by:
+                          description: Who, if that is known.
+                          nullable: true
+                          type: string
+                        detail:
+                          description: The revisions that were approved, or the reason that was given.
+                          nullable: true
+                          type: string
+                        subject:
+                          description: The wave, or the Application as namespace/name.
+                          nullable: true
+                          type: string
+                      required:
+                      - action
+                      - at
+                      type: object
+                    type: array
+                  parts:
+                    description: How many objects hold it.
+                    format: int64
+                    type: integer
+                  phase:
+                    description: >-
+                      Releasing, Pruning, RollingBack, RolledBack, RollbackFailed, Succeeded, or
+                      Replaced by a retry.
+                    enum:
+                    - Releasing
+                    - Pruning
+                    - RollingBack
+                    - RolledBack
+                    - RollbackFailed
+                    - Succeeded
+                    - Replaced
+                    type: string
+                  revisions:
+                    description: The newest 20 revisions that its tasks have had as targets, oldest first.
+                    items:
+                      type: string
+                    type: array
+                  rollback:
+                    description: Why it was rolled back, and the Git state that is held.
+                    nullable: true
+                    properties:
+                      cause:
+                        description: How it failed.
+                        type: string
+                      heads:
+                        description: >-
+                          Digests of the repositories and refs that those revisions came from. A member
+                          whose parent is a member ends the hold only with a new revision of one of these.
+                        items:
+                          type: string
+                        type: array
+                      parents:
+                        description: >-
+                          Digests of the names of the parents that were still delivering the failed
+                          commit's specs. Those specs end no hold.
+                        items:
+                          type: string
+                        type: array
+                      revisions:
+                        description: >-
+                          Digests of the revisions that the members showed. Any other ends the hold. When
+                          they are too many to list, specs covers them.
+                        items:
+                          type: string
+                        type: array
+                      specs:
+                        description: >-
+                          A digest of the members' specs at that time, but for those that a member
+                          delivers. A change to it ends the hold.
+                        type: string
+                      wave:
+                        description: The wave that failed.
+                        type: string
+                    required:
+                    - cause
+                    - specs
+                    - wave
+                    type: object
+                  skipped:
+                    description: The waves that it may skip.
+                    items:
+                      type: string
+                    type: array
+                  startedAt:
+                    description: When it began.
+                    format: date-time
+                    type: string
+                  summary:
+                    description: Its tasks' present revisions, in short.
+                    type: string
+                  token:
+                    description: The token that the gate's status shows for it.
+                    type: string
+                  waves:
+                    description: The times and approvals of its waves, up to 200.
+                    items:
+                      description: One wave's clocks.
+                      properties:
+                        approvedBy:
+                          description: Who approved it.
+                          nullable: true
+                          type: string
+                        approvedToken:
+                          description: The token that was approved.
+                          nullable: true
+                          type: string
+                        earlierApprovals:
+                          description: How many earlier approvals were for other targets.
+                          format: int32
+                          type: integer
+                        healthyAt:
+                          description: When it first turned Healthy after that.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        healthySince:
+                          description: When the present soak began.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        name:
+                          description: The wave's name.
+                          type: string
+                        passedAt:
+                          description: When it had also soaked.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        pausedAt:
+                          description: Since when the timeout's clock stands still.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        releasedAt:
+                          description: When its first sync at the present targets started.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        restarts:
+                          description: How often a newer change restarted it before it was Healthy.
+                          format: int32
+                          type: integer
+                        soakRestarts:
+                          description: How often in a row its soak has given way to a newer change.
+                          format: int32
+                          type: integer
+                        soakedThrough:
+                          description: The time of the newest sync that has soaked.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        timedSince:
+                          description: When the timeout's clock started, moved forward by the time that did not count.
+                          format: date-time
+                          nullable: true
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                required:
+                - applications
+                - parts
+                - phase
+                - startedAt
+                - token
+                type: object
+              tasks:
+                description: >-
+                  The Applications that the rollout changes, and those of which something else
+                  has to be remembered.
+                items:
+                  description: >-
+                    What a rollout does to one Application. No sync takes a source or a revision
+                    from here.
+                  properties:
+                    application:
+                      description: The Application, as namespace/name.
+                      type: string
+                    baseline:
+                      description: The id of the entry in the Application's history that a rollback returns it to.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    content:
+                      description: A digest of the sources and revisions of the last sync that the rollout started.
+                      nullable: true
+                      type: string
+                    failure:
+                      description: A failed operation of WaveGate's, with no full, successful sync since.
+                      nullable: true
+                      properties:
+                        afterHistory:
+                          description: The id of the Application's newest history entry at the time.
+                          format: int64
+                          nullable: true
+                          type: integer
+                        attempt:
+                          description: A digest of the retry request under which it was tried.
+                          type: string
+                        purpose:
+                          description: "What failed: sync, heal, prune or rollback."
+                          type: string
+                        target:
+                          description: A digest of the target, which is not tried again until someone asks.
+                          type: string
+                      required:
+                      - attempt
+                      - purpose
+                      - target
+                      type: object
+                    finishedAt:
+                      description: When its last operation ended.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    holds:
+                      description: A digest of the target that is left unsynced, so as not to undo a manual sync.
+                      nullable: true
+                      type: string
+                    lastHistory:
+                      description: The id of the Application's newest history entry when WaveGate last looked.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    message:
+                      description: Why it failed, or was not returned.
+                      nullable: true
+                      type: string
+                    released:
+                      description: A digest of the target of the rollout's last sync that reached the Application.
+                      nullable: true
+                      type: string
+                    revision:
+                      description: The revisions of its target, joined by commas.
+                      type: string
+                    rolledBack:
+                      description: It was rolled back, and has not been brought back to Git since.
+                      type: boolean
+                    since:
+                      description: Since when it has had that target.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    startedAt:
+                      description: When its last operation started.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    state:
+                      description: >-
+                        Unchanged, Waiting, Starting, Syncing, Synced, Failed, SyncedByHand, Pruned,
+                        Returning, Returned, NotReturned or ReturnFailed.
+                      enum:
+                      - Unchanged
+                      - Waiting
+                      - Starting
+                      - Syncing
+                      - Synced
+                      - Failed
+                      - SyncedByHand
+                      - Pruned
+                      - Returning
+                      - Returned
+                      - NotReturned
+                      - ReturnFailed
+                      type: string
+                    target:
+                      description: A digest of its target.
+                      type: string
+                    uid:
+                      description: A digest of its uid.
+                      type: string
+                    wave:
+                      description: Its wave. Absent if it has left the gate.
+                      nullable: true
+                      type: string
+                  required:
+                  - application
+                  - state
+                  - target
+                  - uid
+                  type: object
+                type: array
+            required:
+            - gate
+            - number
+            - part
+            type: object
+        required:
+        - spec
+        title: WaveRollout
+        type: object
+    served: true
+    storage: true
