@@ -144,7 +144,8 @@ impl Protocol {
                     rollouts: Some(store.number),
                     ..reporter.report(explainer, waits.as_ref(), &mut notes)
                 };
-                let json = serde_json::to_vec(&built).unwrap_or_default();
+                let mut json = Vec::with_capacity(4096);
+                _ = serde_json::to_writer(&mut json, &built);
                 let fitted = (json.len() > LARGEST).then(|| fit(built.clone()));
                 let fingerprint = fitted.as_ref().map_or_else(|| Digest::of([json]), |it| digest_of_status(Some(it)));
                 if *stored_status != Some(fingerprint) {

@@ -204,7 +204,7 @@ impl State {
         let mut planned = plan::plan(&view, record, &plan::Requests { retry, manual_starts });
         planned.predecessor.iter().for_each(|predecessor| store.begin_next(&view, predecessor));
         let admitted = admit::admit(&view, record, &planned.standing, planned.questions);
-        if cfg!(debug_assertions) {
+        if cfg!(any(test, debug_assertions)) {
             rules::check(&view, record, &planned.standing, &admitted.actions);
         }
         plan::note_started(&view, record, &admitted.actions, &mut planned.notes);

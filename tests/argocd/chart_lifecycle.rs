@@ -73,7 +73,7 @@ fn an_upgrade_brings_the_new_crd_and_a_rollout_stays_in_order_through_it() {
     let lab = lab::exclusive();
     let next = lab.dir().join(lab.name("next-chart"));
     copy_chart(&next);
-    let mut crd = crate::render::only(&render(&json!({})), "CustomResourceDefinition").clone();
+    let mut crd = render(&json!({})).into_iter().find(|object| object.name() == "wavegates.wavegate.io").unwrap();
     let new_field = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/addedLater/type";
     crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]["addedLater"] =
         json!({"type": "string"});

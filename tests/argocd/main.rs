@@ -26,6 +26,7 @@ mod faults;
 mod faulty_proxy;
 mod helm_nulls;
 mod history;
+mod lost_comparison;
 mod make_before_break;
 mod misleading_health;
 mod offline;

@@ -11,6 +11,8 @@ pub struct Refreshes {
     pub fresh: Tick,
     /// The tick of the last request that got a sound answer or an error.
     pub answered: Tick,
+    /// The second in which it last showed a new comparison.
+    compared_in: i64,
     /// Most objects are never asked.
     asking: Option<Box<Asking>>,
 }
@@ -34,6 +36,8 @@ struct Request {
     version: u64,
     spec: Digest,
     found: Option<Comparison>,
+    /// That comparison came within the same second, and a pass that its write started may still be running.
+    follows_closely: bool,
 }
 
 /// What tells one comparison from the next.
@@ -53,7 +57,8 @@ impl Refreshes {
     /// Our annotation was written onto exactly this version of the object.
     pub fn requested(&mut self, app: &App, tick: Tick, at: Timestamp) {
         let asking = self.asking.get_or_insert_default();
-        asking.outstanding = Some(Request { tick, at, version: app.version, spec: app.spec, found: comparison(app) });
+        let (found, follows_closely) = (comparison(app), self.compared_in == at.as_second());
+        asking.outstanding = Some(Request { tick, at, version: app.version, spec: app.spec, found, follows_closely });
         asking.pending_since = Some(at);
     }
 
@@ -82,6 +87,9 @@ impl Refreshes {
     pub fn observe(&mut self, old: &App, app: &App, now: Timestamp) -> bool {
         if old.spec != app.spec {
             self.fresh = 0;
+        }
+        if comparison(old) != comparison(app) {
+            self.compared_in = now.as_second();
         }
         if self.asking.is_none() && !app.refresh_pending {
             return false;
@@ -150,7 +158,8 @@ fn proof(request: &Request, old: &App, app: &App) -> Proof {
     let Some(shown @ (at, _)) = comparison(app) else { return Proof::OfTheOneBefore };
     let Some(at) = at else { return Proof::OfThisRequest };
     // Up to 3.5, one write brings the status and removes the request.
-    let came_with_removal = comparison(old) != Some(shown) && at >= whole_second(request.at);
+    let came_with_removal =
+        comparison(old) != Some(shown) && at >= whole_second(request.at) && !request.follows_closely;
     if request.found == Some(shown) {
         Proof::None
     } else if at >= request.at || came_with_removal {

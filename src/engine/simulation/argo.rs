@@ -152,20 +152,33 @@ fn finish_comparison(cluster: &mut Cluster, index: usize, status: Status, was_as
     if answers {
         cluster.comparers[index].has_lied = !was_asked;
     }
-    if answers || stored.status.as_ref() != Some(&status) {
+    let (is_news, answers_apart) =
+        (stored.status.as_ref() != Some(&status), answers && !is_set && cluster.odds.lost_comparison > 0);
+    let is_lost = answers_apart && cluster.chance(cluster.odds.lost_comparison);
+    if is_lost {
+        say!(cluster, "{} fails to write its status", cluster.name(index));
+    } else if answers || is_news {
+        let stored = cluster.stored[index].as_ref().unwrap();
         if stored.status.as_ref().is_none_or(|before| before.source != status.source) {
             say!(cluster, "{} sees {:?}", cluster.name(index), status.source);
             cluster.news.push((index, News::Saw(status.source)));
         }
         cluster.write(index, |stored| {
             stored.status = Some(status);
-            stored.refresh_asked &= !answers;
+            stored.refresh_asked &= !answers || answers_apart;
         });
         if let Some(owner) = cluster.scenario.objects[index].owner.filter(|_| !is_set || cluster.rng.bool()) {
             cluster.queue_comparison(owner, Depth::Recent);
         }
     }
-    if cluster.stored[index].as_ref().is_some_and(|stored| stored.refresh_asked) {
+    if answers_apart {
+        cluster.write(index, |stored| stored.refresh_asked = false);
+        // The event of the first write still has the annotation, and can start a pass that removes the next request.
+        if is_news && !is_lost && cluster.chance(cluster.odds.lost_comparison) {
+            cluster.comparers[index].running = Some((compare(cluster, index, Depth::Fresh), true, cluster.soon()));
+        }
+    }
+    if is_lost || cluster.stored[index].as_ref().is_some_and(|stored| stored.refresh_asked) {
         cluster.queue_comparison(index, Depth::Recent);
     }
     sync::auto_sync(cluster, index);

@@ -55,6 +55,7 @@ pub fn history(mut rng: Rng, features: Features, keeps_story: bool) -> World {
         slowness: odds(Feature::Slowness, 20),
         crash: odds(Feature::Crashes, 10),
         overlooked: odds(Feature::Overlooked, 10),
+        lost_comparison: odds(Feature::LostComparisons, 40),
     };
     let events: Vec<Feature> = EVENTS.into_iter().filter(|event| features.has(*event)).collect();
     let longest_pause = PAUSES[world.rng.usize(..PAUSES.len())];

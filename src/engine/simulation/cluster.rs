@@ -23,6 +23,7 @@ pub struct Odds {
     pub slowness: u8,
     pub crash: u8,
     pub overlooked: u8,
+    pub lost_comparison: u8,
 }
 
 /// What Argo CD did to one object, for the judge.
@@ -286,7 +287,9 @@ impl Cluster {
 fn projects(scenario: &Scenario) -> Projects {
     let window = || {
         let (schedule, duration) = ("*/2 * * * *".to_owned(), "20s".to_owned());
-        Window { schedule, duration, applications: vec!["*".to_owned()], ..Window::default() }
+        // A `*` would be compiled at each step, and take most of such a history's time.
+        let applications = (0..scenario.objects.len()).map(|index| scenario.name(index)).collect();
+        Window { schedule, duration, applications, ..Window::default() }
     };
     let project = Project { windows: scenario.has_window.then(window).into_iter().collect(), ..Project::default() };
     Projects { by_name: [("default".to_owned(), project)].into(), global: Vec::new() }

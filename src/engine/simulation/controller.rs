@@ -69,6 +69,7 @@ impl Controller {
         }
         let turn = self.begin(cluster);
         judge.count_step(now);
+        turn.status.iter().for_each(|status| judge.note_built_status(cluster, status));
         for note in turn.notes.iter().filter(|_| cluster.story.is_kept).collect::<Vec<_>>() {
             say!(cluster, "    {}", note.message);
             cluster.events.extend(note.event.map(|reason| (reason, note.message.clone())));

@@ -60,6 +60,8 @@ features! {
     FailedWrites 2,
     FailedSyncs 2,
     Overlooked 1,
+    /// Argo CD after 3.5, which removes a refresh's annotation in a write of its own, even if that of the status failed.
+    LostComparisons 1,
     FailedStatusWrites 1,
     LateStatusWrites 1,
     CutStatus 1,

@@ -39,6 +39,10 @@ pub use self::scenario::{Object, Role, Scenario};
 use self::search::Choice;
 pub use self::world::World;
 
+/// The system's allocator takes a quarter of a history's time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn number(variable: &str) -> Option<u64> {
     std::env::var(variable).ok().map(|text| text.parse().expect(variable))
 }

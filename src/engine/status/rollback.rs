@@ -5,7 +5,7 @@ use crate::engine::graph::AppId;
 use crate::engine::observe::Progress;
 use crate::engine::standing::{Explainer, Finding, command};
 use crate::engine::wait::Wait;
-use crate::model::Purpose;
+use crate::model::{Health, Purpose};
 
 const NAMED: usize = 3;
 
@@ -61,15 +61,25 @@ fn describe_return(Explainer { view, record, waits, .. }: Explainer<'_>, app: Ap
 
 /// Names what was not returned, and why.
 fn describe_left(Explainer { view, record, .. }: Explainer<'_>) -> String {
-    let mut left = record.all_tasks().filter_map(|(app, task)| match task.state {
-        TaskState::SyncedByHand => Some((app, "was synced by hand, and is left as it is")),
-        TaskState::NotReturned => Some((app, task.way_back(view.app(app)).err()?.describe())),
+    let failed_wave = record.open().and_then(|rollout| rollout.rollback()).map(|rollback| &*rollback.wave);
+    let is_unwell = |app: AppId| {
+        let is_in_failed_wave = view.graph.wave_of(app).map(|wave| &*view.graph.wave(wave).name) == failed_wave;
+        is_in_failed_wave && view.app(app).health != Health::Healthy
+    };
+    let mut left = view.graph.apps().filter_map(|app| match record.task(app).map(|task| (task.state, task)) {
+        Some((TaskState::SyncedByHand, _)) => Some((app, "was synced by hand, and is left as it is")),
+        Some((TaskState::NotReturned, task)) => Some((app, task.way_back(view.app(app)).err()?.describe())),
+        None | Some((TaskState::Unchanged | TaskState::Waiting, _))
+            if is_unwell(app) && record.task_out(app).is_none() =>
+        {
+            Some((app, "is not Healthy, but was not changed by this rollout"))
+        }
         _ => None,
     });
     let named = left.by_ref().take(NAMED).map(|(app, why)| format!("; Application {} {why}", view.app(app).key));
     let named: String = named.collect();
     match left.count() {
         0 => named,
-        more => format!("{named}; {more} more are not returned, which `{}` lists", command(view, "history")),
+        more => format!("{named}; {more} more are not returned: see `{}`", command(view, "history")),
     }
 }

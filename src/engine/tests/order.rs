@@ -37,6 +37,20 @@ fn those_that_have_not_heard_of_a_commit_are_refreshed_once() {
 }
 
 #[test]
+fn a_refresh_whose_status_was_never_written_proves_nothing() {
+    let mut world = plain(&[0, 1]);
+    world.commit(0, |files, seq| files.iter_mut().for_each(|file| file.version = seq));
+    world.notify(1);
+    assert!(world.run_until(world.now + SECOND, |world| !world.refreshed().is_empty()));
+    world.odds.lost_comparison = 100;
+    world.run_for(20 * SECOND);
+    assert_eq!(world.versions(), [0, 0]);
+    world.odds.lost_comparison = 0;
+    world.run_for(10 * SECOND);
+    assert_eq!(world.started(Purpose::Sync), ["app0", "app1"]);
+}
+
+#[test]
 fn a_change_to_the_lowest_wave_refreshes_nothing_in_other_repositories() {
     let mut scenario = Scenario::of(&[0, 1], json!({}), &[]);
     scenario.objects[1].repo = 1;

@@ -187,6 +187,17 @@ fn a_fix_that_one_child_has_been_pinned_at_is_not_lost_in_the_hold() {
 }
 
 #[test]
+fn a_member_that_failed_without_a_change_is_named_as_left() {
+    let mut world = with(&[0, 0, 1], json!({"onFailure": "Rollback", "defaults": {"timeout": "10s"}}), &[]);
+    world.dip(1, 600 * SECOND);
+    world.dip(2, 600 * SECOND);
+    world.push(&[0]);
+    world.run_for(20 * SECOND);
+    let left = "Git changes; Application argocd/app1 is not Healthy, but was not changed by this rollout; push";
+    assert!(world.ready().1.contains(left), "{:?}", world.ready());
+}
+
+#[test]
 fn a_rollback_that_fails_goes_no_lower_and_never_loops() {
     let mut world = failing_at_the_top();
     world.run_for(10 * SECOND);

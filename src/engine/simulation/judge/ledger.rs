@@ -65,7 +65,7 @@ pub struct Entry {
 #[derive(Default)]
 pub struct Ledger {
     pub entries: Vec<Entry>,
-    /// When the gate was last made anew, edited, or robbed of its status.
+    /// When the gate was last made anew or edited.
     pub upset_at: Millis,
     /// When the gate last lost what it had stored.
     pub forgot_at: Option<Millis>,

@@ -12,7 +12,6 @@ use self::rollback::Rollbacks;
 use self::status::Reports;
 use super::clock::{Millis, SECOND};
 use super::cluster::{Cluster, News};
-use super::features::Feature;
 use super::git::{Content, Source};
 use super::objects::Sync;
 use crate::api::{ApprovalStatus, READY, WaveGateStatus};
@@ -101,10 +100,7 @@ impl Judge {
         }
         self.rollbacks.start_over();
         self.ledger.rested_on = cluster.is_all_deployed().then(|| cluster.git.latest());
-        // An old status can bring a skipped rollout back.
-        if !cluster.scenario.features.has(Feature::OverwrittenStatus) {
-            self.ledger.skipped.clear();
-        }
+        self.ledger.skipped.clear();
     }
 
     pub fn look_at(&mut self, cluster: &Cluster, index: usize) {
@@ -147,7 +143,9 @@ impl Judge {
             }
             Purpose::Sync if sync.is_ours() => {
                 entry.changed_at = Some(cluster.now);
-                if let Some(before) = before.filter(|before| *before != content) {
+                // A sync that an earlier gate started is in no rollout of this one's.
+                let is_this_gates = entry.started_at > self.ledger.forgot_at;
+                if let Some(before) = before.filter(|before| *before != content && is_this_gates) {
                     self.rollbacks.note_change(index, before, content, entry.since);
                 }
             }
@@ -227,10 +225,16 @@ impl Judge {
         (0..cluster.stored.len()).for_each(|index| self.excuse_hidden(cluster, index));
     }
 
-    /// Whatever was kept only in status is lost, as with a new gate.
+    /// It excuses nothing, once there is a record.
     pub fn note_overwritten_status(&mut self, cluster: &mut Cluster) {
-        self.note_new_gate(cluster);
+        if cluster.gate.rollouts.is_empty() {
+            self.note_new_gate(cluster);
+        }
         self.reports.note_overwritten(cluster);
+    }
+
+    pub fn note_built_status(&mut self, cluster: &Cluster, status: &WaveGateStatus) {
+        self.reports.note_built(cluster, status);
     }
 
     pub fn note_stored_status(&mut self, cluster: &Cluster) {

@@ -141,6 +141,8 @@ fn are_of(cluster: &Cluster, commit: Seq, one: &Change, other: &Change) -> bool 
 /// Whether status names it as not returned, or says that it names only some.
 fn is_named(cluster: &Cluster, status: &WaveGateStatus, index: usize) -> bool {
     let message = status.condition(READY).and_then(|ready| ready.message.split(CAUSE_FOLLOWS).next());
-    let mut words = message.unwrap_or_default().split(|letter: char| !letter.is_alphanumeric());
+    // Of one that we did change, that is no excuse.
+    let reasons = message.unwrap_or_default().split(';').filter(|it| !it.contains("not changed by this rollout"));
+    let mut words = reasons.flat_map(|reason| reason.split(|letter: char| !letter.is_alphanumeric()));
     words.any(|word| word == cluster.name(index) || word == "more")
 }

@@ -35,10 +35,13 @@ impl Reports {
 
     pub fn check_time(&mut self, cluster: &Cluster) -> Verdict {
         let is_overdue = self.overwritten_at.is_some_and(|at| heeded_at(cluster, at) + LAG < cluster.now);
-        // An old Ready may have become true again.
-        require!(!is_overdue || cluster.is_at_head(), "status: what someone else wrote still stands");
-        self.overwritten_at.take_if(|_| is_overdue);
+        require!(!is_overdue, "status: what someone else wrote still stands");
         Ok(())
+    }
+
+    /// An old copy may have become true again.
+    pub fn note_built(&mut self, cluster: &Cluster, status: &WaveGateStatus) {
+        self.overwritten_at.take_if(|_| cluster.gate.status() == Some(status));
     }
 
     pub fn check(&mut self, cluster: &Cluster, status: &WaveGateStatus) -> Verdict {

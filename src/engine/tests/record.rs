@@ -1,0 +1,87 @@
+//! What is written to WaveRollouts, and what a restart makes of it.
+
+use super::*;
+use crate::api::{RecordPhase, TaskState};
+
+fn numbers(world: &World) -> Vec<i64> {
+    world.gate.rollouts.keys().map(|(number, _)| *number).collect()
+}
+
+pub fn phases_on_record(world: &World) -> Vec<RecordPhase> {
+    world.gate.rollouts.values().filter_map(|object| Some(object.spec.rollout.as_ref()?.phase)).collect()
+}
+
+/// Of the newest rollout, by name.
+pub fn task_states(world: &World) -> Vec<TaskState> {
+    let mut tasks: Vec<_> = world.gate.newest_rollout().into_iter().flat_map(|object| object.spec.tasks).collect();
+    tasks.sort_by(|a, b| a.application.cmp(&b.application));
+    tasks.iter().map(|task| task.state).collect()
+}
+
+#[test]
+fn nothing_is_synced_that_cannot_be_recorded_and_status_says_so() {
+    let mut world = plain(&[0, 1]);
+    world.refuses_records = true;
+    world.push(&[0, 1]);
+    world.run_for(20 * SECOND);
+    assert_eq!(world.versions(), [0, 0]);
+    assert!(world.ready().1.contains("its rollout cannot be recorded: a quota forbids it"), "{:?}", world.ready());
+    world.refuses_records = false;
+    world.run_for(70 * SECOND);
+    assert!(world.is_at_head(), "{}", world.story());
+    assert_eq!(phases_on_record(&world), [RecordPhase::Succeeded]);
+}
+
+#[test]
+fn only_the_newest_rollouts_are_kept_and_always_the_last() {
+    for (limit, kept) in [(3, &[3, 4, 5][..]), (0, &[5])] {
+        let mut world = with(&[0], json!({"historyLimit": limit}), &[]);
+        for _ in 0..5 {
+            world.push(&[0]);
+            world.run_for(5 * SECOND);
+            world.restart();
+        }
+        assert_eq!(numbers(&world), kept);
+    }
+}
+
+#[test]
+fn a_rollout_in_several_parts_is_returned_whole_after_a_restart() {
+    let members: Vec<usize> = (0..110).map(|index| index / 109).collect();
+    let mut world = with(&members, json!({"onFailure": "Rollback"}), &[json!({}), json!({"timeout": "20s"})]);
+    world.push_with(&Vec::from_iter(0..110), |files, _| files[109].ready_after = None);
+    world.run_for(10 * SECOND);
+    assert_eq!((world.versions(), numbers(&world)), (vec![1; 110], vec![1, 1]));
+    world.restart();
+    world.run_for(30 * SECOND);
+    assert_eq!((world.versions(), task_states(&world)), (vec![0; 110], vec![TaskState::Returned; 110]));
+}
+
+#[test]
+fn a_task_is_not_written_each_time_that_it_changes() {
+    let mut world = plain(&[0; 60]);
+    world.push_with(&Vec::from_iter(0..60), |files, _| {
+        files.iter_mut().zip(0..).for_each(|(file, index)| file.ready_after = Some(index * 300));
+    });
+    world.run_for(30 * SECOND);
+    assert_eq!(task_states(&world), [TaskState::Synced; 60]);
+    assert!(world.record_writes <= 4, "{}", world.record_writes);
+}
+
+#[test]
+fn a_hold_outlasts_the_loss_of_the_status_or_of_the_record() {
+    for loses_status in [true, false] {
+        let mut world = with(&[0, 1], json!({"onFailure": "Rollback", "defaults": {"timeout": "10s"}}), &[]);
+        world.push_with(&[0, 1], |files, _| files[1].ready_after = None);
+        world.run_for(30 * SECOND);
+        world.kill_controller(SECOND);
+        if loses_status {
+            world.gate.set_status(None)
+        } else {
+            world.gate.rollouts.clear()
+        }
+        world.run_for(60 * SECOND);
+        assert_eq!((world.ready().0, world.started(Purpose::Sync)), ("RolledBack", vec!["app0", "app1"]));
+        assert_eq!(phases_on_record(&world), [RecordPhase::RolledBack]);
+    }
+}

@@ -1,0 +1,78 @@
+//! When a rollout takes a newer change, and what that does to its clocks.
+
+use super::*;
+use crate::api::keys;
+
+fn soaking() -> World {
+    let mut world = with(&[0, 1], json!({}), &[json!({"soak": "60s"})]);
+    world.push(&[0, 1]);
+    world.run_for(20 * SECOND);
+    world
+}
+
+#[test]
+fn a_fix_restarts_the_soak_and_the_next_wave_gets_only_the_fix() {
+    let mut world = soaking();
+    world.push(&[0, 1]);
+    world.run_for(58 * SECOND);
+    assert_eq!(world.versions(), [2, 0]);
+    world.run_for(8 * SECOND);
+    assert_eq!((world.versions(), world.started(Purpose::Sync)), (vec![2, 2], vec!["app0", "app0", "app1"]));
+}
+
+#[test]
+fn a_commit_that_changes_no_member_leaves_the_soak_alone() {
+    let mut world = soaking();
+    world.push(&[]);
+    world.run_for(45 * SECOND);
+    assert_eq!(world.versions(), [1, 1]);
+}
+
+fn restarted_three_times() -> World {
+    let mut world = soaking();
+    for commit in 2..=5 {
+        world.push(&[0, 1]);
+        world.run_for(20 * SECOND);
+        assert_eq!(world.versions(), [commit.min(4), 0]);
+    }
+    world
+}
+
+#[test]
+fn a_soak_gives_way_three_times_in_a_row_and_then_runs_out() {
+    let mut world = restarted_three_times();
+    assert!(world.ready().1.contains("retry"), "{:?}", world.ready());
+    world.run_for(30 * SECOND);
+    assert_eq!(world.versions(), [5, 4]);
+}
+
+#[test]
+fn a_retry_takes_the_change_that_waits_for_a_soak() {
+    let mut world = restarted_three_times();
+    world.annotate(keys::RETRY, "1");
+    world.run_for(5 * SECOND);
+    assert_eq!(world.versions(), [5, 0]);
+}
+
+#[test]
+fn a_soak_that_dips_gives_way_however_often_it_has() {
+    let mut world = restarted_three_times();
+    world.dip(0, 3 * SECOND);
+    world.run_for(8 * SECOND);
+    assert_eq!(world.versions(), [5, 0]);
+}
+
+#[test]
+fn dips_after_a_wave_has_passed_do_not_add_up_to_its_timeout() {
+    let mut world = with(&[0, 1], json!({"onFailure": "Rollback"}), &[json!({"timeout": "20s"})]);
+    world.push_with(&[0, 1], |files, _| files[1].ready_after = None);
+    for _ in 0..5 {
+        world.run_for(20 * SECOND);
+        world.dip(0, 12 * SECOND);
+    }
+    world.run_for(15 * SECOND);
+    assert_eq!((world.versions(), world.count(EventReason::Stalled)), (vec![1, 1], 0));
+    world.dip(0, 25 * SECOND);
+    world.run_for(30 * SECOND);
+    assert_eq!(world.versions(), [0, 0]);
+}
