@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use jiff::SignedDuration;
 
-use super::assess::has_newer_change;
+use super::assess::{has_moved_from_pin, has_newer_change};
 use crate::engine::evidence::RequiredFreshness;
 use crate::engine::graph::{AppId, Flow, Node, PerWave, WaveId};
 use crate::engine::record::{Pin, Record, Round};
@@ -92,6 +92,13 @@ pub fn is_overtaken(view: &View<'_>, record: &Record, round: &Round) -> bool {
         Node::Parent(_) => below,
     });
     is_overtaken
+}
+
+/// Whether the commits that overtook a round have stopped, as far as the members that it has synced can tell.
+pub fn may_mend_mixed_pins(view: &View<'_>, record: &Record) -> bool {
+    let Some((round, mixed_at)) = record.round.as_deref().and_then(|it| Some((it, it.mixed_at?))) else { return false };
+    let has_news = |app: AppId| record.task_out(app).is_some() && has_moved_from_pin(view, round, app);
+    !view.graph.members().any(has_news) && view.has_come(after(mixed_at, PATIENCE))
 }
 
 /// Its pin if that has yet to start, and the last tick since which Git is known to have held that target.

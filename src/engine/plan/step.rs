@@ -115,6 +115,9 @@ impl Planner<'_> {
 
     fn pin(&mut self, was_releasing: bool) {
         let view = self.view;
+        if replace::may_mend_mixed_pins(view, self.record) {
+            life::begin_round(view, self.record);
+        }
         let Some(round) = self.record.round.as_deref_mut() else { return };
         self.inquiry.since = round.began;
         if round.stage == Stage::Gathering {
@@ -130,7 +133,10 @@ impl Planner<'_> {
             return;
         }
         if false_starts > FALSE_STARTS {
-            self.record.round.iter_mut().for_each(|round| round.began = view.observed.tick);
+            self.record
+                .round
+                .iter_mut()
+                .for_each(|round| (round.began, round.mixed_at) = (view.observed.tick, Some(view.now)));
         } else {
             let round = life::begin_round(view, self.record);
             (round.false_starts, round.is_last_look) = (false_starts, is_last_look);

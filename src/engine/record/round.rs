@@ -22,6 +22,8 @@ pub struct Round {
     pub moved_at: Timestamp,
     /// How many rounds before it ended before they could start anything.
     pub false_starts: u8,
+    /// When it went on although some pins are older than those below them.
+    pub mixed_at: Option<Timestamp>,
     /// It looks for a fix before a rollback, and has started no sync yet.
     pub is_last_look: bool,
 }
@@ -72,6 +74,7 @@ impl Round {
             progress_at: now,
             moved_at: now,
             false_starts: 0,
+            mixed_at: None,
             is_last_look: false,
         }
     }

@@ -65,6 +65,7 @@ impl World {
 
     /// Returns whether `is_done` came true before the time was up.
     pub fn run_until(&mut self, end: Millis, is_done: impl Fn(&Self) -> bool) -> bool {
+        self.judge.look_at_git(&self.cluster);
         while self.judge.violation.is_none() && !is_done(self) {
             self.due.clear();
             self.due.extend((0..self.cluster.stored.len()).map(|index| argo::next_at(&self.cluster, index)));

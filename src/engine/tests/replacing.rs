@@ -63,6 +63,22 @@ fn a_soak_that_dips_gives_way_however_often_it_has() {
 }
 
 #[test]
+fn a_commit_that_came_while_the_waves_were_pinned_reaches_the_top_once_commits_stop() {
+    for commits in 8..16 {
+        let mut world = with(&[0, 1, 2], json!({}), &[json!({"approval": "Manual"})]);
+        for _ in 0..commits {
+            world.commit(0, |files, seq| files.iter_mut().for_each(|file| file.version = seq));
+            world.notify(0);
+            world.run_for(300);
+        }
+        world.run_for(15 * SECOND);
+        world.approve();
+        world.run_for(5 * SECOND);
+        assert_eq!((world.versions(), world.started(Purpose::Sync).len()), (vec![commits; 3], 3), "{}", world.story());
+    }
+}
+
+#[test]
 fn dips_after_a_wave_has_passed_do_not_add_up_to_its_timeout() {
     let mut world = with(&[0, 1], json!({"onFailure": "Rollback"}), &[json!({"timeout": "20s"})]);
     world.push_with(&[0, 1], |files, _| files[1].ready_after = None);

@@ -69,6 +69,9 @@ pub struct Ledger {
     pub upset_at: Millis,
     /// When the gate last lost what it had stored.
     pub forgot_at: Option<Millis>,
+    /// Each time at which Git changed, with the first state that was new then.
+    pub pushes: Vec<(Millis, Seq)>,
+    pub latest: Seq,
     pub retried_at: Option<Millis>,
     /// The waves that someone has skipped since the gate was last Ready.
     pub skipped: Vec<String>,

@@ -55,6 +55,11 @@ impl Judge {
         }
     }
 
+    pub fn look_at_git(&mut self, cluster: &Cluster) {
+        let before = std::mem::replace(&mut self.ledger.latest, cluster.git.latest());
+        self.ledger.pushes.extend((before < self.ledger.latest).then_some((cluster.now, before + 1)));
+    }
+
     pub fn check_time(&mut self, cluster: &Cluster) {
         let verdict = self.reports.check_time(cluster);
         self.take(verdict);

@@ -2,7 +2,8 @@
 
 use std::cmp::Ordering::{Greater, Less};
 
-use super::ledger::{Ledger, Since, Verdict, heard_at, heeded_at, require, workloads_where};
+use super::ledger::{LAG, Ledger, Since, Verdict, heard_at, heeded_at, require, workloads_where};
+use crate::engine::simulation::clock::Millis;
 use crate::engine::simulation::cluster::Cluster;
 use crate::engine::simulation::git::{Content, Seq, Source};
 use crate::engine::simulation::objects::Sync;
@@ -95,6 +96,11 @@ fn check_not_withdrawn(cluster: &Cluster, ledger: &Ledger, index: usize, source:
     let seen = ledger.entries[index].seen.iter().rfind(|(seen, _)| *seen == source);
     let was_waiting =
         seen.is_some_and(|(_, at)| Some(heeded_at(cluster, (*at).max(ledger.upset_at))) < below.started_at);
+    // The third of three quick commits can come after its last look. Looking for ever would starve it.
+    let is_third = |pushes: &[(Millis, Seq)]| {
+        pushes[2].0 - pushes[0].0 <= LAG && (source.revision + 1..=below.since.version).contains(&pushes[2].1)
+    };
+    let was_waiting = was_waiting && !ledger.pushes.windows(3).any(is_third);
     require!(
         !(was_waiting && below.is_ours && is_outdated_by(cluster, index, source, below.since.version)),
         "withdrawn: {} gets {source:?}, although commit {} has replaced that and is out in {}",
@@ -134,6 +140,9 @@ pub fn check_prune(cluster: &Cluster, ledger: &Ledger, index: usize, source: Sou
         require!(!cluster.scenario.is_workload(index), "prune: {name} has no leftover");
         return Ok(());
     };
+    // If it never showed the commit that took the removal back, that is still the first removal.
+    let shown = ledger.entries[index].seen.iter().rev().map(|(seen, _)| git.file(seen.revision, index).removed_extra);
+    let removal = shown.map_while(|removal| removal).fold(removal, Seq::min);
     for upper in workloads_where(cluster, index, Greater) {
         let other = cluster.name(upper);
         require!(
