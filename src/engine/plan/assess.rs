@@ -87,7 +87,7 @@ fn health_of(
     let mut wave = WaveStanding { blockers, obstacle, is_skipped, awaited_approval: approval, ..Default::default() };
 
     let progress = &mut record.waves[id];
-    if wave.passes() && progress.is_out() {
+    if wave.passes() && progress.is_out() && record.round.is_some() {
         progress.healthy_at.get_or_insert(view.now);
     }
     let Some(length) = layout.pacing.soak else { return wave };
@@ -167,15 +167,12 @@ pub fn has_fix_on_its_way(view: &View<'_>, record: &Record, waits: &Waits, app: 
 }
 
 fn note_passing(view: &View<'_>, record: &mut Record, id: WaveId, wave: &WaveStanding) -> Option<Note> {
-    let progress = &mut record.waves[id];
+    let (round, progress) = (record.round.as_deref_mut()?, &mut record.waves[id]);
     let released_at = progress.released_at.filter(|_| progress.is_out() && wave.passes())?;
-    progress.passed_at = Some(view.now);
-    if let Some(round) = &mut record.round {
-        round.moved_at = view.now;
-        // While commits keep coming the counts stand, or each wave's restarts would multiply those of the waves below.
-        if !view.graph.members().any(|app| has_newer_change(view, round, app)) {
-            (progress.restarts, progress.soak_restarts) = (0, 0);
-        }
+    (progress.passed_at, round.moved_at) = (Some(view.now), view.now);
+    // While commits keep coming the counts stand, or each wave's restarts would multiply those of the waves below.
+    if !view.graph.members().any(|app| has_newer_change(view, round, app)) {
+        (progress.restarts, progress.soak_restarts) = (0, 0);
     }
     let name = &view.graph.wave(id).name;
     let note = Note::new(EventReason::WaveHealthy, format!("wave {name:?} is Healthy")).in_wave(name);

@@ -94,6 +94,10 @@ fn is_outdated(view: &View<'_>, app: AppId, pin: &Pin, may_join: bool) -> bool {
     }
     let Some(present) = observation.app.target() else { return false };
     let has_moved = pin.target.digest != present.digest;
+    if pin.is_reached && !has_moved && observation.need == Need::Sync {
+        // It reached the pin by way of a later target, and Git has gone back since.
+        return true;
+    }
     if pin.change.is_some() {
         // An operation always lands at the live destination, so the pinned target is no longer to be had.
         return has_moved && !pin.is_reached && pin.target.placement != present.placement;

@@ -79,6 +79,20 @@ fn a_commit_that_came_while_the_waves_were_pinned_reaches_the_top_once_commits_s
 }
 
 #[test]
+fn a_change_that_is_withdrawn_and_comes_back_with_the_same_commit_goes_out() {
+    let mut world = plain(&[0, 1]);
+    world.push_with(&[0, 1], |files, _| files[0].ready_after = Some(8 * SECOND));
+    for state in [0, 1] {
+        world.run_for(2 * SECOND);
+        let cluster = &mut world.cluster;
+        cluster.git.go_back(&cluster.scenario, 0, state, true);
+        world.notify(1);
+    }
+    world.run_for(10 * SECOND);
+    assert_eq!(world.versions(), [1, 1], "{}", world.story());
+}
+
+#[test]
 fn dips_after_a_wave_has_passed_do_not_add_up_to_its_timeout() {
     let mut world = with(&[0, 1], json!({"onFailure": "Rollback"}), &[json!({"timeout": "20s"})]);
     world.push_with(&[0, 1], |files, _| files[1].ready_after = None);

@@ -134,8 +134,10 @@ fn are_of(cluster: &Cluster, commit: Seq, one: &Change, other: &Change) -> bool 
     let object = |change: &Change| cluster.scenario.objects[change.index];
     let by_ref = |it: &Change| !object(it).is_pinned && it.from.version != it.to.version && it.since.version == commit;
     let by_owner = |it: &Change| it.from.spec != it.to.spec && it.since.spec == commit;
-    by_ref(one) && by_ref(other) && object(one).repo == object(other).repo
-        || by_owner(one) && by_owner(other) && object(one).owner == object(other).owner
+    let is_tied = by_ref(one) && by_ref(other) && object(one).repo == object(other).repo
+        || by_owner(one) && by_owner(other) && object(one).owner == object(other).owner;
+    // What cannot be rendered shows no change, and may come with the rollout of its fix.
+    is_tied && [one, other].iter().all(|it| cluster.git.file(commit, it.index).renders)
 }
 
 /// Whether status names it as not returned, or says that it names only some.
