@@ -49,7 +49,7 @@ pub struct Index {
     pub advanced: Arc<Notify>,
 
     /// `None` sorts first, and is never stored: it opens a term's range.
-    interests: BTreeSet<(Interest, Option<GateKey>)>,
+    interests: BTreeSet<(Interest, Option<Arc<GateKey>>)>,
     allowances: Allowances,
     listing: HashSet<Feed>,
     has_listed: bool,
@@ -172,7 +172,7 @@ impl Index {
 
     fn interested(&self, interest: Interest) -> impl Iterator<Item = &GateKey> {
         let entries = self.interests.range((interest, None)..).take_while(move |(found, _)| *found == interest);
-        entries.filter_map(|(_, gate)| gate.as_ref())
+        entries.filter_map(|(_, gate)| gate.as_deref())
     }
 
     /// Wakes the gates that had the object and those that may get it.
@@ -219,6 +219,7 @@ impl Index {
         }
         let Some(entry) = self.gates.get_mut(gate) else { return };
         if entry.interests != interests {
+            let gate = Arc::new(gate.clone());
             entry.interests.iter().for_each(|it| _ = self.interests.remove(&(*it, Some(gate.clone()))));
             self.interests.extend(interests.iter().map(|it| (*it, Some(gate.clone()))));
             entry.interests = interests;

@@ -1,15 +1,30 @@
 //! Short, stable fingerprints. They are stored in status and in operations, so their computation is a format.
 
 use std::fmt;
-use std::num::ParseIntError;
+use std::num::{NonZeroU64, ParseIntError};
 use std::str::FromStr;
 
 use sha2::{Digest as _, Sha256};
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Digest(u64);
+/// It holds one more than its number, so that an `Option` of it takes no more room. Each Application has a dozen.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Digest(NonZeroU64);
+
+impl Default for Digest {
+    fn default() -> Self {
+        Self::new(0)
+    }
+}
 
 impl Digest {
+    fn new(number: u64) -> Self {
+        Self(NonZeroU64::MIN.saturating_add(number))
+    }
+
+    fn number(self) -> u64 {
+        self.0.get() - 1
+    }
+
     pub fn of<Part: AsRef<[u8]>>(parts: impl IntoIterator<Item = Part>) -> Self {
         let mut digester = Digester::default();
         parts.into_iter().for_each(|part| digester.add(part));
@@ -17,12 +32,12 @@ impl Digest {
     }
 
     pub fn bytes(self) -> [u8; 8] {
-        self.0.to_be_bytes()
+        self.number().to_be_bytes()
     }
 
     /// A digest of a set, whatever its order.
     pub fn sum(members: impl IntoIterator<Item = Self>) -> Self {
-        Self(members.into_iter().fold(0, |sum, member| sum.wrapping_add(member.0)))
+        Self::new(members.into_iter().fold(0, |sum, member| sum.wrapping_add(member.number())))
     }
 }
 
@@ -36,13 +51,13 @@ impl Digester {
     }
 
     pub fn finish(self) -> Digest {
-        Digest(self.0.finalize().iter().take(8).fold(0, |number, byte| number << 8 | u64::from(*byte)))
+        Digest::new(self.0.finalize().iter().take(8).fold(0, |number, byte| number << 8 | u64::from(*byte)))
     }
 }
 
 impl fmt::Display for Digest {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{:016x}", self.0)
+        write!(out, "{:016x}", self.number())
     }
 }
 
@@ -56,6 +71,6 @@ impl FromStr for Digest {
     type Err = ParseIntError;
 
     fn from_str(text: &str) -> Result<Self, ParseIntError> {
-        u64::from_str_radix(text, 16).map(Self)
+        u64::from_str_radix(text, 16).map(Self::new)
     }
 }

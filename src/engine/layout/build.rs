@@ -34,6 +34,8 @@ impl Layout {
         layout.own_namespace_only = catalog.own_namespace_only && !rules.scope.is_given();
         layout.problems.extend(name_problem(&rules.gate));
         layout.problems.sort_by_key(|problem| problem.reason);
+        layout.entries.shrink_to_fit();
+        layout.watched.shrink_to_fit();
         layout
     }
 

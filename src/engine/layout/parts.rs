@@ -1,5 +1,7 @@
 //! What a layout is made of.
 
+use std::sync::{Arc, LazyLock};
+
 use jiff::SignedDuration;
 
 use crate::api::{Approval, Duration, MaxParallel, Reason, Requirement, Wave, WaveGateSpec};
@@ -17,7 +19,7 @@ pub struct WaveLayout {
     pub missing: Vec<Missing>,
     /// What is malformed in its spec.
     pub fault: Option<String>,
-    pub pacing: Pacing,
+    pub pacing: Arc<Pacing>,
 }
 
 /// How a change moves through one wave.
@@ -31,7 +33,7 @@ pub struct Pacing {
 }
 
 impl Pacing {
-    pub(super) fn of(wave: &Wave, spec: &WaveGateSpec) -> Result<Self, String> {
+    pub(super) fn of(wave: &Wave, spec: &WaveGateSpec) -> Result<Arc<Self>, String> {
         let defaults = spec.defaults.clone().unwrap_or_default();
         let duration = |own: &Option<Duration>, default: Option<Duration>| {
             let parsed = own.clone().or(default).map(|duration| duration.parse()).transpose()?;
@@ -39,13 +41,16 @@ impl Pacing {
         };
         let max_parallel = wave.max_parallel.clone().or(defaults.max_parallel);
         max_parallel.as_ref().map(|limit| limit.of(1)).transpose()?;
-        Ok(Self {
+        let pacing = Self {
             soak: duration(&wave.soak, defaults.soak)?,
             timeout: duration(&wave.timeout, defaults.timeout)?,
             max_parallel,
             needs_approval: wave.approval == Some(Approval::Manual),
             requires: wave.requires.clone(),
-        })
+        };
+        // Most waves have none, and a copy for each adds up over many gates.
+        static NONE: LazyLock<Arc<Pacing>> = LazyLock::new(Arc::default);
+        Ok(if pacing == **NONE { NONE.clone() } else { Arc::new(pacing) })
     }
 }
 

@@ -1,6 +1,7 @@
 //! A gate's spec, compiled once.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::budget::{self, Size};
 use super::criteria::Criteria;
@@ -15,7 +16,7 @@ pub struct Rules {
     /// Empty where the order comes from sync-wave annotations.
     pub waves: Vec<WaveRule>,
     /// For the waves that are derived.
-    pub defaults: Result<Pacing, String>,
+    pub defaults: Result<Arc<Pacing>, String>,
     pub prune_last: bool,
     pub roll_back: bool,
     pub suspend: bool,
@@ -32,7 +33,7 @@ pub struct WaveRule {
     pub name: String,
     pub names: Vec<String>,
     pub optional: bool,
-    pub pacing: Pacing,
+    pub pacing: Arc<Pacing>,
     /// What is malformed in it.
     pub fault: Option<String>,
     pub criteria: Option<Criteria>,
