@@ -104,8 +104,9 @@ pub fn may_mend_mixed_pins(view: &View<'_>, record: &Record) -> bool {
 /// Its pin if that has yet to start, and the last tick since which Git is known to have held that target.
 fn unstarted<'a>(view: &View<'_>, record: &Record, round: &'a Round, app: AppId) -> Option<(&'a Pin, Tick)> {
     let (observation, pin) = (view.of(app), round.pending(app)?);
-    let is_started =
-        observation.sent().is_some() || record.task(app).is_some_and(|task| task.released == Some(pin.target.digest));
+    let is_retried = observation.own_operation().is_some_and(|own| view.attempt.supersedes(own.stamp.attempt));
+    let is_released = record.task(app).is_some_and(|task| task.released == Some(pin.target.digest));
+    let is_started = observation.sent().is_some() || is_released && !is_retried;
     let is_present = observation.app.target().is_some_and(|present| present.digest == pin.target.digest);
     (!is_started).then_some((pin, if is_present { observation.refreshes.fresh } else { 0 }))
 }

@@ -37,7 +37,9 @@ pub fn finish(world: &mut World) {
         world.annotate(keys::RETRY, "after the skips");
     }
     // A lasting fault would make a skip last too. A parent that is a member waits for all of its children.
-    let lasts = world.scenario.features.has(Feature::LastingFault) && !skips && !has_parent;
+    // One with a health check does too, and can make a lower wave time out.
+    let spreads = skips || has_parent || has_health_check && world.gate.rolls_back();
+    let lasts = world.scenario.features.has(Feature::LastingFault) && !spreads;
     let (stuck_wave, broken) = if lasts { leave_a_fault(world) } else { (None, None) };
 
     commits::mend(world, false, broken);

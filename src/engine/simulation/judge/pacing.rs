@@ -28,7 +28,8 @@ pub fn check_heal(cluster: &Cluster, ledger: &Ledger, index: usize, source: Sour
     // What a person's sync changed without entering the history looks like drift.
     let entry = &ledger.entries[index];
     let newest = cluster.stored[index].as_ref().and_then(|stored| stored.history.back());
-    let is_drift = entry.touched_at > entry.changed_at && newest.is_some_and(|newest| newest.source == source);
+    let deployed = newest.map(|newest| cluster.git.content(newest.source, index));
+    let is_drift = entry.touched_at > entry.changed_at && deployed == Some(cluster.git.content(source, index));
     let is_parent = !cluster.scenario.is_workload(index);
     require!(is_same || is_drift || is_parent, "heal: it changes {}", cluster.name(index));
     Ok(())
