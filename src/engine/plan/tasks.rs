@@ -79,6 +79,8 @@ fn state_of(view: &View<'_>, round: Option<&Round>, app: AppId, task: &Task) -> 
 
     if observation.sent().is_some_and(|sent| sent.stamp.purpose == Purpose::Sync) {
         TaskState::Starting
+    } else if task.state == TaskState::SyncedByHand && observation.is_busy() {
+        TaskState::SyncedByHand
     } else if is_syncing && task.released.is_some() {
         TaskState::Syncing
     } else if failure.is_some_and(|failure| {
@@ -95,6 +97,8 @@ fn state_of(view: &View<'_>, round: Option<&Round>, app: AppId, task: &Task) -> 
         match round.map(|round| &round.apps[app]) {
             Some(pinning) if pinning.to_prune.is_some() => TaskState::Waiting,
             _ if task.state == TaskState::SyncedByHand => TaskState::SyncedByHand,
+            // A person's sync has yet to enter the history.
+            _ if task.state == TaskState::Waiting && observation.is_busy() => TaskState::Waiting,
             // The commit was withdrawn, or someone else has applied it.
             Some(pinning) if pinning.pin.is_some() => TaskState::Unchanged,
             _ if task.state == TaskState::Unchanged => TaskState::Unchanged,

@@ -48,6 +48,9 @@ pub fn finish(world: &mut World) {
     if may_hold(world) || has_parent {
         converge(world, TIME_TO_SETTLE, stuck_wave);
     }
+    if has_parent && world.gate.prunes_last() {
+        delete_unhealthy_leftovers(world);
+    }
     if may_hold(world) {
         commits::mend(world, true, broken);
     }
@@ -61,6 +64,17 @@ pub fn finish(world: &mut World) {
             None => format!("stall: the members never reach the head, and status says {reason}"),
         };
         world.judge.fail(violation);
+    }
+}
+
+/// Such a one holds the wave that its own prune waits for, so the manual has a person prune it.
+fn delete_unhealthy_leftovers(world: &mut World) {
+    for index in world.scenario.workloads().collect::<Vec<_>>() {
+        let is_left = world.stored[index].is_some() && !world.git.wanted(world.git.latest(), index).exists;
+        if is_left && !world.workloads[index].is_ready(world.now) {
+            let now = world.now;
+            world.write(index, |stored| stored.gone_at = Some(now));
+        }
     }
 }
 

@@ -4,12 +4,14 @@ mod beyond;
 mod gates;
 mod newcomers;
 mod order;
+mod parents;
 mod progress;
 mod record;
 mod refusals;
 mod replacing;
 mod rollback;
 mod status;
+mod tasks;
 mod windows;
 
 use serde_json::{Value, json};

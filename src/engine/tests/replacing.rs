@@ -64,18 +64,68 @@ fn a_soak_that_dips_gives_way_however_often_it_has() {
 
 #[test]
 fn a_commit_that_came_while_the_waves_were_pinned_reaches_the_top_once_commits_stop() {
-    for commits in 8..16 {
-        let mut world = with(&[0, 1, 2], json!({}), &[json!({"approval": "Manual"})]);
+    for commits in 2..10 {
+        let mut scenario = Scenario::of(&[0, 1, 1], json!({}), &[]);
+        // A change in another repository has the lowest refreshed in every round.
+        scenario.objects[2].repo = 1;
+        let mut world = World::calm(scenario);
+        world.commit(1, |files, seq| files[2].version = seq);
+        world.notify(2);
         for _ in 0..commits {
-            world.commit(0, |files, seq| files.iter_mut().for_each(|file| file.version = seq));
-            world.notify(0);
-            world.run_for(300);
+            let asked = |world: &World| world.refreshed().iter().filter(|name| **name == "app0").count();
+            let before = asked(&world);
+            if world.run_until(world.now + 3 * SECOND, |world| asked(world) > before) {
+                world.commit(0, |files, seq| {
+                    (files[0].version, files[0].ready_after, files[1].version) = (seq, Some(30 * SECOND), seq);
+                });
+            }
         }
-        world.run_for(15 * SECOND);
-        world.approve();
-        world.run_for(5 * SECOND);
-        assert_eq!((world.versions(), world.started(Purpose::Sync).len()), (vec![commits; 3], 3), "{}", world.story());
+        world.run_for(120 * SECOND);
+        let syncs_of_top = world.started(Purpose::Sync).iter().filter(|name| **name == "app1").count();
+        assert!(world.is_at_head() && syncs_of_top == 1, "{}", world.story());
     }
+}
+
+#[test]
+fn a_revert_that_only_the_lowest_wave_hears_of_during_a_soak_reaches_the_top() {
+    let mut world = with(&[0, 1, 2], json!({}), &[json!({}), json!({"soak": "20s"})]);
+    world.push(&[0, 1, 2]);
+    world.run_for(10 * SECOND);
+    world.commit(0, |files, _| files.iter_mut().for_each(|file| file.version = 0));
+    world.notify(0);
+    world.run_for(60 * SECOND);
+    assert_eq!(world.started(Purpose::Sync), ["app0", "app1", "app0", "app1"]);
+}
+
+#[test]
+fn a_wave_that_timed_out_gets_a_full_timeout_after_a_fix_below_it() {
+    let mut world = with(&[0, 1], json!({}), &[json!({}), json!({"timeout": "20s"})]);
+    world.push_with(&[1], |files, _| files[1].ready_after = None);
+    world.run_for(30 * SECOND);
+    assert_eq!(world.phases()[1], WavePhase::Failed);
+    world.push(&[0]);
+    world.run_for(5 * SECOND);
+    assert_eq!(world.versions(), [2, 1]);
+    assert_ne!(world.phases()[1], WavePhase::Failed);
+}
+
+#[test]
+fn an_approval_is_not_good_for_a_target_that_comes_back() {
+    let mut world = with(&[0, 1], json!({}), &[json!({}), json!({"approval": "Manual"})]);
+    world.push_with(&[0, 1], |files, _| files[0].ready_after = None);
+    world.run_for(5 * SECOND);
+    let token = |world: &World| world.status().waves[1].approval.clone().unwrap();
+    let first = token(&world).token;
+    world.approve();
+    world.run_for(2 * SECOND);
+    world.push(&[1]);
+    world.run_for(15 * SECOND);
+    assert_eq!(token(&world).approved_by, None);
+    let cluster = &mut world.cluster;
+    cluster.git.go_back(&cluster.scenario, 0, 1, true);
+    world.notify(1);
+    world.run_for(30 * SECOND);
+    assert!(token(&world).approved_by.is_none() && token(&world).token != first, "{}", world.story());
 }
 
 #[test]

@@ -1,0 +1,53 @@
+//! A parent outside the gate that delivers one commit's specs over several seconds.
+
+use super::*;
+
+/// It has given the first of three members a new SHA, and rests.
+fn delivering(broken: usize, rest: u64) -> World {
+    let mut scenario =
+        Scenario::of(&[0, 0, 1, 2], json!({"onFailure": "Rollback", "defaults": {"timeout": "20s"}}), &[]);
+    scenario.objects.iter_mut().for_each(|object| (object.owner, object.is_pinned) = (Some(0), true));
+    scenario.objects[0] = Object::owner(Role::Parent { lua: true });
+    let mut world = World::calm(scenario);
+    world.push_with(&[1, 2, 3], |files, seq| {
+        files[1..].iter_mut().for_each(|file| file.spec = seq);
+        files[broken].ready_after = None;
+    });
+    let has_spec = |world: &World, index: usize| world.stored[index].as_ref().unwrap().spec == 1;
+    assert!(world.run_until(world.now + 5 * SECOND, |world| has_spec(world, 1)) && !has_spec(&world, 2));
+    world.pause_parents(rest);
+    world
+}
+
+#[test]
+fn the_specs_of_one_commit_are_returned_together() {
+    let mut world = delivering(2, 15 * SECOND);
+    world.run_for(10 * SECOND);
+    assert_eq!(world.versions(), [1, 0, 0]);
+    world.run_for(60 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 0, 0]), "{}", world.story());
+}
+
+#[test]
+fn the_rest_of_the_failed_commit_does_not_end_the_hold_and_the_next_commit_does() {
+    let mut world = delivering(1, 60 * SECOND);
+    world.run_for(120 * SECOND);
+    assert_eq!((world.ready().0, world.started(Purpose::Sync)), ("RolledBack", vec!["app1"]), "{}", world.story());
+    world.push_with(&[1], |files, seq| files[1].spec = seq);
+    world.run_for(30 * SECOND);
+    assert!(world.is_at_head(), "{}", world.story());
+}
+
+#[test]
+fn a_fix_in_a_spec_alone_ends_the_hold() {
+    let mut scenario = Scenario::of(&[0, 0], json!({"onFailure": "Rollback", "defaults": {"timeout": "20s"}}), &[]);
+    (scenario.objects[0], scenario.objects[1].owner) = (Object { repo: 1, ..Object::owner(Role::Set) }, Some(0));
+    let mut world = World::calm(scenario);
+    world.push_with(&[1], |files, _| files[1].ready_after = None);
+    world.run_for(40 * SECOND);
+    assert_eq!(world.ready().0, "RolledBack");
+    world.commit(1, |files, seq| files[1].spec = seq);
+    world.notify(0);
+    world.run_for(10 * SECOND);
+    assert_eq!(world.started(Purpose::Sync), ["app1", "app1"]);
+}

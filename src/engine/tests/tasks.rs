@@ -1,0 +1,161 @@
+//! What the record says of each Application, which is what `history` shows.
+
+use TaskState::{Failed, NotReturned, Pruned, Returned, Synced, SyncedByHand, Unchanged, Waiting};
+
+use super::record::{phases_on_record, task_states};
+use super::*;
+use crate::api::{InterventionKind, RecordPhase, TaskState, keys};
+use crate::engine::simulation::Source;
+use crate::model::Origin;
+
+fn rolling_back() -> Value {
+    json!({"onFailure": "Rollback", "defaults": {"timeout": "20s"}})
+}
+
+/// The lower wave takes 15 s to turn Healthy.
+fn under_way(spec: Value) -> World {
+    let mut world = with(&[0, 1, 2], spec, &[]);
+    world.push_with(&[0, 1, 2], |files, _| files[0].ready_after = Some(15 * SECOND));
+    world.run_for(3 * SECOND);
+    world
+}
+
+fn sync_by_hand(world: &mut World, index: usize, revision: usize) {
+    let origin = Origin::Manual { user: "on-call".into(), forced: None };
+    world.set_operation(index, origin, Purpose::Sync, Source { spec: 0, revision }, false);
+}
+
+fn skip(world: &mut World, wave: &str) {
+    let token = world.status().rollout.as_ref().unwrap().token.clone();
+    world.judge.note_skip(wave);
+    world.annotate(keys::SKIP, &format!("{wave}@{token} by on-call"));
+}
+
+#[test]
+fn a_failed_sync_is_on_record_until_its_fix_is() {
+    let mut scenario = Scenario::of(&[0, 1], json!({}), &[]);
+    scenario.objects[0].has_hook = true;
+    let mut world = World::calm(scenario);
+    world.push_with(&[0, 1], |files, _| files[0].hook_fails = true);
+    world.run_for(300 * SECOND);
+    assert_eq!(task_states(&world), [Failed, Waiting]);
+    world.push(&[0]);
+    world.run_for(8 * SECOND);
+    assert_eq!((task_states(&world), phases_on_record(&world)), (vec![Synced, Synced], vec![RecordPhase::Succeeded]));
+    let tasks = &world.gate.newest_rollout()[0].spec.tasks;
+    assert!(tasks.iter().all(|task| task.started_at.is_some() && task.started_at <= task.finished_at));
+    assert!(tasks[0].finished_at <= tasks[1].started_at);
+}
+
+#[test]
+fn a_member_that_only_lost_a_resource_is_pruned_and_its_neighbour_has_no_task() {
+    let mut world = with(&[0, 0], json!({"pruneOrder": "AfterAllWaves"}), &[]);
+    world.push_with(&[], |files, seq| files[0].removed_extra = Some(seq));
+    world.run_for(8 * SECOND);
+    assert_eq!((task_states(&world), world.count(EventReason::WavePruned)), (vec![Pruned], 1));
+}
+
+#[test]
+fn a_change_that_is_withdrawn_before_its_turn_leaves_its_member_unchanged() {
+    let mut world = under_way(json!({}));
+    world.push_with(&[], |files, _| files[1].version = 0);
+    world.run_for(20 * SECOND);
+    assert_eq!((task_states(&world), world.versions()), (vec![Synced, Unchanged, Synced], vec![1, 0, 1]));
+}
+
+#[test]
+fn what_a_person_has_synced_is_on_record_and_is_not_returned() {
+    let mut world = with(&[0, 1, 2], rolling_back(), &[]);
+    world.push_with(&[0, 1, 2], |files, _| {
+        (files[0].ready_after, files[2].ready_after) = (Some(10 * SECOND), None);
+    });
+    world.run_for(3 * SECOND);
+    sync_by_hand(&mut world, 1, 1);
+    world.run_for(60 * SECOND);
+    assert_eq!((task_states(&world), world.versions()), (vec![Returned, SyncedByHand, Returned], vec![0, 1, 0]));
+    assert!(world.ready().1.contains("argocd/app1 was synced by hand"), "{:?}", world.ready());
+    let deeds = world.gate.newest_rollout().remove(0).spec.rollout.unwrap().interventions;
+    let deeds: Vec<_> = deeds.iter().map(|it| (it.action, it.by.as_deref(), it.subject.as_deref())).collect();
+    assert_eq!(deeds, [(InterventionKind::ManualSync, Some("on-call"), Some("argocd/app1"))]);
+}
+
+#[test]
+fn a_sync_by_hand_of_what_the_rollout_had_synced_is_still_returned_and_of_anything_else_is_not() {
+    for (revision, left) in [(1, 0), (2, 2)] {
+        let mut world = with(&[0, 1], rolling_back(), &[]);
+        world.push_with(&[0, 1], |files, _| files[1].ready_after = None);
+        world.run_for(5 * SECOND);
+        if revision == 2 {
+            world.commit(0, |files, seq| files[0].version = seq);
+        }
+        sync_by_hand(&mut world, 0, revision);
+        world.run_for(90 * SECOND);
+        assert_eq!(world.versions(), [left, 0], "{}", world.story());
+    }
+}
+
+#[test]
+fn a_retry_begins_a_rollout_that_returns_what_the_last_one_left_out() {
+    let mut world = with(&[0, 1], rolling_back(), &[]);
+    world.push_with(&[0, 1], |files, _| files[1].ready_after = None);
+    world.run_for(10 * SECOND);
+    world.annotate(keys::RETRY, "1");
+    world.run_for(2 * SECOND);
+    world.restart();
+    world.run_for(30 * SECOND);
+    assert_eq!((task_states(&world), world.versions()), (vec![Returned, Returned], vec![0, 0]));
+    world.push(&[1]);
+    world.run_for(10 * SECOND);
+    assert_eq!(phases_on_record(&world), [RecordPhase::Replaced, RecordPhase::RolledBack, RecordPhase::Succeeded]);
+}
+
+#[test]
+fn a_rollout_that_has_finished_is_no_part_of_the_next_ones_rollback() {
+    let mut world = with(&[0, 1], rolling_back(), &[]);
+    world.push(&[0, 1]);
+    world.run_for(10 * SECOND);
+    world.push_with(&[1], |files, _| files[1].ready_after = None);
+    world.run_for(40 * SECOND);
+    assert_eq!((task_states(&world), world.versions()), (vec![Returned], vec![1, 1]));
+}
+
+#[test]
+fn with_nothing_to_return_to_the_cause_is_named() {
+    for (is_installed, history_limit, cause) in [(false, 10, "first install"), (true, 1, "revisionHistoryLimit")] {
+        let scenario = Scenario { is_installed, history_limit, ..Scenario::of(&[0], rolling_back(), &[]) };
+        let mut world = World::new(scenario, fastrand::Rng::with_seed(1), true);
+        world.dip(0, 600 * SECOND);
+        if is_installed {
+            world.push(&[0]);
+        }
+        world.run_for(60 * SECOND);
+        assert!(world.ready().0 == "TimedOut" && world.ready().1.contains(cause), "{}", world.story());
+    }
+}
+
+#[test]
+fn a_first_install_stays_while_the_rest_is_returned() {
+    let mut scenario = Scenario::of(&[0, 1, 1], rolling_back(), &[]);
+    scenario.objects[1..].iter_mut().for_each(|object| object.owner = Some(0));
+    (scenario.objects[0], scenario.objects[2].is_late) = (Object::owner(Role::Parent { lua: false }), true);
+    scenario.spec.waves.remove(0);
+    let mut world = World::calm(scenario);
+    world.push_with(&[1, 2], |files, _| (files[2].exists, files[2].ready_after) = (true, None));
+    world.run_for(60 * SECOND);
+    assert_eq!(
+        (world.ready().0, task_states(&world)),
+        ("RolledBack", vec![Returned, NotReturned]),
+        "{}",
+        world.story()
+    );
+}
+
+#[test]
+fn a_skip_lets_the_waves_above_go_on_and_names_who_asked() {
+    let mut world = under_way(json!({}));
+    skip(&mut world, "w0");
+    world.run_for(5 * SECOND);
+    assert_eq!(world.versions(), [1, 1, 1]);
+    let skips: Vec<_> = world.events.iter().filter(|(reason, _)| *reason == EventReason::Skipped).collect();
+    assert!(matches!(skips[..], [(_, message)] if message.starts_with("on-call let")), "{skips:?}");
+}
