@@ -71,7 +71,8 @@ pub fn finish(world: &mut World) {
 fn delete_unhealthy_leftovers(world: &mut World) {
     for index in world.scenario.workloads().collect::<Vec<_>>() {
         let is_left = world.stored[index].is_some() && !world.git.wanted(world.git.latest(), index).exists;
-        if is_left && !world.workloads[index].is_ready(world.now) {
+        // No fix reaches one whose spec names a commit.
+        if is_left && (world.scenario.objects[index].is_pinned || !world.workloads[index].is_ready(world.now)) {
             let now = world.now;
             world.write(index, |stored| stored.gone_at = Some(now));
         }
