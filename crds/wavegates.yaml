@@ -33,7 +33,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: "A WaveGate orders Argo CD Applications: one starts syncing a change only after every lower wave is Healthy on Git state at least as new."
+        description: "A WaveGate orders Argo CD Applications: one starts syncing a change only after everything it depends on is Healthy on Git state at least as new."
         properties:
           spec:
             description: The order of the gate's Applications, and how a change moves through it.
@@ -81,7 +81,7 @@ spec:
               historyLimit:
                 description: >-
                   How many of the gate's WaveRollouts are kept. The default is 10. The newest is
-                  always kept.
+                  always kept, and so is any that has not finished.
                 format: int64
                 maximum: 100.0
                 minimum: 0.0
@@ -89,9 +89,9 @@ spec:
                 type: integer
               onFailure:
                 description: >-
-                  What follows a failed or timed-out wave. Halt, the default, holds the waves
-                  above it. Rollback also returns the members that the rollout changed to their
-                  previous targets, from the top down, and holds until Git changes.
+                  What follows a failed or timed-out wave. Halt, the default, holds what depends
+                  on it. Rollback also returns the changed members that are tied to it to their
+                  previous targets, from the top down, and holds them until Git changes.
                 enum:
                 - Halt
                 - Rollback
@@ -111,12 +111,25 @@ spec:
               waves:
                 description: >-
                   The waves, lowest first. Leave it out to order the members by their
-                  argocd.argoproj.io/sync-wave annotations.
+                  argocd.argoproj.io/sync-wave annotations. Either way, a member's annotation
+                  wavegate.io/depends-on adds to the order.
                 items:
                   description: >-
-                    A wave holds the Applications that it names, and those that match all it gives
-                    of namespaces, clusters, selector and syncWave.
+                    A wave holds the Applications that it names, the members of the gates that it
+                    names, and those that match all it gives of namespaces, clusters, selector and
+                    syncWave.
                   properties:
+                    after:
+                      description: >-
+                        The earlier waves that it comes after. Left out, that is the wave before it. An
+                        empty list means none.
+                      items:
+                        maxLength: 63
+                        minLength: 1
+                        type: string
+                      maxItems: 200
+                      nullable: true
+                      type: array
                     applications:
                       description: >-
                         Applications, each as name or namespace/name. A bare name means the gate's
@@ -146,6 +159,21 @@ spec:
                         type: string
                       maxItems: 1000
                       type: array
+                    gates:
+                      description: "Other gates, each as name or namespace/name. The wave waits for all of their members, and syncs none. A gate in another namespace needs the label wavegate.io/visible: \"true\"."
+                      items:
+                        maxLength: 127
+                        minLength: 1
+                        type: string
+                      maxItems: 50
+                      type: array
+                    maxFailures:
+                      description: "How many of the wave's members may fail, be out of reach or run out of time while the wave still passes: a count, or a percentage such as 5%, rounded down. The default is none."
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      nullable: true
+                      pattern: ^(100|[1-9]?[0-9])%$
+                      x-kubernetes-int-or-string: true
                     maxParallel:
                       description: "How many of the wave's members may be between sync and Healthy at once: a count, or a percentage such as 25%, rounded down to no less than one."
                       maximum: 2147483647.0
@@ -171,7 +199,7 @@ spec:
                       type: array
                     optional:
                       description: >-
-                        Let the waves above go on while this wave is empty, or a name or literal
+                        Let the waves above go on while this wave is empty, or a name, gate or literal
                         namespace that it lists has no Application.
                       type: boolean
                     requires:
@@ -292,12 +320,12 @@ spec:
                   type: object
                   x-kubernetes-validations:
                   - message: >-
-                      a wave must give at least one of applications, namespaces, clusters, selector
-                      and syncWave
+                      a wave must give at least one of applications, gates, namespaces, clusters,
+                      selector and syncWave
                     rule: >-
                       has(self.applications) && size(self.applications) > 0 || has(self.namespaces)
                       && size(self.namespaces) > 0 || has(self.clusters) && size(self.clusters) > 0 ||
-                      has(self.selector) || has(self.syncWave)
+                      has(self.selector) || has(self.syncWave) || has(self.gates) && size(self.gates) > 0
                 maxItems: 200
                 minItems: 1
                 type: array
@@ -417,6 +445,88 @@ spec:
                 description: Healthy waves out of all, such as 2/3.
                 nullable: true
                 type: string
+              laterRollouts:
+                description: >-
+                  The others that have not finished, in other branches, oldest first. Their
+                  rollbacks leave out the digests.
+                items:
+                  properties:
+                    phase:
+                      description: Gathering, Releasing, Pruning, RollingBack, RolledBack or RollbackFailed.
+                      enum:
+                      - Gathering
+                      - Releasing
+                      - Pruning
+                      - RollingBack
+                      - RolledBack
+                      - RollbackFailed
+                      type: string
+                    rollback:
+                      description: Why the rollout was rolled back, and the Git state that is held.
+                      nullable: true
+                      properties:
+                        cause:
+                          description: How it failed.
+                          type: string
+                        heads:
+                          description: >-
+                            Digests of the repositories and refs that those revisions came from. A member
+                            whose parent is a member ends the hold only with a new revision of one of these.
+                          items:
+                            type: string
+                          type: array
+                        kept:
+                          description: >-
+                            Up to 20 dependencies that are not returned, as namespace/name, since another
+                            branch has built on them.
+                          items:
+                            type: string
+                          type: array
+                        parents:
+                          description: >-
+                            Digests of the names of the parents that were still delivering the failed
+                            commit's specs. Those specs end no hold.
+                          items:
+                            type: string
+                          type: array
+                        revisions:
+                          description: >-
+                            Digests of the revisions that the members showed. Any other ends the hold. When
+                            they are too many to list, specs covers them.
+                          items:
+                            type: string
+                          type: array
+                        specs:
+                          description: >-
+                            A digest of the specs of the members that are tied to the failure, but for
+                            those that a member delivers. A change to it ends the hold.
+                          type: string
+                        wave:
+                          description: The wave that failed.
+                          type: string
+                      required:
+                      - cause
+                      - specs
+                      - wave
+                      type: object
+                    skipped:
+                      description: The waves and Applications that someone let this rollout skip.
+                      items:
+                        type: string
+                      type: array
+                    startedAt:
+                      description: When the rollout began.
+                      format: date-time
+                      type: string
+                    token:
+                      description: "Stands for this rollout. To skip a wave in it, annotate the gate with wavegate.io/skip: \"WAVE@TOKEN by USER\". Where the wave has dependencies, \"app:NAMESPACE/NAME\" in place of WAVE skips one Application."
+                      type: string
+                  required:
+                  - phase
+                  - startedAt
+                  - token
+                  type: object
+                type: array
               manualSyncs:
                 description: Members whose last sync went past the gate.
                 items:
@@ -477,7 +587,7 @@ spec:
                   type: object
                 type: array
               rollout:
-                description: The rollout under way.
+                description: The oldest rollout that has not finished.
                 nullable: true
                 properties:
                   phase:
@@ -504,6 +614,13 @@ spec:
                         items:
                           type: string
                         type: array
+                      kept:
+                        description: >-
+                          Up to 20 dependencies that are not returned, as namespace/name, since another
+                          branch has built on them.
+                        items:
+                          type: string
+                        type: array
                       parents:
                         description: >-
                           Digests of the names of the parents that were still delivering the failed
@@ -520,8 +637,8 @@ spec:
                         type: array
                       specs:
                         description: >-
-                          A digest of the members' specs at that time, but for those that a member
-                          delivers. A change to it ends the hold.
+                          A digest of the specs of the members that are tied to the failure, but for
+                          those that a member delivers. A change to it ends the hold.
                         type: string
                       wave:
                         description: The wave that failed.
@@ -532,7 +649,7 @@ spec:
                     - wave
                     type: object
                   skipped:
-                    description: The waves that someone let this rollout skip.
+                    description: The waves and Applications that someone let this rollout skip.
                     items:
                       type: string
                     type: array
@@ -541,7 +658,7 @@ spec:
                     format: date-time
                     type: string
                   token:
-                    description: "Stands for this rollout. To skip a wave in it, annotate the gate with wavegate.io/skip: \"WAVE@TOKEN by USER\"."
+                    description: "Stands for this rollout. To skip a wave in it, annotate the gate with wavegate.io/skip: \"WAVE@TOKEN by USER\". Where the wave has dependencies, \"app:NAMESPACE/NAME\" in place of WAVE skips one Application."
                     type: string
                 required:
                 - phase
@@ -553,6 +670,45 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              tolerated:
+                description: The members that their waves pass without, under maxFailures.
+                items:
+                  description: An Application that does not pass.
+                  properties:
+                    application:
+                      description: The Application, as namespace/name.
+                      type: string
+                    message:
+                      description: The cause, and what to do about it.
+                      type: string
+                    namespace:
+                      description: Its destination namespace.
+                      type: string
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    revision:
+                      description: The revisions that it has to reach, joined by commas.
+                      nullable: true
+                      type: string
+                    since:
+                      description: Since when it has not passed.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    waitsFor:
+                      description: >-
+                        The Application at the root of what its change waits for, as namespace/name,
+                        where it is held through wavegate.io/depends-on.
+                      nullable: true
+                      type: string
+                  required:
+                  - application
+                  - message
+                  - namespace
+                  - reason
+                  type: object
+                type: array
               warnings:
                 description: What holds nothing up, but will not work as the spec asks.
                 items:
@@ -647,6 +803,12 @@ spec:
                             format: date-time
                             nullable: true
                             type: string
+                          waitsFor:
+                            description: >-
+                              The Application at the root of what its change waits for, as namespace/name,
+                              where it is held through wavegate.io/depends-on.
+                            nullable: true
+                            type: string
                         required:
                         - application
                         - message
@@ -734,6 +896,11 @@ spec:
                       format: date-time
                       nullable: true
                       type: string
+                    tolerated:
+                      description: How many of the others it does without, under maxFailures.
+                      format: int64
+                      nullable: true
+                      type: integer
                   required:
                   - applications
                   - name

@@ -66,6 +66,73 @@ spec:
                     description: How many Applications it changes.
                     format: int64
                     type: integer
+                  clocks:
+                    description: >-
+                      The clocks and approvals of the gate's waves, up to 200. Only the gate's newest
+                      rollout has them.
+                    items:
+                      description: The clocks of a wave, or of one Application that has its own.
+                      properties:
+                        approvedBy:
+                          description: Who approved it.
+                          nullable: true
+                          type: string
+                        approvedToken:
+                          description: The token that was approved.
+                          nullable: true
+                          type: string
+                        earlierApprovals:
+                          description: How many earlier approvals were for other targets.
+                          format: int32
+                          type: integer
+                        healthyAt:
+                          description: When it first turned Healthy after that.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        healthySince:
+                          description: When the present soak began.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        name:
+                          description: The wave's name. An Application's clocks have none.
+                          type: string
+                        passedAt:
+                          description: When it had also soaked.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        pausedAt:
+                          description: Since when the timeout's clock stands still.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        releasedAt:
+                          description: When its first sync at the present targets started.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        restarts:
+                          description: How often a newer change restarted it before it was Healthy.
+                          format: int32
+                          type: integer
+                        soakRestarts:
+                          description: How often in a row its soak has given way to a newer change.
+                          format: int32
+                          type: integer
+                        soakedThrough:
+                          description: The time of the newest sync that has soaked.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        timedSince:
+                          description: When the timeout's clock started, moved forward by the time that did not count.
+                          format: date-time
+                          nullable: true
+                          type: string
+                      type: object
+                    type: array
                   finishedAt:
                     description: When it ended. A rollback ends when its hold does.
                     format: date-time
@@ -158,6 +225,13 @@ spec:
                         items:
                           type: string
                         type: array
+                      kept:
+                        description: >-
+                          Up to 20 dependencies that are not returned, as namespace/name, since another
+                          branch has built on them.
+                        items:
+                          type: string
+                        type: array
                       parents:
                         description: >-
                           Digests of the names of the parents that were still delivering the failed
@@ -174,8 +248,8 @@ spec:
                         type: array
                       specs:
                         description: >-
-                          A digest of the members' specs at that time, but for those that a member
-                          delivers. A change to it ends the hold.
+                          A digest of the specs of the members that are tied to the failure, but for
+                          those that a member delivers. A change to it ends the hold.
                         type: string
                       wave:
                         description: The wave that failed.
@@ -186,7 +260,7 @@ spec:
                     - wave
                     type: object
                   skipped:
-                    description: The waves that it may skip.
+                    description: The waves and Applications that it may skip.
                     items:
                       type: string
                     type: array
@@ -200,10 +274,72 @@ spec:
                   token:
                     description: The token that the gate's status shows for it.
                     type: string
-                  waves:
-                    description: The times and approvals of its waves, up to 200.
+                  unfinished:
+                    description: >-
+                      The numbers of the gate's older rollouts that have not finished. Only the
+                      newest has them.
                     items:
-                      description: One wave's clocks.
+                      format: int64
+                      type: integer
+                    type: array
+                  waves:
+                    description: When its waves were released and when they passed, up to 200.
+                    items:
+                      description: One wave's way through a rollout.
+                      properties:
+                        approvedBy:
+                          description: Who approved it last.
+                          nullable: true
+                          type: string
+                        healthyAt:
+                          description: When it first turned Healthy after that.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        name:
+                          description: The wave's name.
+                          type: string
+                        passedAt:
+                          description: When it had also soaked.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        releasedAt:
+                          description: When its first sync at the last targets started.
+                          format: date-time
+                          nullable: true
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                required:
+                - applications
+                - parts
+                - phase
+                - startedAt
+                - token
+                type: object
+              tasks:
+                description: >-
+                  The Applications that the rollout changes, and those of which something else
+                  has to be remembered.
+                items:
+                  description: >-
+                    What a rollout does to one Application. No sync takes a source or a revision
+                    from here.
+                  properties:
+                    application:
+                      description: The Application, as namespace/name.
+                      type: string
+                    baseline:
+                      description: The id of the entry in the Application's history that a rollback returns it to.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    clocks:
+                      description: Its own clocks, where its wave has dependencies.
+                      nullable: true
                       properties:
                         approvedBy:
                           description: Who approved it.
@@ -228,7 +364,7 @@ spec:
                           nullable: true
                           type: string
                         name:
-                          description: The wave's name.
+                          description: The wave's name. An Application's clocks have none.
                           type: string
                         passedAt:
                           description: When it had also soaked.
@@ -263,34 +399,7 @@ spec:
                           format: date-time
                           nullable: true
                           type: string
-                      required:
-                      - name
                       type: object
-                    type: array
-                required:
-                - applications
-                - parts
-                - phase
-                - startedAt
-                - token
-                type: object
-              tasks:
-                description: >-
-                  The Applications that the rollout changes, and those of which something else
-                  has to be remembered.
-                items:
-                  description: >-
-                    What a rollout does to one Application. No sync takes a source or a revision
-                    from here.
-                  properties:
-                    application:
-                      description: The Application, as namespace/name.
-                      type: string
-                    baseline:
-                      description: The id of the entry in the Application's history that a rollback returns it to.
-                      format: int64
-                      nullable: true
-                      type: integer
                     content:
                       description: A digest of the sources and revisions of the last sync that the rollout started.
                       nullable: true
@@ -332,6 +441,9 @@ spec:
                       format: int64
                       nullable: true
                       type: integer
+                    late:
+                      description: It has run out of time, and counts under maxFailures.
+                      type: boolean
                     message:
                       description: Why it failed, or was not returned.
                       nullable: true
@@ -345,6 +457,9 @@ spec:
                       type: string
                     rolledBack:
                       description: It was rolled back, and has not been brought back to Git since.
+                      type: boolean
+                    settled:
+                      description: The rollout is done with it, and no rollback returns it.
                       type: boolean
                     since:
                       description: Since when it has had that target.

@@ -112,7 +112,8 @@ fn the_crd_requires_nothing_that_is_left_out_when_empty() {
     let record = &schema::<WaveRollout>()["properties"]["spec"];
     assert_has(record, WaveRolloutSpec::default());
     assert_has(&record["properties"]["tasks"]["items"], TaskRecord::default());
-    assert_has(&record["properties"]["rollout"]["properties"]["waves"]["items"], WaveRecord::default());
+    assert_has(&record["properties"]["rollout"]["properties"]["waves"]["items"], WaveTimes::default());
+    assert_has(&record["properties"]["rollout"]["properties"]["clocks"]["items"], WaveRecord::default());
     let schema = schema::<WaveGate>();
     let (spec, status) = (&schema["properties"]["spec"], &schema["properties"]["status"]);
     let wave = &status["properties"]["waves"]["items"];

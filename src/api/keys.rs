@@ -7,8 +7,10 @@ pub const PREFIX: &str = "wavegate.io/";
 pub const GATE: &str = "wavegate.io/gate";
 /// Label on an Application: the gate's namespace, when that is not the Application's own.
 pub const GATE_NAMESPACE: &str = "wavegate.io/gate-namespace";
-/// Label on an Application or a required object: gates in other namespaces may wait for it.
+/// Label on an Application, a gate or a required object: gates in other namespaces may wait for it.
 pub const VISIBLE: &str = "wavegate.io/visible";
+/// Annotation on a member: the names and globs of the Applications that it comes after.
+pub const DEPENDS_ON: &str = "wavegate.io/depends-on";
 /// Annotation on an Application: it passes while OutOfSync, once its target was synced.
 pub const IGNORE_DRIFT: &str = "wavegate.io/ignore-drift";
 

@@ -10,7 +10,7 @@ mod spec;
 mod status;
 
 pub use reason::{EventReason, Reason};
-pub use requests::{Suspension, WaveRequest, is_set};
+pub use requests::{APPLICATION_PREFIX, Suspension, WaveRequest, is_set};
 pub use rollout::*;
 pub use spec::*;
 pub use status::*;

@@ -47,7 +47,9 @@ reasons! {
         ParentAboveChild,
         /// An ApplicationSet's RollingSync also drives a member, which is held.
         RollingSyncConflict,
-        /// Gates wait for each other's Applications.
+        /// A member's `wavegate.io/depends-on` is too long, or has a malformed entry. It is held, with all that depends on it.
+        InvalidDependency,
+        /// Applications depend on each other in a cycle, or gates wait for each other's Applications.
         Cycle,
         /// A rollback's sync failed. It is not tried again.
         RollbackFailed,
@@ -87,7 +89,7 @@ reasons! {
         Missing,
         /// The Application's health is Unknown.
         HealthUnknown,
-        /// A listed name or literal namespace has no Application, or the wave or the gate is empty.
+        /// A name in a wave or in `depends-on`, a literal namespace or a gate in `gates` has no Application, or the wave or the gate is empty.
         NoApplication,
         /// An object in `requires` does not exist, lacks its condition or cannot be read.
         RequirementUnmet,
@@ -109,7 +111,7 @@ reasons! {
         WindowClosed,
         /// The member waits for a slot under `maxParallel`.
         AwaitingSlot,
-        /// The member's change waits for a lower wave, or for the next rollout.
+        /// The member's change waits for something that it depends on, or for an older change to go first.
         AwaitingTurn,
         /// The wave is Healthy, and has to stay so for its soak.
         Soaking,
@@ -129,6 +131,8 @@ reasons! {
         NotStalled,
         /// `Ready` is True: every wave is Healthy, and no rollout is under way.
         AllWavesHealthy,
+        /// `Ready` is True, but for the members whose failures `maxFailures` tolerates. The message names them.
+        FailuresTolerated,
     }
 }
 

@@ -9,6 +9,9 @@ pub fn is_set(value: Option<&str>) -> bool {
     value == Some("true")
 }
 
+/// A skip gives this and `namespace/name` in place of a wave, to skip one Application of a wave that has dependencies.
+pub const APPLICATION_PREFIX: &str = "app:";
+
 /// An approval or a skip: `WAVE@TOKEN by USER`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct WaveRequest {

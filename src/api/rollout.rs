@@ -82,15 +82,21 @@ pub struct RolloutRecord {
     pub applications: i64,
     /// How many objects hold it.
     pub parts: i64,
-    /// The waves that it may skip.
+    /// The waves and Applications that it may skip.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<String>,
     /// Why it was rolled back, and the Git state that is held.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollback: Option<RollbackStatus>,
-    /// The times and approvals of its waves, up to 200.
+    /// When its waves were released and when they passed, up to 200.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub waves: Vec<WaveRecord>,
+    pub waves: Vec<WaveTimes>,
+    /// The clocks and approvals of the gate's waves, up to 200. Only the gate's newest rollout has them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub clocks: Vec<WaveRecord>,
+    /// The numbers of the gate's older rollouts that have not finished. Only the newest has them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unfinished: Vec<i64>,
     /// The last 50 things that people did, until the next rollout began.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub interventions: Vec<Intervention>,
@@ -110,11 +116,32 @@ pub enum RecordPhase {
     Replaced,
 }
 
-/// One wave's clocks.
+/// One wave's way through a rollout.
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub struct WaveTimes {
+    /// The wave's name.
+    pub name: String,
+    /// When its first sync at the last targets started.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub released_at: Option<MicroTime>,
+    /// When it first turned Healthy after that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub healthy_at: Option<MicroTime>,
+    /// When it had also soaked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passed_at: Option<MicroTime>,
+    /// Who approved it last.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approved_by: Option<String>,
+}
+
+/// The clocks of a wave, or of one Application that has its own.
 #[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
 #[serde(rename_all = "camelCase")]
 pub struct WaveRecord {
-    /// The wave's name.
+    /// The wave's name. An Application's clocks have none.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub name: String,
     /// When its first sync at the present targets started.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -236,6 +263,15 @@ pub struct TaskRecord {
     /// It was rolled back, and has not been brought back to Git since.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rolled_back: bool,
+    /// The rollout is done with it, and no rollback returns it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub settled: bool,
+    /// It has run out of time, and counts under maxFailures.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub late: bool,
+    /// Its own clocks, where its wave has dependencies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clocks: Option<Box<WaveRecord>>,
 }
 
 #[derive(JsonSchema, Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

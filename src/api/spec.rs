@@ -19,7 +19,7 @@ use super::WaveGateStatus;
     kind = "WaveGate",
     namespaced,
     status = "WaveGateStatus",
-    doc = "A WaveGate orders Argo CD Applications: one starts syncing a change only after every lower wave is Healthy on Git state at least as new.",
+    doc = "A WaveGate orders Argo CD Applications: one starts syncing a change only after everything it depends on is Healthy on Git state at least as new.",
     annotation("helm.sh/resource-policy", "keep"),
     annotation("argocd.argoproj.io/sync-options", "Prune=false,Delete=false"),
     printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"),
@@ -30,7 +30,7 @@ use super::WaveGateStatus;
 )]
 #[serde(rename_all = "camelCase")]
 pub struct WaveGateSpec {
-    /// The waves, lowest first. Leave it out to order the members by their argocd.argoproj.io/sync-wave annotations.
+    /// The waves, lowest first. Leave it out to order the members by their argocd.argoproj.io/sync-wave annotations. Either way, a member's annotation wavegate.io/depends-on adds to the order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(min = 1, max = 200))]
     #[x_kube(validation = Rule::new("self.all(a, self.exists_one(b, a.name == b.name))")
@@ -51,12 +51,12 @@ pub struct WaveGateSpec {
     #[schemars(with = "PruneOrder")]
     pub prune_order: Option<PruneOrder>,
 
-    /// What follows a failed or timed-out wave. Halt, the default, holds the waves above it. Rollback also returns the members that the rollout changed to their previous targets, from the top down, and holds until Git changes.
+    /// What follows a failed or timed-out wave. Halt, the default, holds what depends on it. Rollback also returns the changed members that are tied to it to their previous targets, from the top down, and holds them until Git changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "OnFailure")]
     pub on_failure: Option<OnFailure>,
 
-    /// How many of the gate's WaveRollouts are kept. The default is 10. The newest is always kept.
+    /// How many of the gate's WaveRollouts are kept. The default is 10. The newest is always kept, and so is any that has not finished.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 100))]
     pub history_limit: Option<i64>,
@@ -66,17 +66,28 @@ pub struct WaveGateSpec {
     pub suspend: bool,
 }
 
-/// A wave holds the Applications that it names, and those that match all it gives of namespaces, clusters, selector and syncWave.
+/// A wave holds the Applications that it names, the members of the gates that it names, and those that match all it gives of namespaces, clusters, selector and syncWave.
 #[derive(KubeSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
 #[x_kube(validation = Rule::new(concat!(
     "has(self.applications) && size(self.applications) > 0 || has(self.namespaces) && size(self.namespaces) > 0 || ",
-    "has(self.clusters) && size(self.clusters) > 0 || has(self.selector) || has(self.syncWave)"
-)).message("a wave must give at least one of applications, namespaces, clusters, selector and syncWave"))]
+    "has(self.clusters) && size(self.clusters) > 0 || has(self.selector) || has(self.syncWave) || ",
+    "has(self.gates) && size(self.gates) > 0"
+)).message("a wave must give at least one of applications, gates, namespaces, clusters, selector and syncWave"))]
 #[serde(rename_all = "camelCase")]
 pub struct Wave {
     /// The wave's name, unique in the gate: up to 63 letters, digits and the signs . _ / -
     #[schemars(length(min = 1, max = 63), regex(pattern = r"^[A-Za-z0-9._/-]+$"))]
     pub name: String,
+
+    /// The earlier waves that it comes after. Left out, that is the wave before it. An empty list means none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 200), inner(length(min = 1, max = 63)))]
+    pub after: Option<Vec<String>>,
+
+    /// Other gates, each as name or namespace/name. The wave waits for all of their members, and syncs none. A gate in another namespace needs the label wavegate.io/visible: "true".
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 50), inner(length(min = 1, max = 127)))]
+    pub gates: Vec<String>,
 
     /// Applications, each as name or namespace/name. A bare name means the gate's members of that name, or else the Application in the gate's namespace. A name beats a match in another wave.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -101,7 +112,7 @@ pub struct Wave {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sync_wave: Option<i64>,
 
-    /// Let the waves above go on while this wave is empty, or a name or literal namespace that it lists has no Application.
+    /// Let the waves above go on while this wave is empty, or a name, gate or literal namespace that it lists has no Application.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub optional: bool,
 
@@ -126,6 +137,10 @@ pub struct Wave {
     /// How many of the wave's members may be between sync and Healthy at once: a count, or a percentage such as 25%, rounded down to no less than one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_parallel: Option<MaxParallel>,
+
+    /// How many of the wave's members may fail, be out of reach or run out of time while the wave still passes: a count, or a percentage such as 5%, rounded down. The default is none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_failures: Option<MaxFailures>,
 }
 
 #[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
@@ -206,6 +221,17 @@ impl Duration {
     }
 }
 
+/// A count, or that percentage of `members` rounded down. None if it is under `least` or over 100%.
+fn share(written: &IntOrString, least: usize, members: usize) -> Option<usize> {
+    match written {
+        IntOrString::Int(count) => usize::try_from(*count).ok().filter(|count| *count >= least),
+        IntOrString::String(text) => {
+            let percent: usize = text.strip_suffix('%')?.parse().ok()?;
+            (least..=100).contains(&percent).then(|| members * percent / 100)
+        }
+    }
+}
+
 #[derive(Serialize, Deserialize, Clone, Debug, PartialEq)]
 #[serde(transparent)]
 pub struct MaxParallel(pub IntOrString);
@@ -213,14 +239,7 @@ pub struct MaxParallel(pub IntOrString);
 impl MaxParallel {
     /// The limit for a wave of this many members.
     pub fn of(&self, members: usize) -> Result<usize, String> {
-        let limit = match &self.0 {
-            IntOrString::Int(count) => usize::try_from(*count).ok().filter(|count| *count > 0),
-            IntOrString::String(text) => text
-                .strip_suffix('%')
-                .and_then(|number| number.parse::<usize>().ok())
-                .filter(|percent| (1..=100).contains(percent))
-                .map(|percent| (members * percent / 100).max(1)),
-        };
+        let limit = share(&self.0, 1, members).map(|limit| limit.max(1));
         limit.ok_or_else(|| "maxParallel must be a count from 1, or a percentage from 1% to 100%".to_owned())
     }
 }
@@ -236,6 +255,33 @@ impl JsonSchema for MaxParallel {
             "minimum": 1,
             "maximum": i32::MAX,
             "pattern": "^(100|[1-9][0-9]?)%$",
+        })
+    }
+}
+
+#[derive(Serialize, Deserialize, Clone, Debug, PartialEq)]
+#[serde(transparent)]
+pub struct MaxFailures(pub IntOrString);
+
+impl MaxFailures {
+    /// The limit for a wave of this many members.
+    pub fn of(&self, members: usize) -> Result<usize, String> {
+        let fault = || "maxFailures must be a count from 0, or a percentage from 0% to 100%".to_owned();
+        share(&self.0, 0, members).ok_or_else(fault)
+    }
+}
+
+impl JsonSchema for MaxFailures {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "MaxFailures".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "x-kubernetes-int-or-string": true,
+            "minimum": 0,
+            "maximum": i32::MAX,
+            "pattern": "^(100|[1-9]?[0-9])%$",
         })
     }
 }
@@ -261,5 +307,12 @@ mod tests {
         assert_eq!(of("100%", 6), Ok(6));
         assert!(of("0%", 6).is_err() && of("101%", 6).is_err());
         assert!(MaxParallel(IntOrString::Int(0)).of(6).is_err());
+    }
+
+    #[test]
+    fn a_share_of_failures_rounds_down_to_none() {
+        let of = |text: &str, members| MaxFailures(IntOrString::String(text.into())).of(members);
+        assert_eq!([of("5%", 19), of("5%", 20), of("0%", 6), of("100%", 6)], [Ok(0), Ok(1), Ok(0), Ok(6)]);
+        assert!(of("101%", 6).is_err() && of("5", 6).is_err() && MaxFailures(IntOrString::Int(-1)).of(6).is_err());
     }
 }

@@ -44,9 +44,15 @@ pub struct WaveGateStatus {
     /// The number of the gate's newest WaveRollout, or 0.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollouts: Option<i64>,
-    /// The rollout under way.
+    /// The oldest rollout that has not finished.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollout: Option<RolloutStatus>,
+    /// The others that have not finished, in other branches, oldest first. Their rollbacks leave out the digests.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub later_rollouts: Vec<RolloutStatus>,
+    /// The members that their waves pass without, under maxFailures.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tolerated: Vec<Blocker>,
     /// Members whose last sync went past the gate.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub manual_syncs: Vec<ManualSync>,
@@ -80,6 +86,9 @@ pub struct WaveStatus {
     pub applications: i64,
     /// How many of them pass.
     pub passing: i64,
+    /// How many of the others it does without, under maxFailures.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tolerated: Option<i64>,
     /// Why the wave has not passed, in one word.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -140,6 +149,7 @@ pub struct NamespaceStatus {
 
 /// An Application that does not pass.
 #[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+#[serde(rename_all = "camelCase")]
 pub struct Blocker {
     /// The Application, as namespace/name.
     pub application: String,
@@ -149,6 +159,9 @@ pub struct Blocker {
     pub reason: String,
     /// The cause, and what to do about it.
     pub message: String,
+    /// The Application at the root of what its change waits for, as namespace/name, where it is held through wavegate.io/depends-on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waits_for: Option<String>,
     /// The revisions that it has to reach, joined by commas.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
@@ -197,13 +210,13 @@ pub struct Problem {
 #[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, PartialEq)]
 #[serde(rename_all = "camelCase")]
 pub struct RolloutStatus {
-    /// Stands for this rollout. To skip a wave in it, annotate the gate with wavegate.io/skip: "WAVE@TOKEN by USER".
+    /// Stands for this rollout. To skip a wave in it, annotate the gate with wavegate.io/skip: "WAVE@TOKEN by USER". Where the wave has dependencies, "app:NAMESPACE/NAME" in place of WAVE skips one Application.
     pub token: String,
     /// When the rollout began.
     pub started_at: MicroTime,
     /// Gathering, Releasing, Pruning, RollingBack, RolledBack or RollbackFailed.
     pub phase: RolloutPhase,
-    /// The waves that someone let this rollout skip.
+    /// The waves and Applications that someone let this rollout skip.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<String>,
     /// Why the rollout was rolled back, and the Git state that is held.
@@ -227,7 +240,10 @@ pub struct RollbackStatus {
     pub wave: String,
     /// How it failed.
     pub cause: String,
-    /// A digest of the members' specs at that time, but for those that a member delivers. A change to it ends the hold.
+    /// Up to 20 dependencies that are not returned, as namespace/name, since another branch has built on them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kept: Vec<String>,
+    /// A digest of the specs of the members that are tied to the failure, but for those that a member delivers. A change to it ends the hold.
     pub specs: String,
     /// Digests of the revisions that the members showed. Any other ends the hold. When they are too many to list, specs covers them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

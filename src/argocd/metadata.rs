@@ -3,7 +3,9 @@
 use super::intern::intern;
 use super::{GROUP, wire};
 use crate::api::{is_set, keys};
-use crate::model::{App, Claim, Comparison, Destination, Digest, GateKey, Key, Kind, Shape, SyncWave, clip};
+use crate::model::{
+    App, Claim, Comparison, Destination, Digest, GateKey, Key, Kind, LONGEST_DEPENDS_ON, Shape, SyncWave, clip,
+};
 
 pub const DEFAULT_TRACKING_LABEL: &str = "app.kubernetes.io/instance";
 pub const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";
@@ -27,6 +29,8 @@ pub fn read(kind: Kind, metadata: &wire::Metadata<'_>, tracking_label: &str) -> 
         sync_wave: metadata.annotation(SYNC_WAVE).map_or(SyncWave::Absent, |text| {
             text.parse().map_or_else(|_| SyncWave::Malformed(clip(text, 40).into()), SyncWave::Number)
         }),
+        depends_on: (metadata.annotation(keys::DEPENDS_ON).filter(|_| kind == Kind::Application))
+            .map(|text| intern(&text[..text.ceil_char_boundary(LONGEST_DEPENDS_ON + 1)])),
         claim: claim(&key, metadata, tracking_label),
         ..Shape::default()
     };

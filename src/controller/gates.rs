@@ -14,6 +14,7 @@ use super::context::Context;
 use super::head::{Guarded, Head, key_of};
 use super::index::Feed;
 use super::watch;
+use crate::api::keys;
 use crate::engine::digest_of_status;
 use crate::model::{Digest, GateKey};
 
@@ -34,7 +35,8 @@ pub fn open_store(mut store: Writer<Head>) -> Arc<Mutex<Writer<Head>>> {
 /// All that a step reads of a gate.
 fn fingerprint(gate: &Guarded) -> Digest {
     let meta = gate.meta();
-    let identity = format!("{:?} {:?} {}", meta.uid, meta.generation, gate.0.is_ok());
+    let identity =
+        format!("{:?} {:?} {} {:?}", meta.uid, meta.generation, gate.0.is_ok(), gate.labels().get(keys::VISIBLE));
     Digest::of([&identity].into_iter().chain(gate.annotations().iter().flat_map(|(key, value)| [key, value])))
 }
 

@@ -45,7 +45,7 @@ async fn scrape(State(context): State<Arc<Context>>) -> impl IntoResponse {
     let kind = [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")];
     let index = context.index.lock();
     let gates = index.gates.iter().filter_map(|(key, entry)| Some((key, &entry.run.as_ref()?.metrics)));
-    let of_leader = context.leadership.term().map(|_| (gates, index.orphans.len()));
+    let of_leader = context.leadership.term().map(|_| (gates, index.catalog.orphans.len()));
     metrics::render(&context.metrics, of_leader).map(|text| (kind, text)).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
 }
 

@@ -16,11 +16,11 @@ use super::allowance::{Allowances, Verdict};
 use super::head::{Guarded, Head};
 use super::required::Requirements;
 use super::run::Run;
-use crate::api::keys;
+use crate::api::{is_set, keys};
 use crate::engine::Waits;
 use crate::engine::layout::Scope;
 use crate::engine::layout::budget::{self, Size};
-use crate::model::{App, Catalog, Digest, Fence, GateKey, Key, Kind, Projects, Term, TermId};
+use crate::model::{App, Catalog, Digest, Fence, GateKey, GateOutline, Key, Kind, Projects, Term, TermId};
 
 /// After this long, the remaining gates find out for themselves whether an Application concerns them, at their own
 /// namespace's expense.
@@ -43,7 +43,6 @@ pub struct Index {
     pub requirements: Requirements,
     pub waits: HashMap<GateKey, Waits>,
     pub gates: HashMap<GateKey, Entry>,
-    pub orphans: HashSet<Key>,
     /// Rung when the orphans may have changed, and when a watch of objects has moved on.
     pub orphans_changed: Arc<Notify>,
     pub advanced: Arc<Notify>,
@@ -93,7 +92,6 @@ impl Index {
             requirements: Requirements::default(),
             waits: HashMap::new(),
             gates: HashMap::new(),
-            orphans: HashSet::new(),
             orphans_changed: Arc::default(),
             advanced: Arc::default(),
             interests: BTreeSet::new(),
@@ -191,7 +189,7 @@ impl Index {
             gates.extend(seekers.filter(could_hold).cloned());
         }
         let may_refuse = |gate: &GateKey| gate.namespace != key.namespace || !self.gates.contains_key(gate);
-        if new.and_then(|app| app.shape.gate.as_ref()).is_some_and(may_refuse) || self.orphans.contains(key) {
+        if new.and_then(|app| app.shape.gate.as_ref()).is_some_and(may_refuse) || self.catalog.orphans.contains(key) {
             self.orphans_changed.notify_one();
         }
         gates.iter().for_each(|gate| self.lay_out_anew(gate));
@@ -255,14 +253,40 @@ impl Index {
 
         let entry = self.gates.entry(gate.clone()).or_default();
         (entry.uid, entry.generation) = (uid, metadata.generation);
-        entry.scope = spec.filter(|_| size.fits(budget::GATE)).and_then(|spec| Scope::of(spec).ok());
+        let spec = spec.filter(|_| size.fits(budget::GATE));
+        entry.scope = spec.and_then(|spec| Scope::of(spec.application_namespaces.as_deref()).ok());
+        let outline = spec.map(|spec| GateOutline {
+            visible: is_set(news.labels().get(keys::VISIBLE).map(String::as_str)),
+            application_namespaces: spec.application_namespaces.clone(),
+        });
         entry.news = Some(Box::new(news));
+        self.set_outline(gate, outline);
         let verdicts = self.allowances.put(gate, created, size);
         self.enforce(verdicts);
-        if !self.orphans.is_empty() {
+        if !self.catalog.orphans.is_empty() {
             self.orphans_changed.notify_one();
         }
         self.wake(gate);
+    }
+
+    fn set_outline(&mut self, gate: &GateKey, outline: Option<GateOutline>) {
+        if self.catalog.gates.remove(gate) != outline {
+            self.wake_those_that_name(gate);
+        }
+        self.catalog.gates.extend(outline.map(|outline| (gate.clone(), outline)));
+    }
+
+    /// Returns those from before. A gate that waits for another's members does not wait for that one's orphans.
+    pub fn set_orphans(&mut self, orphans: HashSet<Key>) -> HashSet<Key> {
+        let changed = self.catalog.orphans.symmetric_difference(&orphans);
+        let gates: BTreeSet<GateKey> = changed.filter_map(|key| self.catalog.get(key)?.shape.gate.clone()).collect();
+        gates.iter().for_each(|gate| self.wake_those_that_name(gate));
+        std::mem::replace(&mut self.catalog.orphans, orphans)
+    }
+
+    fn wake_those_that_name(&mut self, gate: &GateKey) {
+        let others: Vec<GateKey> = self.interested(Interest::Watches(Term::Gate(gate).id())).cloned().collect();
+        others.iter().for_each(|other| self.lay_out_anew(other));
     }
 
     /// Wakes the gate only if its status is someone else's, so that our own writes wake nothing.
@@ -288,9 +312,10 @@ impl Index {
 
     pub fn remove_gate(&mut self, gate: &GateKey) {
         self.drop_run(gate);
+        self.set_outline(gate, None);
         let verdicts = self.allowances.remove(gate);
         self.enforce(verdicts);
-        if self.gates.remove(gate).is_some() || !self.orphans.is_empty() {
+        if self.gates.remove(gate).is_some() || !self.catalog.orphans.is_empty() {
             self.orphans_changed.notify_one();
         }
     }
@@ -306,7 +331,7 @@ impl Index {
     pub fn drop_all_runs(&mut self) {
         let gates: Vec<GateKey> = self.gates.keys().cloned().collect();
         gates.iter().for_each(|gate| self.drop_run(gate));
-        self.orphans.clear();
+        self.catalog.orphans.clear();
     }
 
     /// Any gate that waits for another may be part of a cycle that this closes or opens.

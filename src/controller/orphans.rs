@@ -37,8 +37,7 @@ pub async fn report(context: Arc<Context>) {
             continue;
         }
         let lasting: Vec<_> = find(&context).into_iter().filter(|orphan| before.contains(&orphan.key)).collect();
-        let known =
-            std::mem::replace(&mut context.index.lock().orphans, lasting.iter().map(|it| it.key.clone()).collect());
+        let known = context.index.lock().set_orphans(lasting.iter().map(|it| it.key.clone()).collect());
         for orphan in lasting.iter().filter(|orphan| !known.contains(&orphan.key)) {
             if announce(&context, orphan).await.is_err() {
                 context.metrics.errors.inc();

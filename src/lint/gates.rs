@@ -113,6 +113,7 @@ impl Gates<'_, '_> {
         let otherwise = "correct it, or set optional: true on the wave";
         let hint = |near: Option<&str>| near.map_or(otherwise.to_owned(), |near| format!("did you mean {near}?"));
         match missing {
+            Missing::Gate(other) => (&wave["gates"], format!("sees no member of the gate {other}"), false, hint(None)),
             Missing::Name(name) => {
                 let at = entry("applications", name);
                 if let Some(hidden) = applications.iter().find(|application| application.key.is_called(name)) {

@@ -7,6 +7,8 @@ use jiff::Timestamp;
 use super::{Digest, GateKey, Key, Operation, Text};
 
 pub const CLUSTER_SCOPED: &str = "(cluster-scoped)";
+/// In bytes.
+pub const LONGEST_DEPENDS_ON: usize = 8 * 1024;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct App {
@@ -43,6 +45,8 @@ pub struct Shape {
     pub gate: Option<GateKey>,
     pub visible: bool,
     pub sync_wave: SyncWave,
+    /// The annotation as it is written. One that is too long is cut just past [`LONGEST_DEPENDS_ON`].
+    pub depends_on: Option<Text>,
     pub destination: Destination,
     pub claim: Claim,
     /// The Applications and ApplicationSets that its status lists, sorted by key.
@@ -292,7 +296,7 @@ impl App {
             && (&ours.gate, ours.visible, &ours.sync_wave) == (&theirs.gate, theirs.visible, &theirs.sync_wave)
             && (&ours.destination, &ours.claim) == (&theirs.destination, &theirs.claim)
             && (ours.children_incomplete, ours.rolling_sync) == (theirs.children_incomplete, theirs.rolling_sync)
-            && ours.never_accepted == theirs.never_accepted
+            && (ours.never_accepted, &ours.depends_on) == (theirs.never_accepted, &theirs.depends_on)
             && ours.children.len() == theirs.children.len()
             && ours.children.iter().zip(&theirs.children).all(same_child)
     }

@@ -1,6 +1,6 @@
 //! Every Application and ApplicationSet that is known, indexed so that a gate finds its own without a pass over all.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
@@ -11,6 +11,8 @@ use super::{App, GateKey, Key, Kind, Text};
 pub enum Term<'a> {
     Is(&'a Key),
     MemberOf(&'a GateKey),
+    /// Of a gate, and not of an object.
+    Gate(&'a GateKey),
     Lists(&'a Key),
     LivesIn(&'a str),
     Visible,
@@ -42,7 +44,17 @@ impl Term<'_> {
     }
 }
 
+/// What a gate's waves need to know of another that they name.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct GateOutline {
+    pub visible: bool,
+    pub application_namespaces: Option<Vec<String>>,
+}
+
 pub struct Catalog {
+    pub gates: HashMap<GateKey, GateOutline>,
+    /// The Applications whose label names no gate that takes them.
+    pub orphans: HashSet<Key>,
     /// Applications here go by their bare name in tracking marks.
     pub argocd_namespace: Text,
     /// A gate that gives no `applicationNamespaces` sees no other namespace.
@@ -56,8 +68,9 @@ pub struct Catalog {
 
 impl Catalog {
     pub fn new(argocd_namespace: &str) -> Self {
-        let (apps, by_term, followed) = Default::default();
-        Self { argocd_namespace: argocd_namespace.into(), own_namespace_only: false, apps, by_term, followed }
+        let (gates, orphans, apps, by_term, followed) = Default::default();
+        let argocd_namespace = argocd_namespace.into();
+        Self { gates, orphans, argocd_namespace, own_namespace_only: false, apps, by_term, followed }
     }
 
     /// How many objects the other gates of its namespace follow.

@@ -12,7 +12,7 @@ mod text;
 
 pub use action::*;
 pub use app::*;
-pub use catalog::{Catalog, Term, TermId};
+pub use catalog::{Catalog, GateOutline, Term, TermId};
 pub use digest::{Digest, Digester};
 pub use key::{GateKey, Key, Kind};
 pub use operation::*;

@@ -131,6 +131,7 @@ impl Shell {
             RollingBack | Confirming | AwaitingSlot | AwaitingTurn | Soaking | Pruning => {
                 vec![Some(advice(self.on_gate("status", key, &["--watch"]), "watch it go on by itself"))]
             }
+            InvalidDependency | FailuresTolerated => Vec::new(),
             InvalidSyncWave | RollingSyncConflict | FenceMissing | NoWayBack | NotHeld | SourceHydrator | Fenced
             | NotStalled | AllWavesHealthy => Vec::new(),
         };

@@ -15,6 +15,9 @@ pub const NAMESPACE: Size = Size { gates: 2_000, values: 200_000, bytes: 8 * MIB
 pub const GATE_FOLLOWS: usize = 40_000;
 pub const NAMESPACE_FOLLOWS: usize = 100_000;
 
+/// Each entry of a member's `depends-on`, and each match of a glob, however many members give that glob.
+pub const EDGES: usize = 200_000;
+
 /// For matching all of a gate's Applications once.
 pub const STEPS: usize = 20_000_000;
 /// For a look at one Application outside of that.

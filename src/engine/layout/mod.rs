@@ -1,8 +1,10 @@
-//! Matching Applications to waves. The controller and the offline commands share it.
+//! Matching Applications to waves, and putting them in order. The controller and the offline commands share it.
 
+mod batches;
 pub mod budget;
 mod build;
 mod criteria;
+mod dependencies;
 mod derived;
 mod effort;
 mod family;
@@ -10,6 +12,7 @@ mod globs;
 mod parts;
 mod pattern;
 mod placement;
+mod references;
 mod rules;
 mod scope;
 mod sight;
@@ -18,6 +21,7 @@ mod tests;
 
 pub use build::Layout;
 pub use parts::*;
+pub use references::Reference;
 pub use rules::Rules;
 pub use scope::{Exclusion, Scope};
 pub use sight::Sight;

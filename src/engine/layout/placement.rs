@@ -9,7 +9,7 @@ use super::parts::{Missing, WaveLayout};
 use super::rules::{Rules, WaveRule};
 use super::sight::Sight;
 use crate::api::Reason;
-use crate::model::{App, Key, Kind, SyncWave};
+use crate::model::{App, GateKey, Key, Kind, SyncWave, Term};
 
 /// A member's wave, and the mistake that holds it.
 pub type Placement = (Option<usize>, Option<(Reason, String)>);
@@ -32,8 +32,9 @@ pub fn derive(rules: &Rules, family: &Family<'_>, members: usize) -> (Vec<WaveLa
     if order.is_empty() && members > 0 {
         order.push(&[0]);
     }
-    let waves = order.iter().map(|path| WaveLayout {
+    let waves = order.iter().enumerate().map(|(index, path)| WaveLayout {
         name: derived::name(path).into(),
+        after: index.checked_sub(1).into_iter().collect(),
         fault: rules.defaults.clone().err(),
         pacing: rules.defaults.clone().unwrap_or_default(),
         ..WaveLayout::default()
@@ -55,6 +56,7 @@ pub fn derive(rules: &Rules, family: &Family<'_>, members: usize) -> (Vec<WaveLa
 pub fn place_members(family: &Family<'_>, members: usize) -> (Vec<WaveLayout>, Vec<Placement>) {
     let waves = family.sight.rules.waves.iter().map(|rule| WaveLayout {
         name: rule.name.as_str().into(),
+        after: rule.after.clone(),
         fault: rule.fault.clone(),
         pacing: rule.pacing.clone(),
         ..WaveLayout::default()
@@ -96,9 +98,30 @@ pub fn rolling_sync_conflict(family: &Family<'_>, member: usize) -> Option<(Reas
     })
 }
 
+/// Adds the members of the gates that the waves name, with all of their owners. Returns each with its wave.
+fn observe_gates(family: &mut Family<'_>) -> Vec<(usize, usize)> {
+    let (sight, first) = (family.sight, family.apps.len());
+    let mut observed = BTreeMap::new();
+    for (wave, rule) in sight.rules.waves.iter().enumerate() {
+        for gate in rule.gates.iter().filter(|gate| **gate != sight.rules.gate) {
+            if !family.terms.insert(Term::Gate(gate).id()) {
+                continue;
+            }
+            family.terms.insert(Term::MemberOf(gate).id());
+            for app in sight.members_of_other(gate) {
+                observed.entry(family.add(app)).or_insert(sight.rules.naming(app).first().copied().unwrap_or(wave));
+            }
+        }
+    }
+    family.climb(first, false);
+    observed.into_iter().collect()
+}
+
 /// Adds the Applications that the waves wait for without syncing them. Returns each with its wave.
 pub fn observe(family: &mut Family<'_>) -> Vec<(usize, usize)> {
     let sight @ Sight { rules, catalog, effort } = family.sight;
+    let mut observed = observe_gates(family);
+    let of_gates: BTreeSet<usize> = observed.iter().map(|(entry, _)| *entry).collect();
     let matched = rules.terms().into_iter().flat_map(|term| catalog.candidates(term));
     let named = rules.named_keys().filter_map(|key| catalog.get(&key));
     let candidates: BTreeMap<&Key, &Arc<App>> = (matched.chain(named))
@@ -108,8 +131,10 @@ pub fn observe(family: &mut Family<'_>) -> Vec<(usize, usize)> {
         .collect();
 
     let first_stranger = family.apps.len();
-    let mut observed = Vec::new();
     for app in candidates.into_values() {
+        if family.position(&app.key).is_some_and(|entry| of_gates.contains(&entry)) {
+            continue;
+        }
         let owns_members = family.position(&app.key).is_some_and(|entry| entry < first_stranger);
         let by_match = || rules.matching(app, effort).next().filter(|_| !owns_members);
         if let Some(wave) = rules.naming(app).first().copied().or_else(by_match) {
@@ -140,7 +165,9 @@ pub fn missing(rule: &WaveRule, wave: &WaveLayout, family: &Family<'_>) -> Vec<M
         let bound: BTreeSet<&str> = known.map(|app| app.shape.destination.namespace_or_scope()).collect();
         missing.extend(globs.literals().filter(|it| !bound.contains(it)).map(|it| Missing::Namespace(it.to_owned())));
     }
-    if missing.is_empty() && wave.entries.is_empty() {
+    let is_empty = |gate: &&GateKey| family.sight.members_of_other(gate).next().is_none();
+    missing.extend(rule.gates.iter().filter(is_empty).cloned().map(Missing::Gate));
+    if missing.is_empty() && wave.entries.is_empty() && rule.gates.is_empty() {
         missing.push(Missing::Anything);
     }
     missing

@@ -31,7 +31,9 @@ pub struct Rules {
 #[derive(Default)]
 pub struct WaveRule {
     pub name: String,
+    pub after: Box<[usize]>,
     pub names: Vec<String>,
+    pub gates: Box<[GateKey]>,
     pub optional: bool,
     pub pacing: Arc<Pacing>,
     /// What is malformed in it.
@@ -41,12 +43,12 @@ pub struct WaveRule {
 
 impl Rules {
     pub fn of(gate: GateKey, spec: &WaveGateSpec) -> Self {
-        let scope = Size::of(spec).fault().map_or_else(|| Scope::of(spec), Err);
-        let compile = |wave: &Wave| match scope {
-            Ok(_) => WaveRule::of(wave, spec),
+        let scope = Size::of(spec).fault().map_or_else(|| Scope::of(spec.application_namespaces.as_deref()), Err);
+        let compile = |(index, wave): (usize, &Wave)| match scope {
+            Ok(_) => WaveRule::of(&gate, spec, index),
             Err(_) => WaveRule { name: wave.name.clone(), ..WaveRule::default() },
         };
-        let waves: Vec<WaveRule> = spec.waves.iter().map(compile).collect();
+        let waves: Vec<WaveRule> = spec.waves.iter().enumerate().map(compile).collect();
         let places = waves
             .iter()
             .zip(0..)
@@ -144,15 +146,35 @@ impl Rules {
 }
 
 impl WaveRule {
-    fn of(wave: &Wave, spec: &WaveGateSpec) -> Self {
-        let (criteria, pacing) = (Criteria::of(wave), Pacing::of(wave, spec));
+    fn of(gate: &GateKey, spec: &WaveGateSpec, index: usize) -> Self {
+        let wave = &spec.waves[index];
+        let (criteria, pacing, after) = (Criteria::of(wave), Pacing::of(wave, spec), after(wave, &spec.waves[..index]));
+        let key_of = |written: &String| match written.split_once('/') {
+            Some((namespace, name)) => GateKey::new(namespace, name),
+            None => GateKey::new(gate.namespace.clone(), written.as_str()),
+        };
+        let gates: Box<[GateKey]> = wave.gates.iter().map(key_of).collect();
+        let names_itself = gates.contains(gate).then(|| format!("its gates names {gate} itself, which is a cycle"));
+        let faults = [criteria.as_ref().err(), pacing.as_ref().err(), after.as_ref().err(), names_itself.as_ref()];
+        let fault = faults.into_iter().flatten().next().map(|fault| clip(fault, 300));
         Self {
             name: wave.name.clone(),
             names: wave.applications.clone(),
             optional: wave.optional,
-            fault: criteria.as_ref().err().or(pacing.as_ref().err()).map(|fault| clip(fault, 300)),
+            fault,
+            after: after.unwrap_or_default(),
+            gates,
             criteria: criteria.ok().flatten(),
             pacing: pacing.unwrap_or_default(),
         }
     }
+}
+
+fn after(wave: &Wave, earlier: &[Wave]) -> Result<Box<[usize]>, String> {
+    let Some(names) = &wave.after else { return Ok(earlier.len().checked_sub(1).into_iter().collect()) };
+    let find = |name: &String| {
+        let position = earlier.iter().position(|wave| wave.name == *name);
+        position.ok_or_else(|| format!("its after names {:?}, which is no earlier wave", clip(name, 100)))
+    };
+    Ok(names.iter().map(find).collect::<Result<BTreeSet<usize>, _>>()?.into_iter().collect())
 }

@@ -3,7 +3,7 @@
 use super::budget;
 use super::effort::Effort;
 use super::globs::Globs;
-use crate::api::{WaveGateSpec, keys};
+use crate::api::keys;
 use crate::model::{App, GateKey};
 
 /// A gate's `applicationNamespaces`.
@@ -14,8 +14,8 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub fn of(spec: &WaveGateSpec) -> Result<Self, String> {
-        let Some(written) = &spec.application_namespaces else { return Ok(Self::default()) };
+    pub fn of(application_namespaces: Option<&[String]>) -> Result<Self, String> {
+        let Some(written) = application_namespaces else { return Ok(Self::default()) };
         Ok(Self { is_given: true, listed: Globs::of("applicationNamespaces", written)? })
     }
 

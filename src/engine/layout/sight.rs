@@ -1,10 +1,12 @@
 //! Which Applications exist for a gate. It takes the consent of both sides.
 
+use std::sync::Arc;
+
 use super::budget;
 use super::effort::Effort;
 use super::rules::Rules;
-use super::scope::Exclusion;
-use crate::model::{App, Catalog, Key};
+use super::scope::{Exclusion, Scope};
+use crate::model::{App, Catalog, GateKey, Key};
 
 pub struct Sight<'a> {
     pub(super) rules: &'a Rules,
@@ -41,6 +43,19 @@ impl<'a> Sight<'a> {
             (!rules.scope.is_given() && !has_wave()).then_some(Exclusion::NoWave)
         };
         exclusion.filter(|_| !self.effort.is_spent())
+    }
+
+    /// Nothing, unless that gate lies in this one's namespace or is visible. It then vouches for its members.
+    pub fn members_of_other(&self, gate: &'a GateKey) -> impl Iterator<Item = &'a Arc<App>> {
+        let catalog = self.catalog;
+        let outline = catalog.gates.get(gate).filter(|it| it.visible || gate.namespace == self.rules.gate.namespace);
+        let scope = outline.and_then(|outline| Scope::of(outline.application_namespaces.as_deref()).ok());
+        let members = scope.is_some().then(|| catalog.members_of(gate)).into_iter().flatten();
+        let scope = scope.unwrap_or_default();
+        members.filter(move |app| {
+            let is_stranger = app.key.namespace != gate.namespace && catalog.orphans.contains(&app.key);
+            !is_stranger && scope.covers_within(gate, app, catalog.own_namespace_only, &self.effort)
+        })
     }
 
     /// Anyone can aim an Application at any destination, but Argo CD accepts only what its project allows.

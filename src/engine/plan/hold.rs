@@ -66,6 +66,7 @@ pub fn take(view: &View<'_>, wave: String, cause: String) -> RollbackStatus {
     RollbackStatus {
         wave,
         cause,
+        kept: Vec::new(),
         specs: specs(view, &direct, !lists).unwrap_or_default().to_string(),
         revisions: revisions.into_iter().filter(|_| lists).collect(),
         heads: heads.into_iter().collect(),

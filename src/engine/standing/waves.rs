@@ -2,7 +2,7 @@
 
 use super::found::Obstacle;
 use super::wording::{Explainer, approval_advice, command};
-use crate::api::Reason;
+use crate::api::{Reason, keys};
 use crate::engine::graph::{AppId, WaveId};
 use crate::engine::layout::Missing;
 use crate::engine::observe::Need;
@@ -82,6 +82,12 @@ pub fn describe_obstacle(explainer: Explainer<'_>, wave: WaveId) -> Option<Strin
             let what = match layout.missing.first()? {
                 Missing::Name(name) => format!("the gate sees no Application {:?}", clip(name, 200)),
                 Missing::Namespace(name) => format!("the gate sees no Application bound for namespace {name:?}"),
+                Missing::Gate(gate) => {
+                    format!(
+                        "the gate sees no gate {gate} that has members; another namespace's needs {}=true",
+                        keys::VISIBLE
+                    )
+                }
                 Missing::Anything => "no Application matches it".to_owned(),
             };
             format!("{what}; create it, correct the gate, or make the wave optional")

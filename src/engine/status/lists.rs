@@ -50,9 +50,9 @@ pub fn wave(explainer: Explainer<'_>, id: WaveId, blocked_since: impl Fn(AppId) 
     let (layout, progress) = (view.graph.wave(id), &record.waves[id]);
     // Of each place: how many Applications it has, and how many of them do not pass.
     let mut counts = vec![(0, 0); layout.places.len()];
-    view.graph.apps_in(id).for_each(|app| counts[view.graph.place(app).place].0 += 1);
+    view.graph.apps_in(id).for_each(|app| counts[view.graph.place(app).place as usize].0 += 1);
     let own_blockers = standing.waves[id].blockers.iter().filter(|app| view.graph.wave_of(**app) == Some(id));
-    own_blockers.for_each(|app| counts[view.graph.place(*app).place].1 += 1);
+    own_blockers.for_each(|app| counts[view.graph.place(*app).place as usize].1 += 1);
 
     let places = || layout.places.iter().zip(&counts);
     let ordered = places().filter(|(_, count)| count.1 > 0).chain(places().filter(|(_, count)| count.1 == 0));
@@ -69,6 +69,7 @@ pub fn wave(explainer: Explainer<'_>, id: WaveId, blocked_since: impl Fn(AppId) 
         phase: phase(explainer, id),
         applications: layout.entries.len() as i64,
         passing: counts.iter().map(|(all, blocked)| all - blocked).sum(),
+        tolerated: None,
         reason: reason_of_wave(explainer, id).map(|reason| reason.to_string()),
         message: describe_obstacle(explainer, id),
         namespaces: namespaces.collect(),
@@ -90,6 +91,7 @@ fn blocker(explainer: Explainer<'_>, id: AppId, since: Option<Timestamp>) -> Opt
         namespace: clip(app.shape.destination.namespace_or_scope(), 253),
         reason: wait.reason(app).to_string(),
         message: explainer.explain(id, wait),
+        waits_for: None,
         revision: pin.map(|pin| &pin.target).or(app.target()).map(|target| clip(&target.revision_list(), 400)),
         since: since.map(Time),
     })

@@ -108,6 +108,8 @@ impl Reporter {
             problems: lists::problems(view),
             warnings: lists::warnings(view),
             rollouts: None,
+            later_rollouts: Vec::new(),
+            tolerated: Vec::new(),
             rollout: lists::rollout(record),
             manual_syncs: lists::manual_syncs(view),
             failed_syncs: lists::failed_syncs(view),

@@ -70,7 +70,9 @@ fn rollout_of(view: &View<'_>, record: &Record, rollout: &Rollout) -> RolloutRec
         parts: rollout.parts().into(),
         skipped: rollout.skipped.iter().cloned().collect(),
         rollback: rollout.rollback().cloned(),
-        waves: waves.into_iter().map(|wave| wave_of(&view.graph.wave(wave).name, &record.waves[wave])).collect(),
+        waves: Vec::new(),
+        unfinished: Vec::new(),
+        clocks: waves.into_iter().map(|wave| wave_of(&view.graph.wave(wave).name, &record.waves[wave])).collect(),
         interventions: rollout.interventions.clone(),
         handled: record.handled.clone(),
     }

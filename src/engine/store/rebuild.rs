@@ -33,7 +33,9 @@ pub fn rollout(status: &WaveGateStatus) -> RolloutRecord {
         parts: 1,
         skipped: rollout.map(|rollout| rollout.skipped.clone()).unwrap_or_default(),
         rollback: rollout.and_then(|rollout| rollout.rollback.clone()),
-        waves: status.waves.iter().map(wave).collect(),
+        waves: Vec::new(),
+        unfinished: Vec::new(),
+        clocks: status.waves.iter().map(wave).collect(),
         interventions: manual_syncs.collect(),
         handled: status.handled.clone(),
     }

@@ -55,7 +55,7 @@ pub fn restore(gate: &WaveGate, mut newest: Vec<WaveRollout>) -> Restored {
     let is_manual =
         |action: InterventionKind| matches!(action, InterventionKind::Forced | InterventionKind::ManualSync);
     recalled.reported_until = whole.interventions.iter().filter(|it| is_manual(it.action)).map(|it| it.at.0).max();
-    recalled.waves = take(&mut whole.waves).into_iter().map(|wave| (wave.name.clone(), wave)).collect();
+    recalled.waves = take(&mut whole.clocks).into_iter().map(|wave| (wave.name.clone(), wave)).collect();
     let (handled, parts) = (take(&mut whole.handled), whole.parts.clamp(1, u16::MAX.into()));
     let mut rollout = rollout_of(whole);
 

@@ -136,6 +136,7 @@ impl Planner<'_> {
         let missing = layout.missing.iter().map(|missing| match missing {
             Missing::Name(name) => format!("it names {name}, and sees no such Application"),
             Missing::Namespace(name) => format!("it lists the namespace {name}, and sees no Application bound for it"),
+            Missing::Gate(gate) => format!("it names the gate {gate}, and sees no member of it"),
             Missing::Anything => "it matches no Application".to_owned(),
         });
         WavePlan {
