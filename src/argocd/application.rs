@@ -11,6 +11,7 @@ use super::{GROUP, canonical, metadata, operation, wire};
 use crate::api::keys;
 use crate::model::{
     App, Child, ChildState, Compared, Comparison, Diff, Digest, Health, Key, Kind, Policy, Revision, Target, clip,
+    clip_middle,
 };
 
 /// Fails only if not even the metadata can be read. Any other fault gives a snapshot that is `Unreadable`.
@@ -63,7 +64,7 @@ fn comparison(application: &wire::Application<'_>, sources: &Sources, spec: Dige
     let status = &application.status;
     let is_error = |kind: &str| matches!(kind, "ComparisonError" | "InvalidSpecError" | "UnknownError");
     if let Some(error) = status.conditions.iter().find(|condition| is_error(&condition.kind)) {
-        return Ok(Comparison::Failed(clip(&error.message, 400).into()));
+        return Ok(Comparison::Failed(clip_middle(&error.message, 400).into()));
     }
 
     let revisions = present_revisions(&status.sync, sources);

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::intern::intern;
 use super::sources::{Sources, content};
 use super::wire::{self, one_or_many};
-use crate::model::{Digest, Operation, OperationState, Origin, Purpose, Stamp, clip};
+use crate::model::{Digest, Operation, OperationState, Origin, Purpose, Stamp, clip, clip_middle};
 
 pub const USERNAME: &str = "wavegate";
 
@@ -100,6 +100,13 @@ pub fn read(application: &wire::Application<'_>, spec_sources: Digest) -> serde_
 
     let state = progress.map_or(OperationState::Queued, |progress| state(progress, is_set));
     let message = progress.filter(|_| state != OperationState::Succeeded).map_or("", |progress| &progress.message);
+    // Argo CD's own message only says that some task failed.
+    let failed = result
+        .filter(|_| state == OperationState::Failed)
+        .and_then(|it| it.resources.iter().find(|it| *it.status == *"SyncFailed"));
+    let cause = failed.map(|resource| &*resource.message).filter(|cause| !message.contains(cause));
+    let message =
+        cause.map_or_else(|| message.to_owned(), |cause| format!("{}: {}", clip(message, 90), clip_middle(cause, 200)));
     Ok(Some(Operation {
         origin,
         state,
@@ -108,7 +115,7 @@ pub fn read(application: &wire::Application<'_>, spec_sources: Digest) -> serde_
         prunes: sync.prune,
         skips_hooks: sync.sync_strategy.apply.is_some(),
         dry_run: sync.dry_run,
-        message: intern(&clip(message, 300)),
+        message: intern(&clip(&message, 300)),
         started_at: progress.and_then(|progress| progress.started_at.time()),
         finished_at: progress.filter(|_| !is_set).and_then(|progress| progress.finished_at.time()),
     }))

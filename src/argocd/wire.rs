@@ -234,6 +234,12 @@ wire! {
         source: Raw<'a>,
         sources: Vec<&'a RawValue>,
         managed_namespace_metadata: Raw<'a>,
+        resources: Vec<ResourceResult<'a>>,
+    }
+
+    struct ResourceResult {
+        status: Str<'a>,
+        message: Str<'a>,
     }
 
     struct Set {

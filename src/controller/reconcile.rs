@@ -88,7 +88,7 @@ async fn take_turn(context: &Arc<Context>, key: &GateKey) -> Result<Next, ApiErr
 async fn begin_run(context: &Context, key: &GateKey) -> Result<(), ApiError> {
     let (term, records) = (context.leadership.term(), Records { writer: &context.writer, gate: key });
     let gate = records.read_gate().await?;
-    let protocol = Protocol::new(&gate, records.read_newest(&gate).await?);
+    let protocol = Protocol::new(&gate, records.read_rollouts(&gate).await?);
     let mut index = context.index.lock();
     let entry = index.gates.get_mut(key).filter(|entry| Some(&entry.uid) == gate.metadata.uid.as_ref());
     if let Some(entry) = entry.filter(|_| term == context.leadership.term()) {
@@ -205,7 +205,7 @@ async fn send(context: &Context, key: &GateKey, turn: &Turn, request: Request) -
         Request::Status(status, version) => {
             records.write_status(&turn.gate.uid().unwrap_or_default(), &status, version).await
         }
-        Request::Trim(oldest_kept) => records.trim(oldest_kept).await,
+        Request::Trim(oldest_kept, spared) => records.trim(oldest_kept, &spared).await,
     }
 }
 

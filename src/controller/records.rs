@@ -1,5 +1,7 @@
 //! Reading and writing a gate's status and its WaveRollouts. Every write names the resourceVersion that it replaces.
 
+use std::collections::BTreeSet;
+
 use axum::http::{self, HeaderValue, header};
 use kube::api::{DeleteParams, GetParams, ListParams, ObjectList, Patch, PatchParams, PostParams};
 use kube::core::{PartialObjectMeta, Request};
@@ -52,8 +54,9 @@ impl Records<'_> {
         if_found(gate)?.ok_or(ApiError::GateGone)
     }
 
-    /// The objects of the newest rollout. The status nearly always says which that is, which spares a list.
-    pub async fn read_newest(&self, gate: &WaveGate) -> Result<Vec<WaveRollout>, ApiError> {
+    /// The objects of the newest rollout, and of those that it lists as unfinished. The status nearly always says which
+    /// is the newest, which spares a list.
+    pub async fn read_rollouts(&self, gate: &WaveGate) -> Result<Vec<WaveRollout>, ApiError> {
         let uid = gate.uid().unwrap_or_default();
         let hint = gate.status.as_ref().and_then(|status| status.rollouts).filter(|it| (1..i64::MAX).contains(it));
         let mut first = None;
@@ -69,10 +72,17 @@ impl Records<'_> {
             first = self.read_part(&uid, number, 1).await?;
         }
         let Some(first) = first else { return Ok(Vec::new()) };
-        let (number, parts) = (first.spec.number, first.spec.rollout.as_ref().map_or(1, |rollout| rollout.parts));
+        let unfinished = first.spec.rollout.iter().flat_map(|rollout| rollout.unfinished.iter().copied());
+        let older: BTreeSet<i64> = unfinished.filter(|number| *number < first.spec.number).collect();
         let mut all = vec![first];
-        for part in 2..=parts.min(MOST_PARTS) {
-            all.extend(self.read_part(&uid, number, part).await?);
+        for number in older {
+            all.extend(self.read_part(&uid, number, 1).await?);
+        }
+        for index in 0..all.len() {
+            let (number, parts) = (all[index].spec.number, all[index].spec.rollout.as_ref().map_or(1, |it| it.parts));
+            for part in 2..=parts.min(MOST_PARTS) {
+                all.extend(self.read_part(&uid, number, part).await?);
+            }
         }
         Ok(all)
     }
@@ -118,8 +128,9 @@ impl Records<'_> {
         }
     }
 
-    pub async fn trim(&self, oldest_kept: i64) -> Result<Reply, ApiError> {
-        let selector = format!("{}={},{}<{oldest_kept}", keys::GATE, self.gate.name, keys::ROLLOUT);
+    pub async fn trim(&self, oldest_kept: i64, spared: &[i64]) -> Result<Reply, ApiError> {
+        let spared: String = spared.iter().map(|number| format!(",{}!={number}", keys::ROLLOUT)).collect();
+        let selector = format!("{}={},{}<{oldest_kept}{spared}", keys::GATE, self.gate.name, keys::ROLLOUT);
         let request =
             self.rollouts().delete_collection(&DeleteParams::default(), &ListParams::default().labels(&selector))?;
         self.writer.send(request).await.map(|_| Reply::Done(0))

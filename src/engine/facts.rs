@@ -1,6 +1,6 @@
 //! What a step is told of the world.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -21,11 +21,7 @@ pub struct Facts<'a> {
     pub now: Timestamp,
 }
 
-/// Published by a gate only while it waits for another gate's member.
+/// Published by a gate only while it holds members back for another gate's: for each, one Application that only its own
+/// gate can move on.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Waits {
-    /// The Applications that only their own gate can move on.
-    pub(super) on: Vec<(Key, GateKey)>,
-    /// The members that it holds back meanwhile.
-    pub(super) holds: BTreeSet<Key>,
-}
+pub struct Waits(pub(super) BTreeMap<Key, (Key, GateKey)>);

@@ -1,11 +1,12 @@
 //! The gate as nodes and edges. What a change demands flows down the edges, and permission to go on flows up them.
 //!
-//! Each Application is a node, and so is each wave. An Application needs the wave below it and a wave needs its
-//! Applications, so two waves of 1,000 take 3,000 edges and not a million.
+//! A node is a batch: the Applications that share their clocks. That is a whole wave, or one Application of a wave that
+//! has `depends-on` edges. Two waves of 1,000 so take one edge and not a million.
 
 use typed_index_collections::TiVec;
 
-use super::layout::{Entry, Layout, Role, WaveLayout};
+use super::layout::{Batch, Entry, Holds, Layout, Pacing, Role, WaveLayout};
+use crate::api::APPLICATION_PREFIX;
 
 macro_rules! index {
     ($(#[$meta:meta])* $name:ident) => {
@@ -32,19 +33,13 @@ index!(
     AppId
 );
 index!(WaveId);
-index!(NodeId);
+index!(BatchId);
 
 pub type PerApp<T> = TiVec<AppId, T>;
 pub type PerWave<T> = TiVec<WaveId, T>;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Node {
-    /// For a parent with descendants in higher waves, only its delivery of their specs: its health may wait for theirs.
-    App(AppId),
-    /// Such a parent's health, which the wave of its last descendant needs.
-    Parent(AppId),
-    Wave(WaveId),
-}
+pub type PerBatch<T> = TiVec<BatchId, T>;
+/// For each batch, whether it is in the set.
+pub type Batches = PerBatch<bool>;
 
 /// A value that travels along edges. Where several meet at a node, they are joined.
 pub trait Flow: Copy + Default {
@@ -57,79 +52,132 @@ impl Flow for bool {
     }
 }
 
-/// The first one found, to name as the cause.
-impl<T: Copy> Flow for Option<T> {
+/// The greatest. With [`std::cmp::Reverse`], the least.
+impl<T: Copy + Ord> Flow for Option<T> {
     fn join(self, other: Self) -> Self {
-        self.or(other)
+        self.max(other)
+    }
+}
+
+impl<A: Flow, B: Flow> Flow for (A, B) {
+    fn join(self, other: Self) -> Self {
+        (self.0.join(other.0), self.1.join(other.1))
     }
 }
 
 #[derive(Default)]
 pub struct Graph {
     pub layout: Layout,
-    /// Each comes after all that it needs, with the end of its range in `edges`.
-    nodes: TiVec<NodeId, (Node, u32)>,
-    edges: Vec<NodeId>,
-    wave_nodes: PerWave<NodeId>,
 }
 
 impl Graph {
-    pub fn of(layout: Layout) -> Self {
-        let mut graph = Self::default();
-        let mut app_nodes: Vec<Option<NodeId>> = vec![None; layout.entries.len()];
-        for (index, wave) in layout.waves.iter().enumerate() {
-            let below = graph.wave_nodes.last().copied();
-            let mut needs: Vec<NodeId> = below.into_iter().collect();
-            for app in wave.entries.iter().copied() {
-                needs.push(*app_nodes[app].insert(graph.add(Node::App(app.into()), below)));
-            }
-            for parent in wave.parents.iter().copied() {
-                needs.push(graph.add(Node::Parent(parent.into()), app_nodes[parent]));
-            }
-            let node = graph.add(Node::Wave(index.into()), needs);
-            graph.wave_nodes.push(node);
+    fn batch(&self, batch: BatchId) -> &Batch {
+        &self.layout.batches[usize::from(batch)]
+    }
+
+    fn needs(&self, batch: BatchId) -> impl DoubleEndedIterator<Item = BatchId> + Clone {
+        self.batch(batch).needs.iter().copied().map(BatchId)
+    }
+
+    /// Visits each batch after all that it needs, with the join of what their visits returned, and returns those.
+    pub fn flow_up<T: Flow>(&self, mut visit: impl FnMut(BatchId, T) -> T) -> PerBatch<T> {
+        let mut given: PerBatch<T> = TiVec::with_capacity(self.layout.batches.len());
+        for batch in self.batches() {
+            let from_below = self.needs(batch).fold(T::default(), |all, need| all.join(given[need]));
+            given.push(visit(batch, from_below));
         }
-        graph.nodes.shrink_to_fit();
-        graph.edges.shrink_to_fit();
-        Self { layout, ..graph }
+        given
     }
 
-    fn add(&mut self, node: Node, needs: impl IntoIterator<Item = NodeId>) -> NodeId {
-        self.edges.extend(needs);
-        self.nodes.push_and_get_key((node, self.edges.len() as u32))
-    }
-
-    fn needs(&self, node: NodeId) -> &[NodeId] {
-        let start = usize::from(node).checked_sub(1).map_or(0, |before| self.nodes[NodeId::from(before)].1);
-        &self.edges[start as usize..self.nodes[node].1 as usize]
-    }
-
-    /// Visits each node after all that it needs, with the join of what their visits returned.
-    pub fn flow_up<T: Flow>(&self, mut visit: impl FnMut(Node, T) -> T) {
-        let mut given: TiVec<NodeId, T> = TiVec::with_capacity(self.nodes.len());
-        for (id, (node, _)) in self.nodes.iter_enumerated() {
-            let from_below = self.needs(id).iter().fold(T::default(), |all, need| all.join(given[*need]));
-            given.push(visit(*node, from_below));
+    /// Visits each batch after all that need it, with the join of `top` and of what their visits returned, and returns
+    /// those.
+    pub fn flow_down<T: Flow>(&self, top: T, mut visit: impl FnMut(BatchId, T) -> T) -> PerBatch<T> {
+        let mut values = self.per_batch(|_| top);
+        for batch in self.batches().rev() {
+            values[batch] = visit(batch, values[batch]);
+            self.needs(batch).for_each(|need| values[need] = values[need].join(values[batch]));
         }
+        values
     }
 
-    /// Visits each node after all that need it, with the join of `top` and of what their visits returned.
-    pub fn flow_down<T: Flow>(&self, top: T, mut visit: impl FnMut(Node, T) -> T) {
-        let mut received: TiVec<NodeId, T> = vec![top; self.nodes.len()].into();
-        for (id, (node, _)) in self.nodes.iter_enumerated().rev() {
-            let given = visit(*node, received[id]);
-            self.needs(id).iter().for_each(|need| received[*need] = received[*need].join(given));
+    pub fn at_or_above(&self, seeds: &Batches) -> Batches {
+        self.flow_up(|batch, is_above| is_above || seeds[batch])
+    }
+
+    pub fn at_or_below(&self, seeds: &Batches) -> Batches {
+        self.flow_down(false, |batch, is_below| is_below || seeds[batch])
+    }
+
+    /// These, what they depend on, and what depends on them. A branch that only shares a dependency is not tied.
+    pub fn tied_to(&self, seeds: &Batches) -> Batches {
+        self.at_or_above(seeds).into_iter().zip(self.at_or_below(seeds)).map(|(above, below)| above || below).collect()
+    }
+
+    pub fn batches(&self) -> impl DoubleEndedIterator<Item = BatchId> + Clone + use<> {
+        (0..self.layout.batches.len()).map(BatchId::from)
+    }
+
+    pub fn per_batch<T>(&self, value: impl FnMut(BatchId) -> T) -> PerBatch<T> {
+        self.batches().map(value).collect()
+    }
+
+    pub fn has_needs(&self, batch: BatchId) -> bool {
+        !self.batch(batch).needs.is_empty()
+    }
+
+    pub fn holds(&self, batch: BatchId) -> Holds {
+        self.batch(batch).holds
+    }
+
+    /// Sorted by name. A parent with descendants in higher waves is here only for its delivery of their specs.
+    pub fn apps_of(&self, batch: BatchId) -> impl Iterator<Item = AppId> + Clone {
+        let (wave, holds) = (self.wave(self.wave_of_batch(batch)), self.holds(batch));
+        let whole = if holds == Holds::Wave && !wave.is_split { &wave.entries[..] } else { &[] };
+        whole.iter().copied().map(AppId::from).chain(if let Holds::App(app) = holds { Some(AppId(app)) } else { None })
+    }
+
+    /// The parents whose health is judged here, with their last descendants, since it may wait for theirs.
+    pub fn parents_of(&self, batch: BatchId) -> impl Iterator<Item = AppId> + Clone {
+        let (wave, holds) = (self.wave(self.wave_of_batch(batch)), self.holds(batch));
+        let whole = if holds == Holds::Wave && !wave.is_split { &wave.parents[..] } else { &[] };
+        let own = if let Holds::Parent(app) = holds { Some(AppId(app)) } else { None };
+        whole.iter().copied().map(AppId::from).chain(own)
+    }
+
+    pub fn batch_of(&self, app: AppId) -> Option<BatchId> {
+        self.place(app).wave.map(|_| BatchId(self.place(app).batch))
+    }
+
+    pub fn is_in(&self, app: AppId, batches: &Batches) -> bool {
+        self.batch_of(app).is_some_and(|batch| batches[batch])
+    }
+
+    pub fn wave_of_batch(&self, batch: BatchId) -> WaveId {
+        WaveId(self.batch(batch).wave)
+    }
+
+    pub fn pacing(&self, batch: BatchId) -> &Pacing {
+        &self.wave(self.wave_of_batch(batch)).pacing
+    }
+
+    /// The one that passes when the wave does.
+    pub fn batch_of_wave(&self, wave: WaveId) -> BatchId {
+        self.wave(wave).batch.into()
+    }
+
+    pub fn batches_in(&self, wave: WaveId) -> impl DoubleEndedIterator<Item = BatchId> + Clone {
+        let own = self.batch_of_wave(wave);
+        self.needs(own).filter(move |need| self.wave_of_batch(*need) == wave).chain([own])
+    }
+
+    /// What a skip calls it. It is the same in every layout.
+    pub fn name_of(&self, batch: BatchId) -> Option<String> {
+        match self.holds(batch) {
+            Holds::Wave => Some(self.wave(self.wave_of_batch(batch)).name.to_string()),
+            Holds::App(app) => Some(format!("{APPLICATION_PREFIX}{}", self.place(AppId(app)).key)),
+            Holds::Parent(app) => Some(format!("parent:{}", self.place(AppId(app)).key)),
+            Holds::Nothing => None,
         }
-    }
-
-    /// The Applications and parents that have to pass for the wave to pass.
-    pub fn parts_of(&self, wave: WaveId) -> impl Iterator<Item = Node> + Clone {
-        let needed = self.needs(self.wave_nodes[wave]).iter().map(|need| self.nodes[*need].0);
-        needed.filter(|node| !matches!(node, Node::Wave(_)))
-    }
-
-    pub fn has_wave_below(&self, wave: WaveId) -> bool {
-        self.needs(self.wave_nodes[wave]).iter().any(|need| matches!(self.nodes[*need].0, Node::Wave(_)))
     }
 
     pub fn apps(&self) -> impl Iterator<Item = AppId> + Clone + use<> {
@@ -169,6 +217,11 @@ impl Graph {
         self.place(app).role == Role::Member
     }
 
+    /// It is a member of a wave that has `maxFailures`.
+    pub fn may_be_tolerated(&self, app: AppId) -> bool {
+        self.is_member(app) && self.wave_of(app).is_some_and(|wave| self.wave(wave).pacing.max_failures.is_some())
+    }
+
     /// It is in a wave, or owns something that is.
     pub fn matters(&self, app: AppId) -> bool {
         self.place(app).wave.or(self.place(app).serves).is_some()
@@ -182,14 +235,5 @@ impl Graph {
 
     pub fn has_member_ancestor(&self, app: AppId) -> bool {
         self.ancestry(app).any(|(_, owner)| self.is_member(owner))
-    }
-}
-
-impl Node {
-    pub fn app(self) -> Option<AppId> {
-        match self {
-            Self::App(app) | Self::Parent(app) => Some(app),
-            Self::Wave(_) => None,
-        }
     }
 }

@@ -13,6 +13,7 @@ mod observe;
 mod plan;
 mod protocol;
 mod record;
+mod relocate;
 mod requests;
 mod requires;
 mod rules;

@@ -57,8 +57,8 @@ pub enum Request {
     CatchUp(Vec<Key>),
     /// Replace the status, if the gate still has this resourceVersion.
     Status(Box<WaveGateStatus>, u64),
-    /// Delete the gate's WaveRollouts with lower numbers than this.
-    Trim(i64),
+    /// Delete the gate's WaveRollouts with lower numbers than this, but for those listed.
+    Trim(i64, Vec<i64>),
 }
 
 pub enum Reply {
@@ -87,9 +87,10 @@ pub fn digest_of_status(status: Option<&WaveGateStatus>) -> Digest {
 }
 
 impl Protocol {
-    /// `newest` has the objects of the gate's newest rollout. Both must have been read afresh.
-    pub fn new(gate: &WaveGate, newest: Vec<WaveRollout>) -> Self {
-        let restored = restore(gate, newest);
+    /// `rollouts` has the objects of the gate's newest rollout, and of those that it lists as unfinished. All must
+    /// have been read afresh.
+    pub fn new(gate: &WaveGate, rollouts: Vec<WaveRollout>) -> Self {
+        let restored = restore(gate, rollouts);
         Self {
             state: State::new(gate, restored.record, restored.recalled),
             store: restored.store,
@@ -139,9 +140,8 @@ impl Protocol {
             if is_due {
                 *status_due = after(view.now, STATUS_INTERVAL);
                 queue.extend(store.changes(view, record, Urgency::AtLeisure).into_iter().map(to_request));
-                queue.extend(store.farewell.iter().cloned().map(to_request));
                 let built = WaveGateStatus {
-                    rollouts: Some(store.number),
+                    rollouts: Some(record.newest),
                     ..reporter.report(explainer, waits.as_ref(), &mut notes)
                 };
                 let mut json = Vec::with_capacity(4096);
@@ -152,11 +152,11 @@ impl Protocol {
                     queue.push_back(Request::Status(Box::new(fitted.unwrap_or_else(|| built.clone())), *gate_version));
                     digest = Some(fingerprint);
                 }
-                let oldest_kept = store.newest_stored() + 1 - view.rules.history_limit.max(1);
+                let (oldest_kept, spared) = store.to_trim(record, view.rules.history_limit);
                 if is_first || oldest_kept <= 1 {
-                    store.trimmed_below = oldest_kept;
-                } else if oldest_kept > store.trimmed_below {
-                    queue.push_back(Request::Trim(oldest_kept));
+                    store.trimmed = (oldest_kept, spared);
+                } else if (oldest_kept, &spared) != (store.trimmed.0, &store.trimmed.1) {
+                    queue.push_back(Request::Trim(oldest_kept, spared));
                 }
                 status = Some(built);
             }
@@ -200,7 +200,7 @@ impl Protocol {
                 pending.wake_by(now);
             }
             (Request::CatchUp(_), _) => pending.wake_by(after(now, STATUS_INTERVAL)),
-            (Request::Trim(number), Reply::Done(_)) => self.store.trimmed_below = number,
+            (Request::Trim(number, spared), Reply::Done(_)) => self.store.trimmed = (number, spared),
             (Request::Record(object), Reply::Done(version)) => {
                 self.store.note_written(object.spec.number, object.spec.part, version);
             }
@@ -218,7 +218,7 @@ impl Protocol {
                 pending.queue.push_front(Request::Status(status, version));
             }
             (Request::Status(..), _) => (self.stored_status, pending.has_failed) = (None, true),
-            (Request::Trim(_), _) => pending.has_failed = true,
+            (Request::Trim(..), _) => pending.has_failed = true,
         }
     }
 
@@ -253,7 +253,7 @@ impl Pending {
         });
         let is_refused = matches!(reply, Reply::Refused(_));
         self.queue.retain(|request| match request {
-            Request::Record(_) | Request::Trim(_) => false,
+            Request::Record(_) | Request::Trim(..) => false,
             Request::Status(..) => is_refused,
             Request::Act(_) | Request::CatchUp(_) => true,
         });

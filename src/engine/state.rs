@@ -1,17 +1,18 @@
 //! One gate from step to step, and a step as its stages in order.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::mem::take;
 
 use jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::facts::Facts;
-use super::graph::{AppId, Graph, PerApp};
+use super::graph::{AppId, Graph};
 use super::layout::{Layout, Rules};
 use super::note::Note;
-use super::observe::{Marks, Observation, Observations, Settings};
-use super::record::{Pinning, Record, Task, WaveProgress};
+use super::observe::{Observations, Settings};
+use super::record::{Clocks, Record};
+use super::relocate::relocate;
 use super::requests::{Attempt, Suspensions, take_new};
 use super::requires::required_keys;
 use super::standing::Explainer;
@@ -19,7 +20,7 @@ use super::store::{Recalled, Store};
 use super::view::View;
 use super::{admit, plan, rules};
 use crate::api::{WaveGate, keys};
-use crate::model::{Action, App, Catalog, GateKey, Key, Outcome, RequiredKey, TermId, Text, Verb};
+use crate::model::{Action, App, Catalog, GateKey, Outcome, RequiredKey, TermId, Verb};
 
 pub struct State {
     generation: Option<i64>,
@@ -92,7 +93,7 @@ impl State {
         required_keys(&self.rules)
     }
 
-    /// Stage 1: brings the graph up to date, and moves what is known of each Application and wave to its new place.
+    /// Stage 1: brings the graph up to date, and moves what is known of each Application and batch to its new place.
     /// Returns whether it was stale.
     pub fn lay_out(&mut self, catalog: &Catalog) -> bool {
         if !take(&mut self.is_graph_stale) {
@@ -100,69 +101,18 @@ impl State {
         }
         let layout = Layout::of(&self.rules, catalog);
         if layout.is_held {
-            (self.held, self.record.round) = (Some(Box::new(Graph::of(layout))), None);
+            (self.held, self.record.pins) = (Some(Box::new(Graph { layout })), None);
             return true;
         }
         self.held = None;
-        if self.graph.waves().count() > 0
-            && layout.entries == self.graph.layout.entries
-            && layout.waves == self.graph.layout.waves
+        let before = std::mem::replace(&mut self.graph, Graph { layout });
+        let (old, new) = (&before.layout, &self.graph.layout);
+        if old.waves.is_empty() || (&old.entries, &old.waves, &old.batches) != (&new.entries, &new.waves, &new.batches)
         {
-            self.graph.layout = layout;
-            return true;
+            let recalled = self.recalled.as_deref_mut();
+            relocate(&before, &self.graph, catalog, &mut self.observed, &mut self.record, recalled);
         }
-        let before = std::mem::replace(&mut self.graph, Graph::of(layout));
-        self.move_apps(&before, catalog);
-
-        let names = before.waves().map(|wave| before.wave(wave).name.clone());
-        let mut waves: HashMap<Text, _> = names.zip(take(&mut self.record.waves)).collect();
-        let names = self.graph.waves().map(|wave| &self.graph.wave(wave).name);
-        let progress = names.map(|name| waves.remove(name).or_else(|| Some(self.recalled.as_mut()?.wave(name))));
-        self.record.waves = progress.map(Option::unwrap_or_default).collect();
         true
-    }
-
-    fn move_apps(&mut self, before: &Graph, catalog: &Catalog) {
-        let Record { rollout, round, tasks, .. } = &mut self.record;
-        let old_ids: HashMap<&Key, AppId> = before.apps().map(|app| (&before.place(app).key, app)).collect();
-        let mut old_observations: PerApp<_> = take(&mut self.observed.apps).into_iter().map(Some).collect();
-        let mut old_pins = round.as_mut().map(|round| take(&mut round.apps));
-        let mut old_tasks = take(tasks);
-        let mut departed: HashMap<Key, Task> = rollout.iter_mut().flat_map(|it| take(&mut it.departed)).collect();
-
-        for app in self.graph.apps() {
-            let place = self.graph.place(app);
-            let old = old_ids.get(&place.key).copied().filter(|old| before.place(*old).role == place.role);
-            let (observation, task) = match old.and_then(|old| Some((old_observations[old].take()?, old))) {
-                Some((observation, old)) => (observation, old_tasks[old].take()),
-                None => {
-                    let snapshot =
-                        catalog.get(&place.key).cloned().unwrap_or_else(|| App::new(place.key.clone()).into());
-                    let is_member = self.graph.is_member(app);
-                    let (task, marks, sent) = match &mut self.recalled {
-                        Some(recalled) => recalled.app(&snapshot, rollout.as_deref_mut(), is_member),
-                        None => (is_member.then(|| departed.remove(&place.key)).flatten(), Marks::default(), None),
-                    };
-                    (Observation::new(snapshot, marks, sent), task.map(Box::new))
-                }
-            };
-            self.observed.apps.push(observation);
-            tasks.push(task);
-            if let Some((round, old_pins)) = round.as_mut().zip(old_pins.as_mut()) {
-                round.apps.push(
-                    old.filter(|_| place.wave.is_some()).map_or_else(Pinning::default, |old| take(&mut old_pins[old])),
-                );
-            }
-        }
-        self.observed.apps.shrink_to_fit();
-        tasks.shrink_to_fit();
-        round.iter_mut().for_each(|round| round.doubt_all());
-        if let Some(rollout) = rollout {
-            let left = before.apps().filter_map(|old| Some((before.place(old).key.clone(), *old_tasks[old].take()?)));
-            let recalled = self.recalled.as_mut().map(|recalled| recalled.departed(rollout)).unwrap_or_default();
-            rollout.departed = departed.into_iter().chain(left).chain(recalled).collect();
-            rollout.departed.sort_by(|a, b| a.0.cmp(&b.0));
-        }
     }
 
     /// Stages 2 to 5. `report` is stage 6.
@@ -175,10 +125,16 @@ impl State {
         self.lay_out(facts.catalog);
         let suspensions = Suspensions::of(&self.rules, facts.gate);
         if let Some(graph) = self.held.as_deref() {
-            let (waves, nothing) = (graph.waves().map(|_| WaveProgress::default()).collect(), Observations::default());
-            let mut record = Record { waves, handled: self.record.handled.clone(), ..Record::default() };
+            let (clocks, nothing) = (graph.per_batch(|_| Clocks::default()), Observations::default());
+            let mut record = Record {
+                clocks,
+                newest: self.record.newest,
+                handled: self.record.handled.clone(),
+                ..Record::default()
+            };
             let view = View::new(facts, &self.rules, graph, &nothing, &suspensions);
-            let standing = plan::assess(&view, &mut record, &graph.waves().map(|_| None).collect(), &mut Vec::new());
+            let standing =
+                plan::assess(&view, &mut record, graph.waves().map(|_| None).collect(), None, &mut Vec::new());
             let explainer = Explainer { view: &view, record: &record, standing: &standing, waits: &standing.waits };
             return report(store, Decided { explainer, actions: &[], needs_catch_up: false, notes: Vec::new() });
         }
@@ -188,6 +144,7 @@ impl State {
             store.assume_stored(&View::new(facts, rules, graph, observed, &suspensions), record);
         }
 
+        store.forget(record);
         let retry = take_new(facts.gate, keys::RETRY, &mut record.handled.retry);
         if retry.is_some() || observed.tick == 0 {
             observed.attempt = Attempt::of(&record.handled);
@@ -202,7 +159,6 @@ impl State {
 
         let view = View::new(facts, rules, graph, observed, &suspensions);
         let mut planned = plan::plan(&view, record, &plan::Requests { retry, manual_starts });
-        planned.predecessor.iter().for_each(|predecessor| store.begin_next(&view, predecessor));
         let admitted = admit::admit(&view, record, &planned.standing, planned.questions);
         if cfg!(any(test, debug_assertions)) {
             rules::check(&view, record, &planned.standing, &admitted.actions);

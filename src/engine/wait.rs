@@ -22,6 +22,8 @@ pub enum Wait {
     OutOfSync,
     /// A member has a change, and nothing more particular than its turn keeps it back.
     Turn,
+    /// This dependency has a newer change, which lets the older tasks of another branch go first.
+    Deferred(AppId),
     /// A member's leftovers are next to be pruned.
     Prune,
     Held(Reason),
@@ -78,7 +80,7 @@ impl Wait {
                 Health::Progressing | Health::Healthy => Reason::Progressing,
             },
             Self::OutOfSync => Reason::OutOfSync,
-            Self::Turn => Reason::AwaitingTurn,
+            Self::Turn | Self::Deferred(_) => Reason::AwaitingTurn,
             Self::Prune => Reason::Pruning,
             Self::Held(reason) => reason,
             Self::Suspended => Reason::Suspended,
@@ -91,9 +93,9 @@ impl Wait {
         }
     }
 
-    /// A wait for people or the calendar, which no timeout counts.
+    /// A wait for people, the calendar or another branch, which no timeout counts.
     pub fn is_idle(self) -> bool {
-        matches!(self, Self::Approval | Self::Window(_) | Self::Suspended)
+        matches!(self, Self::Approval | Self::Window(_) | Self::Suspended | Self::Deferred(_))
     }
 
     /// A parent's sync and health may be waiting for its descendants, so those must not wait for them.

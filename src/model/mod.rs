@@ -18,4 +18,4 @@ pub use key::{GateKey, Key, Kind};
 pub use operation::*;
 pub use set_pass::end_of_queued_pass;
 pub use surroundings::*;
-pub use text::{Text, clip, is_commit, short_revisions};
+pub use text::{Text, clip, clip_middle, is_commit, short_revisions, tells_of_lost_cluster};

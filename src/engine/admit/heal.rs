@@ -3,15 +3,15 @@
 use jiff::SignedDuration;
 
 use super::writes::Writes;
-use crate::engine::graph::{PerApp, WaveId};
+use crate::engine::graph::{BatchId, PerApp};
 use crate::engine::observe::Need;
 use crate::engine::time::{after, backoff};
 use crate::engine::wait::Wait;
 use crate::model::Work;
 
-pub fn heal(writes: &mut Writes<'_>, wave: WaveId, waits: &mut PerApp<Option<Wait>>) {
+pub fn heal(writes: &mut Writes<'_>, batch: BatchId, waits: &mut PerApp<Option<Wait>>) {
     let view = writes.view;
-    for app in view.graph.apps_in(wave) {
+    for app in view.graph.apps_of(batch) {
         let observation = view.of(app);
         let wants_heal = observation.need == Need::Heal && observation.app.policy.self_heal;
         let Some(target) = observation.applied().filter(|_| wants_heal) else { continue };

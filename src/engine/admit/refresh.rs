@@ -28,6 +28,11 @@ pub fn refresh(writes: &mut Writes<'_>, mut questions: Vec<Question>, waits: &mu
     };
     let cause = "to see the result of its sync";
     questions.extend(view.graph.apps().filter(is_unsettled).map(|app| Question { app, cause, since: 0 }));
+    let is_cut_off = |app: &AppId| {
+        view.graph.may_be_tolerated(*app) && view.app(*app).has_error() && view.of(*app).is_out_of_reach()
+    };
+    let cause = "to see whether its cluster is back";
+    questions.extend(view.graph.apps().filter(is_cut_off).map(|app| Question { app, cause, since: 0 }));
     if questions.is_empty() {
         return;
     }
@@ -52,7 +57,7 @@ pub fn refresh(writes: &mut Writes<'_>, mut questions: Vec<Question>, waits: &mu
 /// after it, until the Application next changes. So a request that lies unheeded while nothing else is taken up gets
 /// such a change.
 pub fn remind(writes: &mut Writes<'_>) {
-    let (view, is_rolling_out) = (writes.view, writes.record.open().is_some());
+    let (view, is_rolling_out) = (writes.view, writes.record.open().next().is_some() || writes.record.pins.is_some());
     let is_awaited = |app: &AppId| {
         let matters = view.app(*app).key.kind == Kind::Application && view.graph.matters(*app);
         matters && (is_rolling_out || view.of(*app).is_busy())

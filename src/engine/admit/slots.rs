@@ -1,6 +1,6 @@
 //! `maxParallel`: how many of a wave's members may be between sync and Healthy.
 
-use crate::engine::graph::{AppId, WaveId};
+use crate::engine::graph::{AppId, Batches, WaveId};
 use crate::engine::record::Record;
 use crate::engine::standing::Standing;
 use crate::engine::view::View;
@@ -12,6 +12,8 @@ pub struct Slots {
     pub free: usize,
     /// And of all. One that an earlier sync left unhealthy goes first, but not all such at once.
     pub may_start: usize,
+    /// The batches that a holder waits for. They start on its slot, or neither would ever move.
+    pub borrowers: Option<Batches>,
 }
 
 /// A member that a sync left unhealthy keeps its slot, in later rollouts too, so a bad release stops spreading.
@@ -35,11 +37,19 @@ pub fn holds_slot(view: &View<'_>, record: &Record, app: AppId) -> bool {
 pub fn slots(view: &View<'_>, record: &Record, standing: &Standing, wave: WaveId) -> Option<Slots> {
     let limit = view.graph.wave(wave).pacing.max_parallel.as_ref()?;
     let members = view.graph.apps_in(wave).filter(|app| view.graph.is_member(*app));
-    let holders = members.clone().filter(|app| holds_slot(view, record, *app));
+    let holders = members.clone().filter(|app| holds_slot(view, record, *app) && !standing.is_tolerated(*app));
     let is_under_way = |app: &AppId| view.of(*app).sent().is_some() || standing.waits[*app] != Some(Wait::Turn);
+    let is_waiting = |app: &AppId| {
+        let is_held = view.graph.batch_of(*app).is_some_and(|batch| standing.batches[batch].held_by.is_some());
+        is_held && view.of(*app).sent().is_none() && !view.of(*app).is_operating_in_earnest()
+    };
+    let has_waiting_holder =
+        |batch| view.graph.apps_of(batch).any(|app| is_waiting(&app) && holds_slot(view, record, app));
+    let lends = view.graph.wave(wave).is_split && holders.clone().any(|app| is_waiting(&app));
     let limit = limit.of(members.count()).unwrap_or(1);
     Some(Slots {
         free: limit.saturating_sub(holders.clone().count()),
-        may_start: limit.saturating_sub(holders.filter(is_under_way).count()),
+        may_start: limit.saturating_sub(holders.filter(is_under_way).filter(|app| !is_waiting(app)).count()),
+        borrowers: lends.then(|| view.graph.at_or_below(&view.graph.per_batch(has_waiting_holder))),
     })
 }

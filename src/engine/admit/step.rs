@@ -22,14 +22,13 @@ pub struct Admitted {
 
 pub fn admit(view: &View<'_>, record: &Record, standing: &Standing, questions: Vec<Question>) -> Admitted {
     let (mut writes, mut waits) = (Writes::new(view, record), standing.waits.clone());
-    for wave in
-        view.graph.waves().filter(|wave| standing.waves[*wave].is_open() && view.graph.wave(*wave).fault.is_none())
-    {
-        if let Some(round) = record.round.as_deref() {
-            sync::release(&mut writes, round, standing, wave, &mut waits);
-        }
-        if standing.to_return.is_empty() {
-            heal::heal(&mut writes, wave, &mut waits);
+    for wave in view.graph.waves().filter(|wave| view.graph.wave(*wave).fault.is_none()) {
+        sync::release(&mut writes, standing, wave, &mut waits);
+        for id in view.graph.batches_in(wave) {
+            let batch = &standing.batches[id];
+            if batch.is_open() && (!batch.is_held || standing.to_return.is_empty()) {
+                heal::heal(&mut writes, id, &mut waits);
+            }
         }
     }
     prune(&mut writes, standing, &mut waits);
@@ -43,11 +42,13 @@ pub fn admit(view: &View<'_>, record: &Record, standing: &Standing, questions: V
 
 fn prune(writes: &mut Writes<'_>, standing: &Standing, waits: &mut PerApp<Option<Wait>>) {
     let (view, record) = (writes.view, writes.record);
-    let wave = standing.to_prune.first().and_then(|app| view.graph.wave_of(*app));
-    let most = wave.and_then(|wave| slots(view, record, standing, wave)).map_or(usize::MAX, |slots| slots.free.max(1));
-    for app in standing.to_prune.iter().copied().filter(|app| standing.waits[*app] == Some(Wait::Prune)).take(most) {
-        let Some(pin) = record.round.as_ref().and_then(|round| round.work(app)) else { continue };
-        waits[app] = writes.operate(app, Work::Prune, pin.target.digest, "every wave passes").or(waits[app]);
+    for apps in standing.to_prune.chunk_by(|one, other| view.graph.wave_of(*one) == view.graph.wave_of(*other)) {
+        let slots = view.graph.wave_of(apps[0]).and_then(|wave| slots(view, record, standing, wave));
+        let most = slots.map_or(usize::MAX, |slots| slots.free.max(1));
+        for app in apps.iter().copied().filter(|app| standing.waits[*app] == Some(Wait::Prune)).take(most) {
+            let Some(pin) = record.work(app) else { continue };
+            waits[app] = writes.operate(app, Work::Prune, pin.target.digest, "every wave passes").or(waits[app]);
+        }
     }
 }
 
@@ -55,7 +56,7 @@ fn send_back(writes: &mut Writes<'_>, app: AppId) -> Option<Wait> {
     let observation = writes.view.of(app);
     let task = writes.record.task(app).filter(|task| task.state != TaskState::ReturnFailed)?;
     let own = observation.own_operation().filter(|own| own.progress != Progress::Hidden);
-    let token = writes.record.open().map(|rollout| rollout.token);
+    let token = writes.record.rollout_of(app).map(|rollout| rollout.token);
     if own.is_some_and(|own| own.stamp.purpose == Purpose::Rollback && own.stamp.rollout == token) {
         return None;
     }
@@ -67,7 +68,7 @@ fn send_back(writes: &mut Writes<'_>, app: AppId) -> Option<Wait> {
     }
     writes.operate(
         app,
-        Work::Rollback(task.way_back(&observation.app).ok()?),
+        Work::Rollback(task.way_back(writes.view, app).ok()?),
         Digest::default(),
         "its rollout has failed",
     )

@@ -1,38 +1,45 @@
 //! Releasing: a wave's members sync at their pins once all that it depends on passes.
 
+use jiff::SignedDuration;
+
 use super::slots::{Slots, holds_slot, slots};
 use super::writes::Writes;
-use crate::engine::graph::{AppId, PerApp, WaveId};
-use crate::engine::record::{Pin, Round};
+use crate::engine::graph::{AppId, BatchId, PerApp, WaveId};
+use crate::engine::record::Pin;
 use crate::engine::standing::Standing;
 use crate::engine::time::{PATIENCE, after};
 use crate::engine::view::View;
 use crate::engine::wait::Wait;
 use crate::model::{Health, OperationState, Purpose, Work};
 
-pub fn release(
-    writes: &mut Writes<'_>,
-    round: &Round,
-    standing: &Standing,
-    wave: WaveId,
-    waits: &mut PerApp<Option<Wait>>,
-) {
+/// How long a rollback whose hold has ended may run before the fix takes its place.
+const LONGEST_RETURN: SignedDuration = SignedDuration::from_secs(30);
+
+pub fn release(writes: &mut Writes<'_>, standing: &Standing, wave: WaveId, waits: &mut PerApp<Option<Wait>>) {
     let (view, record) = (writes.view, writes.record);
-    let mut queue: Vec<(AppId, &Pin)> =
-        view.graph.apps_in(wave).filter_map(|app| Some((app, round.pending(app)?))).collect();
+    let open = view.graph.batches_in(wave).filter(|batch| record.pins.is_some() && standing.batches[*batch].is_open());
+    let apps = open.flat_map(|batch| view.graph.apps_of(batch).map(move |app| (app, batch)));
+    let mut queue: Vec<(AppId, BatchId, &Pin)> =
+        apps.filter_map(|(app, batch)| Some((app, batch, record.pending(app)?))).collect();
     let mut slots = (!queue.is_empty()).then(|| slots(view, record, standing, wave)).flatten();
     if slots.is_some() {
         // One that is still starting after a rollback comes after the one that failed.
         let was_returned =
             |app: AppId| view.of(app).own_operation().is_some_and(|it| it.stamp.purpose == Purpose::Rollback);
-        queue.sort_by_key(|(app, _)| was_returned(*app) && holds_slot(view, record, *app));
+        // Those of a split wave take newer targets one by one, so the one that has waited longest goes first.
+        let age = |app: AppId| {
+            record.task(app).filter(|_| view.graph.wave(wave).is_split).map(|it| (it.started_at, it.rollout))
+        };
+        queue.sort_by_key(|(app, ..)| (was_returned(*app) && holds_slot(view, record, *app), age(*app)));
     }
-    for (app, pin) in queue {
+    for (app, batch, pin) in queue {
         let wait = match standing.waits[app] {
-            Some(Wait::Turn) => take_slot(writes, &mut slots, app).err().or_else(|| {
-                writes.operate(app, Work::Sync(pin.target.clone()), pin.target.digest, "every lower wave passes")
-            }),
-            Some(Wait::Operating) if is_in_the_way(view, app, pin, wave, standing) => {
+            Some(Wait::Turn) => {
+                let slot = if standing.is_tolerated(app) { Ok(()) } else { take_slot(writes, &mut slots, app) };
+                let cause = "all that it depends on passes";
+                slot.err().or_else(|| writes.operate(app, Work::Sync(pin.target.clone()), pin.target.digest, cause))
+            }
+            Some(Wait::Operating) if is_in_the_way(view, app, pin, batch, standing) => {
                 writes.terminate(app, "a newer target takes its place")
             }
             _ => None,
@@ -47,26 +54,28 @@ fn take_slot(writes: &mut Writes<'_>, slots: &mut Option<Slots>, app: AppId) -> 
     if !writes.knows_all_syncs() {
         return Err(Wait::Confirming);
     }
-    let needed = usize::from(!holds_slot(writes.view, writes.record, app));
+    let borrows = slots.borrowers.as_ref().is_some_and(|borrowers| writes.view.graph.is_in(app, borrowers));
+    let needed = usize::from(!borrows && !holds_slot(writes.view, writes.record, app));
     (slots.free, slots.may_start) =
         slots.free.checked_sub(needed).zip(slots.may_start.checked_sub(1)).ok_or(Wait::Slot)?;
     Ok(())
 }
 
 /// Whether our running sync is for an older target and is not going to end by itself soon. A running hook, such as a
-/// migration, is cut short only once it has used up its wave's timeout.
-fn is_in_the_way(view: &View<'_>, id: AppId, pin: &Pin, wave: WaveId, standing: &Standing) -> bool {
+/// migration, is cut short only once it has used up its timeout.
+fn is_in_the_way(view: &View<'_>, id: AppId, pin: &Pin, batch: BatchId, standing: &Standing) -> bool {
     let app = view.app(id);
     let Some((operation, stamp)) = app.active_operation().and_then(|it| Some((it, it.stamp()?))) else { return false };
     let is_outdated = stamp.target != pin.target.digest || view.attempt.supersedes(stamp.attempt);
-    if !is_outdated || stamp.purpose == Purpose::Rollback {
+    if !is_outdated {
         return false;
     }
     let has_run_for = |time| operation.started_at.is_some_and(|start| view.has_come(after(start, time)));
     let may_wait_for_ever = app.health != Health::Healthy || view.graph.place(id).passes_later;
     match operation.state {
+        _ if stamp.purpose == Purpose::Rollback => has_run_for(LONGEST_RETURN),
         OperationState::Retrying | OperationState::AwaitingPruneConfirmation => true,
         OperationState::Running if may_wait_for_ever && has_run_for(PATIENCE) => true,
-        _ => standing.waves[wave].is_overdue || view.graph.wave(wave).pacing.timeout.is_some_and(has_run_for),
+        _ => standing.batches[batch].is_overdue || view.graph.pacing(batch).timeout.is_some_and(has_run_for),
     }
 }

@@ -78,7 +78,7 @@ impl<'a> Writes<'a> {
 
     /// Enough to rebuild the task where there is no record.
     fn stamp(&self, app: AppId, work: &Work, target: Digest) -> Stamp {
-        let (record, token) = (self.record, self.record.open().map(|rollout| rollout.token));
+        let (record, token) = (self.record, self.record.rollout_of(app).map(|rollout| rollout.token));
         let out = record.task_out(app);
         let (purpose, rollout, previous) = match work {
             Work::Sync(_) => (Purpose::Sync, token, record.task(app).and_then(|task| task.baseline)),
@@ -86,7 +86,7 @@ impl<'a> Writes<'a> {
             Work::Prune => (Purpose::Prune, token, None),
             Work::Rollback(id) => (Purpose::Rollback, token, Some(*id)),
         };
-        let leftovers = record.round.as_ref().and_then(|round| round.apps[app].to_prune);
+        let leftovers = record.pins.as_ref().and_then(|pins| pins.apps[app].to_prune);
         Stamp {
             purpose,
             target,

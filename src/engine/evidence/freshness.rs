@@ -21,6 +21,11 @@ impl RequiredFreshness {
         Self { newest: seen, revisions: target.lineage, other: 0 }
     }
 
+    /// A refresh from this tick on is enough for it.
+    pub fn until(self, tick: Tick) -> Self {
+        Self { newest: self.newest.min(tick), other: self.other.min(tick), ..self }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.newest == 0
     }

@@ -79,9 +79,14 @@ impl<'a> Inquiry<'a> {
 
     /// Whether its spec and its comparison are both new enough. Its owners are asked first.
     pub fn confirm(&mut self, app: AppId, required: RequiredFreshness) -> Result<(), Unproven> {
-        let news = self.delivery(app, required)?;
-        self.catch_up(news)?;
+        self.confirm_spec(app, required)?;
         self.confirm_comparison(app, required, "to know that it is as new as a change above it")
+    }
+
+    /// Whether the catalog has the manifest that its owners deliver for a state of Git that is new enough.
+    pub fn confirm_spec(&mut self, app: AppId, required: RequiredFreshness) -> Result<(), Unproven> {
+        let news = self.delivery(app, required)?;
+        self.catch_up(news)
     }
 
     pub fn confirm_comparison(

@@ -1,7 +1,7 @@
 //! Children that a parent lists and has yet to create. Its status gives only their names and sync-waves, so their waves
 //! are not known: one may belong below a change, or take over from a leftover.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::freshness::RequiredFreshness;
 use super::inquiry::{Inquiry, Unproven, listing};
@@ -30,32 +30,44 @@ impl Uncreated {
 
 /// What may yet put an Application below the changes of one wave.
 pub struct Newcomers {
-    required: RequiredFreshness,
     by_parent: BTreeMap<AppId, Uncreated>,
-    /// Why some owner of a lower wave is not known to have heard of the changes.
-    lower_owners: Result<(), Unproven>,
-    /// The owners of lower waves that have a newcomer which may come first.
+    lower_owners: Vec<AppId>,
+    /// Why one of those is not known to have heard of the change that was last asked about.
+    verdict: Option<(RequiredFreshness, Result<(), Unproven>)>,
+    /// Those that have a newcomer which may come first.
     creating: Vec<AppId>,
 }
 
 impl Newcomers {
-    pub fn below(inquiry: &mut Inquiry<'_>, wave: WaveId, required: RequiredFreshness) -> Self {
-        let (view, wave) = (inquiry.view, usize::from(wave));
-        let by_parent = uncreated_by_parent(view, wave);
-        let (mut lower_owners, mut creating) = (Ok(()), Vec::new());
-        for owner in view.graph.apps().filter(|app| view.graph.place(*app).serves.is_some_and(|it| it < wave)) {
-            lower_owners = lower_owners.and(inquiry.confirm_owner(owner, required));
-            let may_come_first = |new: &&Uncreated| !new.first_upper.is_some_and(|upper| new.come_after(upper));
-            creating.extend(by_parent.get(&owner).filter(may_come_first).map(|_| owner));
-        }
-        Self { required, by_parent, lower_owners, creating }
+    pub fn below(view: &View<'_>, wave: WaveId) -> Self {
+        let (graph, waves_below) = (view.graph, view.graph.layout.waves_below(wave.into()));
+        let is_in_lower_wave = |app: AppId| graph.place(app).wave.is_some_and(|wave| waves_below[wave]);
+        let owners = graph.apps().filter(|app| is_in_lower_wave(*app)).flat_map(|app| graph.ancestry(app));
+        let lower_owners: BTreeSet<AppId> = owners.map(|(_, owner)| owner).collect();
+        let by_parent =
+            uncreated_by_parent(view, &waves_below, |app| is_in_lower_wave(app) || lower_owners.contains(&app));
+        let may_come_first = |new: &Uncreated| !new.first_upper.is_some_and(|upper| new.come_after(upper));
+        let creating =
+            lower_owners.iter().copied().filter(|it| by_parent.get(it).is_some_and(may_come_first)).collect();
+        Self { by_parent, lower_owners: lower_owners.into_iter().collect(), verdict: None, creating }
     }
 
     /// Before a change goes out, its own owners and those of the lower waves must have heard of it, and have nothing
     /// left to create that could come first. A newcomer counts as lower, unless its parent puts it after the change.
-    pub fn rule_out(&self, inquiry: &mut Inquiry<'_>, app: AppId) -> Result<(), Unproven> {
-        inquiry.owner_of(app)?.map_or(Ok(()), |owner| inquiry.confirm_owner(owner, self.required))?;
-        self.lower_owners?;
+    pub fn rule_out(
+        &mut self,
+        inquiry: &mut Inquiry<'_>,
+        app: AppId,
+        required: RequiredFreshness,
+    ) -> Result<(), Unproven> {
+        self.verdict.take_if(|(before, _)| *before != required);
+        let confirm_all = || {
+            let verdicts = self.lower_owners.iter().map(|owner| inquiry.confirm_owner(*owner, required));
+            (required, verdicts.fold(Ok(()), Result::and))
+        };
+        let lower_owners = self.verdict.get_or_insert_with(confirm_all).1;
+        inquiry.owner_of(app)?.map_or(Ok(()), |owner| inquiry.confirm_owner(owner, required))?;
+        lower_owners?;
         let view = inquiry.view;
         let creates_before = |(child, owner): &(AppId, AppId)| {
             let number = || number_in(view, *owner, *child, app);
@@ -73,20 +85,22 @@ fn uncreated<'a>(view: &'a View<'_>, owner: AppId) -> impl Iterator<Item = &'a C
     children.filter(|child| child.state == ChildState::Unapplied && view.facts.catalog.get(&child.key).is_none())
 }
 
-fn uncreated_by_parent(view: &View<'_>, wave: usize) -> BTreeMap<AppId, Uncreated> {
+fn uncreated_by_parent(
+    view: &View<'_>,
+    waves_below: &[bool],
+    is_lower: impl Fn(AppId) -> bool,
+) -> BTreeMap<AppId, Uncreated> {
     let of_owner = |owner: AppId| {
         let mut children = uncreated(view, owner);
         let first = children.clone().map(|child| child.sync_wave).min()?;
-        let is_placed_lower = children.any(|child| view.rules.foresee(child).is_some_and(|its| its < wave));
+        let is_placed_lower = children.any(|child| view.rules.foresee(child).is_some_and(|its| waves_below[its]));
         Some((owner, Uncreated { first, is_placed_lower, last_lower: None, first_upper: None }))
     };
     let mut all: BTreeMap<AppId, Uncreated> = view.graph.apps().filter_map(of_owner).collect();
     for (child, owner) in view.graph.apps().filter_map(|app| view.graph.ancestry(app).next()) {
         let Some(new) = all.get_mut(&owner) else { continue };
-        let place = view.graph.place(child);
-        let lowest = place.wave.into_iter().chain(place.serves).min();
-        let Some((listed, lowest)) = listing(view, child, owner).zip(lowest) else { continue };
-        if lowest < wave {
+        let Some(listed) = listing(view, child, owner).filter(|_| view.graph.matters(child)) else { continue };
+        if is_lower(child) {
             new.last_lower = new.last_lower.max(Some(listed.sync_wave));
         } else if !is_unnumbered_set(view, child) {
             new.first_upper = Some(new.first_upper.map_or(listed.sync_wave, |first| first.min(listed.sync_wave)));

@@ -64,6 +64,9 @@ impl Observations {
             if is_member && settings.is_retried {
                 observation.retry();
             }
+            if graph.may_be_tolerated(app) {
+                observation.try_again(context);
+            }
             observation.is_suspended = is_member && settings.suspensions.of_member(&place.key).is_some();
             observation.weigh(is_member && place.wave.is_some() && place.held.is_none(), context);
         }

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use crate::engine::time::{PATIENCE, after};
 use crate::model::{App, Digest, Operation, Origin};
 
 /// The last operation, if a person started it and it was no dry run.
@@ -43,12 +44,17 @@ pub fn hold(app: &App, before: Option<Digest>, beginning: &Beginning) -> Option<
     };
     let is_elsewhere = operation.content.is_some_and(|content| content != target.content);
     let stands = before == Some(target.digest);
+    // After a restart every last operation has yet to show its result, however old it is.
+    let is_long_over = || {
+        let compared_at = app.compared().and_then(|compared| compared.at);
+        operation.finished_at.is_some_and(|end| compared_at > Some(after(end, PATIENCE)))
+    };
     let holds = match beginning {
         _ if manual_sync(app).is_none() => false,
         _ if !is_elsewhere => stands && operation.partial,
         Beginning::JustSeen => true,
         // A rollback means to leave the head, also one that Argo CD only notices while it rolls back.
-        Beginning::Earlier { is_busy } => stands || operation.skips_hooks && *is_busy,
+        Beginning::Earlier { is_busy } => stands || operation.skips_hooks && *is_busy && !is_long_over(),
         // The target may be a change that came after it.
         Beginning::Unseen => stands || operation.skips_hooks || app.history.as_ref().is_some_and(|it| it.has_present),
     };

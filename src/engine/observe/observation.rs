@@ -9,9 +9,10 @@ use super::operations::{Failure, Marks, Operations, OwnOperation, newest_history
 use super::refreshes::Refreshes;
 use super::writes::{PendingWrite, Sent};
 use crate::engine::requests::Attempt;
-use crate::engine::time::{Tick, after, seconds_after};
+use crate::engine::time::{PATIENCE, Tick, after, backoff, seconds_after};
 use crate::model::{
     Action, App, Compared, Comparison, Digest, Operation, OperationState, Outcome, Purpose, Text, Verb,
+    tells_of_lost_cluster,
 };
 
 /// Drift that comes back later than this after a heal is new drift.
@@ -189,8 +190,13 @@ impl Observation {
         let is_due = self.marks().failure.is_some() || differs && self.applied() != Some(target);
         self.need = if self.is_operating_in_earnest() {
             let stamp = self.app.operation.as_deref().and_then(Operation::stamp);
-            let is_outdated = stamp.filter(|stamp| stamp.purpose == Purpose::Sync).is_some_and(|stamp| {
-                stamp.target != target || self.is_operating() && context.attempt.supersedes(stamp.attempt)
+            let is_outdated = stamp.is_some_and(|stamp| match stamp.purpose {
+                Purpose::Sync => {
+                    stamp.target != target || self.is_operating() && context.attempt.supersedes(stamp.attempt)
+                }
+                // Its hold may have ended, and it may be waiting for the very fix that comes after it.
+                Purpose::Rollback => self.is_operating(),
+                Purpose::Heal | Purpose::Prune => false,
             });
             let is_known = !self.awaits_operation() && (differs || self.is_operating());
             if is_outdated && is_known { Need::Sync } else { Need::Nothing }
@@ -217,6 +223,32 @@ impl Observation {
         });
         let marks = &mut self.operations.marks;
         (marks.hold, marks.failure) = (None, marks.failure.take().or(foreign.map(Box::new)));
+    }
+
+    /// Has a sync that could not reach its cluster tried again, when the time has come.
+    pub(super) fn try_again(&mut self, context: Context) {
+        if self.marks().failure.is_none() || self.mended == context.tick {
+            self.operations.tries = 0;
+        }
+        if self.next_try().is_some_and(|time| time <= context.now) {
+            self.operations.tries = self.operations.tries.saturating_add(1);
+            self.operations.marks.failure.iter_mut().for_each(|failure| failure.attempt = Digest::default());
+        }
+    }
+
+    pub fn next_try(&self) -> Option<Timestamp> {
+        let failure =
+            self.marks().failure.as_ref().filter(|it| it.attempt != Digest::default() && it.is_out_of_reach());
+        failure.filter(|_| self.app.is_sound() && !self.is_operating())?;
+        let ended_at = self.app.operation.as_ref().and_then(|operation| operation.finished_at);
+        let pause = backoff(PATIENCE, 2, self.operations.tries.into(), SignedDuration::from_mins(2));
+        Some(after(ended_at.unwrap_or(Timestamp::MIN), pause))
+    }
+
+    /// Argo CD cannot compare it, or could not sync it, as its cluster does not answer.
+    pub fn is_out_of_reach(&self) -> bool {
+        matches!(&self.app.comparison, Comparison::Failed(error) if tells_of_lost_cluster(error))
+            || self.marks().failure.as_ref().is_some_and(|failure| failure.is_out_of_reach())
     }
 
     /// The action is about to be sent.

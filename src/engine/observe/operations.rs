@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::writes::Sent;
 use crate::engine::time::{seconds_after, whole_second};
-use crate::model::{App, Digest, Operation, OperationState, Origin, Purpose, Stamp, Text};
+use crate::model::{App, Digest, Operation, OperationState, Origin, Purpose, Stamp, Text, tells_of_lost_cluster};
 
 /// An operation of WaveGate's that failed, with no full, successful sync since.
 #[derive(Clone, Hash)]
@@ -16,6 +16,12 @@ pub struct Failure {
     pub attempt: Digest,
     pub message: Text,
     pub after_history: Option<i64>,
+}
+
+impl Failure {
+    pub fn is_out_of_reach(&self) -> bool {
+        self.purpose != Purpose::Rollback && tells_of_lost_cluster(&self.message)
+    }
 }
 
 /// What no snapshot shows for certain, and the record therefore keeps.
@@ -79,6 +85,8 @@ pub struct Operations {
     pub pruned: Option<Digest>,
     /// We have asked for the end of the running one.
     pub is_terminated: bool,
+    /// How often in a row a sync was tried again because its cluster could not be reached.
+    pub tries: u8,
     ending: Option<Box<Ending>>,
     /// Our last one, once the Application shows another.
     replaced: Option<Box<OwnOperation>>,

@@ -1,10 +1,11 @@
-//! After a rollback, the failed state of Git is held: nothing is synced until Git changes.
+//! After a rollback, the failed state of Git is held: nothing that is tied to it is synced until Git changes.
 
 use std::collections::BTreeSet;
 
 use crate::api::RollbackStatus;
 use crate::engine::evidence::listing;
-use crate::engine::graph::AppId;
+use crate::engine::graph::{AppId, Batches};
+use crate::engine::record::{Record, Rollout};
 use crate::engine::time::{PATIENCE, after};
 use crate::engine::view::View;
 use crate::model::{ChildState, Digest, Kind, Revision};
@@ -16,16 +17,42 @@ pub fn revisions_of<'a>(view: &View<'a>, app: AppId) -> impl Iterator<Item = &'a
     view.app(app).target().into_iter().flat_map(|target| &target.revisions)
 }
 
-/// The parents outside the gate that are in the middle of giving its Applications new specs.
-pub fn delivering_parents(view: &View<'_>) -> BTreeSet<AppId> {
+/// The batches in which a rollback has tasks, and the wave that failed if that is one batch.
+fn batches_of(view: &View<'_>, record: &Record, number: i64, wave: &str, batches: &mut Batches) {
+    let graph = view.graph;
+    let failed = graph.waves().filter(|it| *graph.wave(*it).name == *wave && !graph.wave(*it).is_split);
+    let own = record.tasks_of(number).filter(|(_, task)| task.is_live()).filter_map(|(app, _)| graph.batch_of(app));
+    own.chain(failed.map(|wave| graph.batch_of_wave(wave))).for_each(|batch| batches[batch] = true);
+}
+
+fn tied_to(view: &View<'_>, record: &Record, number: i64, wave: &str) -> Batches {
+    let mut seeds = view.graph.per_batch(|_| false);
+    batches_of(view, record, number, wave, &mut seeds);
+    view.graph.tied_to(&seeds)
+}
+
+/// What these rollbacks hold: their own batches, all above them, and what lies below and serves no other branch.
+pub fn held_by<'a>(view: &View<'_>, record: &Record, rollouts: impl Iterator<Item = &'a Rollout>) -> Batches {
+    let (graph, mut seeds) = (view.graph, view.graph.per_batch(|_| false));
+    for (rollout, hold) in rollouts.filter_map(|rollout| Some((rollout, rollout.rollback()?))) {
+        batches_of(view, record, rollout.number, &hold.wave, &mut seeds);
+    }
+    let (above, below) = (graph.at_or_above(&seeds), graph.at_or_below(&seeds));
+    let shared =
+        graph.at_or_below(&graph.per_batch(|it| !above[it] && !below[it] && graph.apps_of(it).next().is_some()));
+    graph.per_batch(|batch| above[batch] || below[batch] && !shared[batch])
+}
+
+/// The parents outside the gate that are in the middle of giving new specs to such of its Applications, or to owners.
+pub fn delivering_parents(view: &View<'_>, is_such: impl Fn(AppId) -> bool) -> BTreeSet<AppId> {
     let is_delivering = |(child, parent): &(AppId, AppId)| {
         let is_to_come = listing(view, *child, *parent).is_some_and(|it| it.state == ChildState::Unapplied);
         let uncompared_since = view.of(*child).uncompared_since.as_deref();
         is_to_come && view.of(*parent).is_operating()
             || uncompared_since.is_some_and(|it| !view.has_come(after(*it, PATIENCE)))
     };
-    let links =
-        view.graph.apps().filter(|app| view.graph.matters(*app)).filter_map(|app| view.graph.ancestry(app).next());
+    let placed = view.graph.apps().filter(|app| view.graph.wave_of(*app).is_some() && is_such(*app));
+    let links = placed.flat_map(|app| view.graph.ancestry(app));
     let is_outside = |parent: AppId| view.app(parent).key.kind == Kind::Application && !view.graph.is_member(parent);
     links.filter(|(_, parent)| is_outside(*parent)).filter(is_delivering).map(|(_, parent)| parent).collect()
 }
@@ -34,13 +61,13 @@ fn name_digest(view: &View<'_>, app: AppId) -> String {
     Digest::of([view.app(app).key.to_string()]).to_string()
 }
 
-/// The members and the listed parents, in two groups: those that show what Git holds, and those whose specs one of them
+/// The tied members and the listed parents, in two groups: those that show what Git holds, and those whose specs one of them
 /// delivers. Returning a parent returns its children's specs too, which is no news from Git. Neither is the rest of a
 /// commit that a parent had begun to deliver.
-fn subjects(view: &View<'_>, parents: &[String]) -> (Vec<AppId>, Vec<AppId>) {
+fn subjects(view: &View<'_>, tied: &Batches, parents: &[String]) -> (Vec<AppId>, Vec<AppId>) {
     let is_listed = |app: AppId| !parents.is_empty() && parents.contains(&name_digest(view, app));
-    let is_subject =
-        view.graph.per_app(|app| view.graph.is_member(app) || view.graph.place(app).serves.is_some() && is_listed(app));
+    let is_tied = |app: AppId| view.graph.is_member(app) && view.graph.batch_of(app).is_none_or(|batch| tied[batch]);
+    let is_subject = view.graph.per_app(|app| is_tied(app) || view.graph.place(app).serves.is_some() && is_listed(app));
     let subjects = view.graph.apps().filter(|app| is_subject[*app]);
     subjects.partition(|app| !view.graph.ancestry(*app).any(|(_, owner)| is_subject[owner]))
 }
@@ -55,10 +82,11 @@ fn specs(view: &View<'_>, apps: &[AppId], with_revisions: bool) -> Option<Digest
     apps.iter().map(state_of).collect::<Option<Vec<_>>>().map(Digest::sum)
 }
 
-pub fn take(view: &View<'_>, wave: String, cause: String) -> RollbackStatus {
-    let parents: Vec<String> =
-        delivering_parents(view).into_iter().take(MOST_LISTED).map(|it| name_digest(view, it)).collect();
-    let (direct, delivered) = subjects(view, &parents);
+pub fn take(view: &View<'_>, record: &Record, number: i64, wave: String, cause: String) -> RollbackStatus {
+    let tied = tied_to(view, record, number, &wave);
+    let parents = delivering_parents(view, |app| view.graph.is_in(app, &tied));
+    let parents: Vec<String> = parents.into_iter().take(MOST_LISTED).map(|it| name_digest(view, it)).collect();
+    let (direct, delivered) = subjects(view, &tied, &parents);
     let shown = || direct.iter().chain(&delivered).flat_map(|app| revisions_of(view, *app));
     let revisions: BTreeSet<String> = shown().map(|revision| revision.digest().to_string()).collect();
     let lists = revisions.len() <= MOST_LISTED;
@@ -75,10 +103,11 @@ pub fn take(view: &View<'_>, wave: String, cause: String) -> RollbackStatus {
 }
 
 /// A member that only now hears of the commit that failed shows a revision that is listed, and so ends nothing.
-pub fn has_git_changed(view: &View<'_>, hold: &RollbackStatus) -> bool {
+pub fn has_git_changed(view: &View<'_>, record: &Record, rollout: &Rollout) -> bool {
+    let Some(hold) = rollout.rollback() else { return false };
     let lists = !hold.revisions.is_empty();
     let has = |list: &[String], digest: Digest| list.binary_search(&digest.to_string()).is_ok();
-    let (direct, delivered) = subjects(view, &hold.parents);
+    let (direct, delivered) = subjects(view, &tied_to(view, record, rollout.number, &hold.wave), &hold.parents);
     let of_known_refs =
         delivered.iter().flat_map(|app| revisions_of(view, *app)).filter(|it| has(&hold.heads, it.head));
     let mut shown = direct.iter().flat_map(|app| revisions_of(view, *app)).chain(of_known_refs);

@@ -2,18 +2,23 @@
 
 mod approval;
 mod assess;
+mod clocks;
 mod gather;
 mod hold;
 mod interventions;
 mod life;
+mod overtaking;
 mod pass;
 mod pin;
 mod prune;
 mod replace;
+mod review;
 mod rollback;
+mod settle;
 mod started;
 mod step;
 mod tasks;
+mod tolerance;
 
 pub use self::assess::assess;
 pub use self::rollback::why_no_rollback;

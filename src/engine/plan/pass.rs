@@ -1,13 +1,13 @@
 //! Whether an Application passes, or why not. All of it is read from one snapshot, in the present.
 
 use crate::engine::graph::AppId;
-use crate::engine::record::{Pin, Round};
+use crate::engine::record::{Pin, Pins};
 use crate::engine::view::View;
 use crate::engine::wait::Wait;
 use crate::model::{Comparison, Health};
 
-pub fn wait_of(view: &View<'_>, round: Option<&Round>, app: AppId) -> Option<Wait> {
-    let pinning = round.map(|round| &round.apps[app]);
+pub fn wait_of(view: &View<'_>, pins: Option<&Pins>, app: AppId) -> Option<Wait> {
+    let pinning = pins.map(|pins| &pins.apps[app]);
     own_wait(view, app, pinning.and_then(|it| it.pin.as_deref())).or(pinning.and_then(|it| it.unconfirmed))
 }
 
@@ -16,6 +16,7 @@ fn own_wait(view: &View<'_>, id: AppId, pin: Option<&Pin>) -> Option<Wait> {
     let compared = match &app.comparison {
         Comparison::Unreadable(_) => return Some(Wait::Unreadable),
         _ if app.deleting => return Some(Wait::Deleting),
+        _ if view.graph.place(id).lacks_dependency() => return view.graph.place(id).held.map(Wait::Held),
         _ if observation.is_operating() => return Some(Wait::Operating),
         Comparison::Failed(_) => return Some(Wait::Error),
         Comparison::Pending | Comparison::Generated => return Some(Wait::NotCompared),
@@ -53,12 +54,13 @@ fn own_wait(view: &View<'_>, id: AppId, pin: Option<&Pin>) -> Option<Wait> {
     (app.health != Health::Healthy).then_some(Wait::Unhealthy)
 }
 
-/// What keeps a pinned change back although it is its wave's turn.
+/// What keeps a pinned change back although it is its batch's turn.
 pub fn obstacle_to_change(view: &View<'_>, app: AppId, pin: &Pin, needs_approval: bool) -> Option<Wait> {
     let observation = view.of(app);
     let is_running = observation.app.active_operation().and_then(|operation| operation.stamp());
     let is_on_its_way = observation.awaits_operation() || is_running.is_some_and(|it| it.target == pin.target.digest);
-    let before_start = pin.newcomers.or((needs_approval && !pin.is_approved).then_some(Wait::Approval));
+    let approval = (needs_approval && !pin.is_approved).then_some(Wait::Approval);
+    let before_start = pin.ahead_of.map(Wait::Deferred).or(pin.newcomers).or(approval);
     // A window that closes also stops a sync midway.
     before_start.filter(|_| !is_on_its_way).or_else(|| view.closed_window(app).map(Wait::Window))
 }

@@ -1,29 +1,29 @@
 //! Pinning, down the edges: an Application's target is recorded only once it is known to be at least as new as every
 //! change that is pinned above it (rule 1).
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use super::gather::is_patient;
+use super::review::{Tasks, follow, has_newer_change, is_released, review};
 use crate::engine::evidence::{Inquiry, Newcomers, RequiredFreshness, Unproven, is_undelivered, listing};
-use crate::engine::graph::{AppId, Flow, Node, PerApp, PerWave, WaveId};
-use crate::engine::observe::{Need, Observation};
-use crate::engine::record::{Pin, Round, Stage, Task};
-use crate::engine::time::Tick;
+use crate::engine::graph::{AppId, BatchId, Flow, PerBatch, WaveId};
+use crate::engine::observe::Need;
+use crate::engine::record::{Leftovers, Pin, Pins, Stage};
+use crate::engine::time::{PATIENCE, Tick, after};
 use crate::engine::view::View;
 use crate::engine::wait::{OwnerWait, Wait};
-use crate::model::{ChildState, OperationState};
+use crate::model::ChildState;
 
-type Tasks = PerApp<Option<Box<Task>>>;
-
-/// Under a stream of commits, how many later targets of an observed Application are known again when it syncs one.
-const LATER_TARGETS: usize = 32;
-
-/// What the changes pinned above demand of a node.
+/// What the changes pinned above demand of a batch.
 #[derive(Clone, Copy, Default)]
 struct Demand {
     freshness: RequiredFreshness,
-    /// When the last of them was pinned.
+    /// When the last of them was pinned, and when the last of their rounds began.
     recorded: Tick,
-    /// An answer that is due above may demand more, and the node would have to be asked twice.
-    is_incomplete: bool,
+    began: Tick,
+    /// The last round in which an answer is due above. It may demand more, and the batch would have to be asked twice.
+    incomplete: Option<Tick>,
 }
 
 impl Flow for Demand {
@@ -31,138 +31,110 @@ impl Flow for Demand {
         Self {
             freshness: self.freshness.join(other.freshness),
             recorded: self.recorded.max(other.recorded),
-            is_incomplete: self.is_incomplete || other.is_incomplete,
+            began: self.began.max(other.began),
+            incomplete: self.incomplete.max(other.incomplete),
         }
     }
 }
 
-/// Returns whether there was anything to pin.
-pub fn pin(inquiry: &mut Inquiry<'_>, round: &mut Round, tasks: &Tasks) -> bool {
+/// Returns whether there was anything to pin. It may run once in a tick, since ticks order the pins.
+pub fn pin(inquiry: &mut Inquiry<'_>, pins: &mut Pins, tasks: &Tasks) -> bool {
     let view = inquiry.view;
-    if review(view, round, tasks) && round.stage == Stage::Releasing {
+    if review(view, pins, tasks) {
         return false;
     }
-    let news_below = news_below(view, round, tasks);
-    let top = Demand { freshness: round.leftovers, ..Demand::default() };
-    let mut by_wave: PerWave<Demand> = view.graph.waves().map(|_| Demand::default()).collect();
-    view.graph.flow_down(top, |node, demand| {
-        let Node::App(app) = node else { return demand };
-        let is_incomplete = confirm(inquiry, round, app, demand, news_below[app]);
-        let change =
-            round.pin(app).and_then(|pin| Some((RequiredFreshness::of(&pin.target, pin.change?), pin.recorded)));
-        let (freshness, recorded) = change.unwrap_or_default();
-        let demand = demand.join(Demand { freshness, recorded, is_incomplete });
-        view.graph.wave_of(app).into_iter().for_each(|wave| by_wave[wave] = by_wave[wave].join(demand));
-        demand
+    let news = news_below(view, tasks);
+    let Leftovers { freshness, recorded, began, .. } = pins.leftovers;
+    let demands = view.graph.flow_down(Demand { freshness, recorded, began, incomplete: None }, |batch, demand| {
+        match pins.rounds[batch].stage {
+            Stage::Held => demand,
+            _ => pin_batch(inquiry, pins, batch, demand, news[batch]),
+        }
     });
-    for (wave, demand) in by_wave.iter_enumerated().filter(|(_, demand)| !demand.is_incomplete) {
-        rule_out_newcomers(inquiry, round, wave, demand.freshness);
+    let mut newcomers = BTreeMap::new();
+    for batch in view.graph.batches() {
+        if pins.rounds[batch].stage == Stage::Releasing {
+            rule_out_newcomers(inquiry, pins, batch, demands[batch].freshness, &mut newcomers);
+        }
     }
-    if by_wave.iter().any(|demand| demand.is_incomplete) {
-        round.stage = Stage::Pinning;
-    } else if round.stage == Stage::Pinning {
-        (round.stage, round.moved_at) = (Stage::Releasing, view.now);
-    }
+    hold_those_ahead(view, pins);
     true
 }
 
-/// Brings the pins up to the observations, and drops those that no longer hold. Returns whether all are complete.
-fn review(view: &View<'_>, round: &mut Round, tasks: &Tasks) -> bool {
-    let mut is_complete = true;
-    view.graph.flow_down(false, |node, has_pending_above| {
-        let Node::App(app) = node else { return has_pending_above };
-        let (observation, pinning) = (view.of(app), &mut round.apps[app]);
-        let is_released = tasks[app].as_ref().is_some_and(|task| task.is_out());
-        pinning.pin.take_if(|pin| is_outdated(view, app, pin, !has_pending_above && !is_released));
-        pinning.pin.iter_mut().for_each(|pin| follow(pin, observation, view.graph.is_member(app)));
-        pinning.to_prune.take_if(|_| !observation.is_busy() && observation.app.is_sound() && !observation.needs_prune);
-
-        let is_confirmed = pinning.unconfirmed.is_none() && pinning.pin.as_ref().is_some_and(|pin| pin.confirmed > 0);
-        let pending = round.pending(app);
-        is_complete &= is_confirmed && pending.is_none_or(|pin| pin.newcomers.is_none());
-        has_pending_above || pending.is_some()
-    });
-    is_complete
+fn pin_batch(
+    inquiry: &mut Inquiry<'_>,
+    pins: &mut Pins,
+    batch: BatchId,
+    demand: Demand,
+    news: RequiredFreshness,
+) -> Demand {
+    let (view, began, mut passed_on) = (inquiry.view, pins.rounds[batch].began, demand);
+    inquiry.since = began;
+    for app in view.graph.apps_of(batch) {
+        let incomplete = confirm(inquiry, pins, (app, batch), demand, news.until(began)).then_some(began);
+        let change = pins.pin(app).and_then(|pin| {
+            let freshness = RequiredFreshness::of(&pin.target, pin.change?);
+            Some(Demand { freshness, recorded: pin.recorded, began, incomplete })
+        });
+        passed_on = passed_on.join(change.unwrap_or(Demand { incomplete, ..Demand::default() }));
+    }
+    let round = &mut pins.rounds[batch];
+    match (round.stage, passed_on.incomplete == Some(began)) {
+        (Stage::Releasing, true) => round.stage = Stage::Pinning,
+        (Stage::Pinning, false) => {
+            (round.stage, round.pinned, round.moved_at) = (Stage::Releasing, view.observed.tick, view.now);
+            view.wake_at(view.now);
+        }
+        _ => {}
+    }
+    passed_on
 }
 
-/// `may_join` says that it has no part in the rollout yet, and would pass no task by taking one.
-fn is_outdated(view: &View<'_>, app: AppId, pin: &Pin, may_join: bool) -> bool {
-    let observation = view.of(app);
-    if pin.recorded < observation.bypassed {
-        // Syncing the pin now could take the member backward, and having reached it says nothing any more.
-        return true;
-    }
-    let Some(present) = observation.app.target() else { return false };
-    let has_moved = pin.target.digest != present.digest;
-    if pin.is_reached && !has_moved && observation.need == Need::Sync {
-        // It reached the pin by way of a later target, and Git has gone back since.
-        return true;
-    }
-    if pin.change.is_some() {
-        // An operation always lands at the live destination, so the pinned target is no longer to be had.
-        return has_moved && !pin.is_reached && pin.target.placement != present.placement;
-    }
-    if observation.need != Need::Sync {
-        return has_moved && !pin.is_reached && view.graph.is_member(app);
-    }
-    // A member with nothing left to do waits for the next round, unless its new spec belongs to this one: a member
-    // delivered it, or an owner that is still at the commit which it had then (rule 4).
-    let root = view.graph.ancestry(app).last().map(|(_, root)| view.of(root));
-    let is_same_commit = pin.spec != observation.app.spec && root.is_some_and(|root| root.seen <= pin.recorded);
-    !has_moved || !pin.is_reached || view.graph.has_member_ancestor(app) || is_same_commit && may_join
-}
-
-/// Notes when the pin is reached. Any target that it shows now was seen after the pin, and so is no older.
-fn follow(pin: &mut Pin, observation: &Observation, is_member: bool) {
-    let Some(compared) = observation.app.compared() else { return };
-    let present = &compared.target;
-    if !is_member && pin.later.len() < LATER_TARGETS && !pin.later.contains(&present.content) {
-        pin.later.push(present.content);
-    }
-    if observation.is_busy() || observation.marks().failure.is_some() {
-        return;
-    }
-    let last = observation.app.operation.as_deref();
-    let last_full_sync = last.filter(|it| it.state == OperationState::Succeeded && !it.partial && !it.dry_run);
-    let has_synced_later = last_full_sync.and_then(|it| it.content).is_some_and(|it| pin.later.contains(&it));
-    let applied = observation.applied();
-    pin.is_reached |= has_synced_later || [Some(pin.target.digest), Some(present.digest)].contains(&applied);
-    if applied == Some(present.digest) {
-        pin.has_drifted = compared.diff.changed.is_some() && !observation.app.ignore_drift;
-    }
-}
-
-/// For each Application, the news below it from before this round that may have withdrawn or mended its own change: a
-/// newer target of one that the rollout has synced, or the end of an error (rule 3).
-fn news_below(view: &View<'_>, round: &Round, tasks: &Tasks) -> PerApp<RequiredFreshness> {
-    let mut all = view.graph.per_app(|_| RequiredFreshness::default());
-    view.graph.flow_up(|node, below: RequiredFreshness| {
-        let Node::App(app) = node else { return below };
-        all[app] = below;
-        let observation = view.of(app);
-        let is_released = tasks[app].as_ref().is_some_and(|task| task.is_out());
-        let news = observation.mended.max(if is_released { observation.seen } else { 0 }).min(round.began);
-        let target = observation.app.target().filter(|_| news > 0);
-        target.map_or(below, |target| below.join(RequiredFreshness::of(target, news)))
+/// For each batch, the news below it that may have withdrawn or mended its own change: a newer target of an Application
+/// that a rollout has synced, or the end of an error (rule 3).
+fn news_below(view: &View<'_>, tasks: &Tasks) -> PerBatch<RequiredFreshness> {
+    let mut all = view.graph.per_batch(|_| RequiredFreshness::default());
+    view.graph.flow_up(|batch, below: RequiredFreshness| {
+        all[batch] = below;
+        view.graph.apps_of(batch).fold(below, |all, app| {
+            let observation = view.of(app);
+            let news = observation.mended.max(if is_released(tasks, app) { observation.seen } else { 0 });
+            let target = observation.app.target().filter(|_| news > 0);
+            target.map_or(all, |target| all.join(RequiredFreshness::of(target, news)))
+        })
     });
     all
 }
 
 /// Pins one Application if it can. Returns whether those below should wait for it.
-fn confirm(inquiry: &mut Inquiry<'_>, round: &mut Round, app: AppId, demand: Demand, news: RequiredFreshness) -> bool {
-    let view = inquiry.view;
-    let is_pinned = round.pin(app).is_some();
-    let (unproven, may_pin_anyway) = if round.pin(app).is_some_and(|pin| pin.confirmed >= demand.recorded.max(1)) {
-        round.apps[app].unconfirmed = None;
+fn confirm(
+    inquiry: &mut Inquiry<'_>,
+    pins: &mut Pins,
+    (app, batch): (AppId, BatchId),
+    demand: Demand,
+    news: RequiredFreshness,
+) -> bool {
+    let (view, round) = (inquiry.view, pins.rounds[batch]);
+    let (is_pinned, has_change) = (pins.pin(app).is_some(), view.of(app).need == Need::Sync);
+    let is_expected = pins.apps[app].is_expected && !is_pinned && (has_change || demand.freshness.is_empty());
+    (pins.apps[app].unconfirmed, pins.apps[app].defers) = (None, false);
+    let (unproven, may_pin_anyway) = if pins.pin(app).is_some_and(|pin| pin.confirmed >= demand.recorded.max(1)) {
         return false;
-    } else if demand.is_incomplete {
+    } else if round.stage == Stage::Gathering || is_expected {
+        pins.apps[app].unconfirmed = (!demand.freshness.is_empty()).then_some(Wait::Confirming);
+        return has_change;
+    } else if demand.incomplete == Some(round.began) {
         (Some(Unproven { wait: Wait::Confirming, is_brief: false }), false)
-    } else if let Some(parent) = awaited_member_parent(view, round, app) {
+    } else if let Some(parent) = awaited_member_parent(view, pins, app) {
         (Some(Unproven::of_owner(parent, OwnerWait::Delivery, false)), false)
+    } else if demand.began > round.began && has_newer_change(view, pins, app) {
+        // It was left out of that later round, as older tasks above it go first (rule 2).
+        pins.apps[app].defers = true;
+        return false;
     } else {
-        let own_look = match view.of(app).need {
-            Need::Sync => inquiry.confirm_comparison(app, news, "a newer change goes out below it"),
-            _ => Ok(()),
+        let own_look = match has_change {
+            true => inquiry.confirm_comparison(app, news, "a newer change goes out below it"),
+            false => Ok(()),
         };
         let against_above = match demand.freshness.is_empty() {
             true => spec_on_its_way(view, app),
@@ -170,13 +142,13 @@ fn confirm(inquiry: &mut Inquiry<'_>, round: &mut Round, app: AppId, demand: Dem
         };
         (against_above.and(own_look).err(), own_look.is_ok())
     };
-    round.apps[app].unconfirmed = unproven.map(|unproven| unproven.wait);
+    pins.apps[app].unconfirmed = unproven.map(|unproven| unproven.wait);
     match unproven {
-        None => record(view, round, app, view.observed.tick),
+        None => record(view, pins, (app, batch), view.observed.tick),
         Some(_) if is_pinned => {}
-        Some(Unproven { is_brief: true, .. }) if is_patient(view, round) => return true,
+        Some(Unproven { is_brief: true, .. }) if is_patient(view, pins, batch) => return true,
         // It holds those above it, but its own change can go out.
-        Some(_) if may_pin_anyway => record(view, round, app, 0),
+        Some(_) if may_pin_anyway => record(view, pins, (app, batch), 0),
         Some(_) => {}
     }
     false
@@ -184,10 +156,10 @@ fn confirm(inquiry: &mut Inquiry<'_>, round: &mut Round, app: AppId, demand: Dem
 
 /// A parent that this rollout has yet to sync, and that will then bring this one a new spec. After a rollback it is
 /// awaited until it has, since the spec that it put back may be older than the one that is deployed.
-fn awaited_member_parent(view: &View<'_>, round: &Round, app: AppId) -> Option<AppId> {
+fn awaited_member_parent(view: &View<'_>, pins: &Pins, app: AppId) -> Option<AppId> {
     let will_sync = |owner: AppId| {
         let observation = view.of(owner);
-        let is_due = round.pin(owner).map_or(observation.need == Need::Sync, |_| round.pending(owner).is_some());
+        let is_due = pins.pin(owner).map_or(observation.need == Need::Sync, |_| pins.pending(owner).is_some());
         observation.marks().is_rolled_back || is_due && !observation.is_operating_in_earnest()
     };
     let mut ancestry = view.graph.ancestry(app);
@@ -203,10 +175,10 @@ fn spec_on_its_way(view: &View<'_>, app: AppId) -> Result<(), Unproven> {
     coming.map_or(Ok(()), |(_, owner)| Err(Unproven::of_owner(owner, OwnerWait::Delivery, true)))
 }
 
-fn record(view: &View<'_>, round: &mut Round, app: AppId, confirmed: Tick) {
+fn record(view: &View<'_>, pins: &mut Pins, (app, batch): (AppId, BatchId), confirmed: Tick) {
     let observation = view.of(app);
     let Some(target) = observation.app.target() else { return };
-    if let Some(pin) = round.apps[app].pin.as_mut().filter(|pin| pin.target.digest == target.digest) {
+    if let Some(pin) = pins.apps[app].pin.as_mut().filter(|pin| pin.target.digest == target.digest) {
         pin.confirmed = confirmed;
         return;
     }
@@ -214,33 +186,57 @@ fn record(view: &View<'_>, round: &mut Round, app: AppId, confirmed: Tick) {
         target: target.clone(),
         spec: observation.app.spec,
         // No sooner than the round began, so that one refresh of each Application serves all of its changes.
-        change: (observation.need == Need::Sync).then(|| observation.seen.max(round.began)),
+        change: (observation.need == Need::Sync).then(|| observation.seen.max(pins.rounds[batch].began)),
         recorded: view.observed.tick,
+        recorded_at: view.now,
         confirmed,
         newcomers: Some(Wait::Confirming),
+        ahead_of: None,
         is_approved: false,
         is_reached: false,
         has_drifted: false,
         later: Vec::new(),
     };
     follow(&mut pin, observation, view.graph.is_member(app));
-    round.apps[app].pin = Some(Box::new(pin));
+    pins.apps[app].pin = Some(Box::new(pin));
     if confirmed > 0 {
-        round.progress_at = view.now;
+        pins.progress_at = view.now;
     }
 }
 
-fn rule_out_newcomers(inquiry: &mut Inquiry<'_>, round: &mut Round, wave: WaveId, required: RequiredFreshness) {
-    let view = inquiry.view;
-    // Derived waves come and go with the members, so there may be one below the lowest.
-    let has_room_below = view.graph.has_wave_below(wave) || view.rules.is_derived();
-    let mut newcomers = None;
-    for app in view.graph.apps_in(wave) {
-        if round.pending(app).is_some_and(|pin| pin.newcomers.is_some()) {
-            let unproven = has_room_below.then(|| {
-                newcomers.get_or_insert_with(|| Newcomers::below(inquiry, wave, required)).rule_out(inquiry, app).err()
-            });
-            round.apps[app].pin.iter_mut().for_each(|pin| pin.newcomers = unproven.flatten().map(|it| it.wait));
-        }
+/// One that defers its newer change passes only for the changes that it had been confirmed against.
+fn hold_those_ahead(view: &View<'_>, pins: &mut Pins) {
+    view.graph.flow_up(|batch, below: Option<Reverse<(Tick, AppId)>>| {
+        view.graph.apps_of(batch).fold(below, |oldest, app| {
+            let pinning = &mut pins.apps[app];
+            let Some(pin) = pinning.pin.as_mut() else { return oldest };
+            pin.ahead_of = below.filter(|below| below.0.0 < pin.recorded).map(|below| below.0.1);
+            oldest.join(pinning.defers.then_some(Reverse((pin.confirmed, app))))
+        })
+    });
+}
+
+fn rule_out_newcomers(
+    inquiry: &mut Inquiry<'_>,
+    pins: &mut Pins,
+    batch: BatchId,
+    required: RequiredFreshness,
+    known: &mut BTreeMap<WaveId, Newcomers>,
+) {
+    let (view, wave) = (inquiry.view, inquiry.view.graph.wave_of_batch(batch));
+    let (has_needs, has_edges) = (view.graph.has_needs(batch), !view.graph.layout.dependencies.named.is_empty());
+    inquiry.since = pins.rounds[batch].began;
+    for app in view.graph.apps_of(batch) {
+        let Some(pin) = pins.pending(app).filter(|pin| pin.newcomers.is_some()) else { continue };
+        // The commit may add an edge, which comes through the owner. If that is in error or slow, the edges stand.
+        let is_worth_waiting = |it: &Unproven| it.is_brief && !view.has_come(after(pin.recorded_at, PATIENCE));
+        let edges = has_edges.then(|| inquiry.confirm_spec(app, required).err().filter(is_worth_waiting)).flatten();
+        // Derived waves come and go with the members, so there may be one below the lowest.
+        let order = (has_needs || view.rules.is_derived()).then(|| {
+            known.entry(wave).or_insert_with(|| Newcomers::below(view, wave)).rule_out(inquiry, app, required).err()
+        });
+        let is_firm = |it: &Unproven| has_needs || !has_edges || matches!(it.wait, Wait::Owner(_, OwnerWait::Creation));
+        let wait = order.flatten().filter(is_firm).or(edges).map(|unproven| unproven.wait);
+        pins.apps[app].pin.iter_mut().for_each(|pin| pin.newcomers = wait);
     }
 }

@@ -1,34 +1,56 @@
-//! Make before break. A leftover's successor may be in a wave that has not heard of the commit, so the leftover counts
-//! as a change above every wave: each is confirmed against it, and has to pass, before it is pruned.
+//! Make before break. A leftover's successor may be in any branch, and may not have heard of the commit. So the leftover
+//! counts as a change above every batch: each is confirmed against it, and has to pass, before it is pruned.
 
+use super::tolerance::has_failure;
 use crate::engine::evidence::{Inquiry, awaited_successor};
-use crate::engine::graph::{AppId, Node};
+use crate::engine::graph::AppId;
 use crate::engine::observe::Need;
-use crate::engine::record::Record;
+use crate::engine::record::{Leftovers, Pins, Record};
+use crate::engine::standing::Standing;
 use crate::engine::wait::Wait;
 
-/// The members whose leftovers go next, given that every wave passes, each with what it waits for. With none, the
-/// rollout is over, and the next one takes any that are left.
-pub fn due(inquiry: &mut Inquiry<'_>, record: &Record) -> Vec<(AppId, Wait)> {
+/// Puts the members whose leftovers go next into the standing, each with what it waits for. Where none can go although
+/// everything passes, it leaves them all to the next rollout, and returns true.
+pub fn take_next(inquiry: &mut Inquiry<'_>, record: &mut Record, standing: &mut Standing) -> bool {
     let view = inquiry.view;
-    // A wave that was skipped has not shown that the successor serves.
-    let has_skipped = record.open().is_some_and(|rollout| !rollout.skipped.is_empty());
-    let round = record.round.as_deref().filter(|round| round.apps.iter().any(|app| app.to_prune.is_some()));
-    let Some(round) = round.filter(|_| !has_skipped) else { return Vec::new() };
+    let Some(pins) = record.pins.as_deref().filter(|pins| pins.leftovers.since.is_some()) else { return false };
+    let is_held = standing.batches.iter().any(|batch| batch.is_held);
+    let is_waiting = standing.blocked().next().is_some() || pins.apps.iter().any(|app| app.defers);
+    if pins.is_looking(view.observed.tick)
+        || standing.awaited_parent.is_some()
+        || is_waiting && !is_held && pins.has_leftovers()
+    {
+        return false;
+    }
+    // What was skipped, tolerated or rolled back has not shown that the successor serves.
+    let has_gap = is_held || standing.batches.iter().any(|batch| batch.is_skipped) || has_failure(view, record);
+    let next = if has_gap || !pins.has_leftovers() { Vec::new() } else { due(inquiry, pins) };
+    for (app, wait) in next {
+        standing.to_prune.push(app);
+        standing.waits[app] = Some(wait);
+    }
+    let Some(pins) = record.pins.as_deref_mut().filter(|_| standing.to_prune.is_empty()) else { return false };
+    pins.leftovers = Leftovers::default();
+    pins.apps.iter_mut().for_each(|app| app.to_prune = None);
+    true
+}
 
+fn due(inquiry: &mut Inquiry<'_>, pins: &Pins) -> Vec<(AppId, Wait)> {
+    let view = inquiry.view;
     let mut next = Vec::new();
-    view.graph.flow_down(false, |node, has_leftovers_above| {
-        let Node::App(app) = node else { return has_leftovers_above };
-        next.extend(Some(app).filter(|_| view.of(app).needs_prune && !has_leftovers_above));
-        has_leftovers_above || view.of(app).needs_prune
+    view.graph.flow_down(false, |batch, has_leftovers_above| {
+        let mut own = view.graph.apps_of(batch).filter(|app| view.of(*app).needs_prune);
+        next.extend(own.clone().filter(|_| !has_leftovers_above));
+        has_leftovers_above || own.next().is_some()
     });
     let is_as_pinned = |app: &AppId| {
-        round.work(*app).is_some()
-            && view.app(*app).compared().is_some_and(|it| it.diff.leftovers == round.apps[*app].to_prune)
+        pins.work(*app).is_some()
+            && view.app(*app).compared().is_some_and(|it| it.diff.leftovers == pins.apps[*app].to_prune)
     };
     if !next.iter().all(is_as_pinned) {
         return Vec::new();
     }
+    inquiry.since = pins.leftovers.began;
     let unproven = awaited_successor(inquiry);
     let wait_of = |app: AppId| view.closed_window(app).map(Wait::Window).or(unproven.map(|it| it.wait));
     let may_last = |app: &AppId| {
@@ -40,5 +62,6 @@ pub fn due(inquiry: &mut Inquiry<'_>, record: &Record) -> Vec<(AppId, Wait)> {
     if next.iter().all(may_last) && view.graph.members().any(|app| view.of(app).need == Need::Sync) {
         return Vec::new();
     }
-    next.into_iter().rev().map(|app| (app, wait_of(app).unwrap_or(Wait::Prune))).collect()
+    next.sort_by_key(|app| view.graph.wave_of(*app));
+    next.into_iter().map(|app| (app, wait_of(app).unwrap_or(Wait::Prune))).collect()
 }

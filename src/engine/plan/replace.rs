@@ -1,55 +1,119 @@
-//! When a rollout takes newer targets (rules 2 and 3). It runs to its end, so that a stream of commits cannot starve
-//! the top wave, but one that is not moving must let a fix through.
+//! When a batch takes newer targets (rules 2 and 3). Its tasks and the older ones above it go first while they are
+//! moving, so that a stream of commits cannot starve them. What is not moving must let a fix through.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
-use super::assess::{has_moved_from_pin, has_newer_change};
-use crate::engine::evidence::RequiredFreshness;
-use crate::engine::graph::{AppId, Flow, Node, PerWave, WaveId};
-use crate::engine::record::{Pin, Record, Round};
-use crate::engine::standing::{Obstacle, Standing, WaveStanding};
+use super::overtaking::unstarted;
+use super::review::has_newer_change;
+use crate::engine::graph::{AppId, BatchId, Batches, Flow, PerBatch};
+use crate::engine::record::{Pins, Record};
+use crate::engine::standing::{BatchStanding, Obstacle, Standing};
 use crate::engine::time::{PATIENCE, Tick, after, backoff};
 use crate::engine::view::View;
 use crate::engine::wait::Wait;
-use crate::model::{Digest, Health, OperationState, Revision};
+use crate::model::{Health, OperationState};
 
 const LONGEST_PATIENCE: SignedDuration = SignedDuration::from_hours(1);
 
-/// A wave that holds the rollout up and gives way to a newer change, with the words for why.
-pub fn giving_way(view: &View<'_>, record: &Record, standing: &Standing) -> Option<(WaveId, &'static str)> {
-    let round = record.round.as_deref()?;
-    let is_newer = |app: AppId| {
-        has_newer_change(view, round, app) && view.graph.wave_of(app).is_some_and(|it| !standing.waves[it].is_skipped)
-    };
-    view.graph.members().find(|app| is_newer(*app))?;
-    let mut has_newer_below: PerWave<bool> = view.graph.waves().map(|_| false).collect();
-    view.graph.flow_up(|node, below| {
-        let Node::Wave(wave) = node else { return below };
-        has_newer_below[wave] = below;
-        below || view.graph.apps_in(wave).any(is_newer)
-    });
-
-    standing.blocked().filter(|wave| standing.waves[*wave].is_awaited).find_map(|id| {
-        let wave = &standing.waves[id];
-        // It doubles with each restart, so that a slow wave still finishes.
-        let patience = backoff(PATIENCE, 2, record.waves[id].restarts.into(), LONGEST_PATIENCE);
-        let why = match wave.obstacle {
-            _ if wave.has_failed() => "had failed",
-            _ if wave.is_idle => "was waiting",
-            Some(Obstacle::Soak { runs_out: true, .. }) => return None,
-            Some(Obstacle::Soak { .. }) => "was soaking",
-            _ if !has_newer_below[id] && is_at_work(view, standing, wave) => return None,
-            _ if view.has_come(after(round.moved_at, patience)) => "was stuck",
-            _ => return None,
-        };
-        Some((id, why))
-    })
+pub struct Replacement {
+    /// The batches that begin a new round.
+    pub scope: Batches,
+    /// One of them that held the others up, with the words for why it gives way.
+    pub cause: Option<(BatchId, &'static str)>,
 }
 
-/// Our syncs run while all is Healthy, as during a migration, and the rest of the wave queues behind them.
-fn is_at_work(view: &View<'_>, standing: &Standing, wave: &WaveStanding) -> bool {
+/// What a batch and those that hold it are doing.
+#[derive(Clone, Copy, Default)]
+struct Motion {
+    is_moving: bool,
+    gives_way: Option<(BatchId, &'static str)>,
+}
+
+impl Flow for Motion {
+    fn join(self, other: Self) -> Self {
+        Self { is_moving: self.is_moving || other.is_moving, gives_way: self.gives_way.or(other.gives_way) }
+    }
+}
+
+impl Motion {
+    fn goes_first(self) -> bool {
+        self.is_moving && self.gives_way.is_none()
+    }
+}
+
+/// Notes since when each batch has a newer change. Returns whether any has.
+pub fn note_newer_changes(view: &View<'_>, pins: &mut Pins, standing: &Standing) -> bool {
+    for batch in view.graph.batches().filter(|batch| !standing.batches[*batch].is_skipped) {
+        let has_newer = view.graph.apps_of(batch).any(|app| has_newer_change(view, pins, app));
+        let since = &mut pins.rounds[batch].newer_since;
+        *since = has_newer.then(|| since.unwrap_or(view.observed.tick));
+    }
+    view.graph.batches().any(|batch| has_newer(pins, standing, batch))
+}
+
+fn has_newer(pins: &Pins, standing: &Standing, batch: BatchId) -> bool {
+    pins.rounds[batch].newer_since.is_some() && !standing.batches[batch].is_skipped
+}
+
+pub fn replacement(view: &View<'_>, record: &Record, standing: &Standing) -> Option<Replacement> {
+    let pins = record.pins.as_deref()?;
+    let motions = motions(view, record, pins, standing);
+    let free = free(view, record, pins, standing, &motions);
+    let seeds = view.graph.per_batch(|batch| free[batch] && has_newer(pins, standing, batch));
+    seeds.iter().find(|is_seed| **is_seed)?;
+    let scope: Batches = view.graph.tied_to(&seeds).into_iter().zip(free).map(|(tied, free)| tied && free).collect();
+    let cause = view.graph.batches().filter(|batch| scope[*batch]).find_map(|batch| motions[batch].gives_way);
+    Some(Replacement { scope, cause })
+}
+
+/// The batches that may begin a new round.
+pub fn free_batches(view: &View<'_>, record: &Record, pins: &Pins, standing: &Standing) -> Batches {
+    free(view, record, pins, standing, &motions(view, record, pins, standing))
+}
+
+fn motions(view: &View<'_>, record: &Record, pins: &Pins, standing: &Standing) -> PerBatch<Motion> {
+    // A dip below a batch that has just moved is no standstill.
+    let moved_at = view.graph.flow_down(None, |batch, above| above.join(Some(pins.rounds[batch].moved_at)));
+    let motions = view.graph.flow_up(|id, (below, has_newer_below): (Motion, bool)| {
+        let batch = &standing.batches[id];
+        let motion = if pins.rounds[id].is_new(view.observed.tick) {
+            Motion { is_moving: true, gives_way: None }
+        } else if batch.held_by.is_some() {
+            below
+        } else if batch.is_blocked() && batch.is_awaited {
+            let moved_at = moved_at[id].filter(|_| has_newer_below || !is_at_work(view, standing, batch));
+            let gives_way = why_give_way(view, batch, record.clocks[id].restarts, moved_at).map(|why| (id, why));
+            Motion { is_moving: gives_way.is_none(), gives_way }
+        } else {
+            Motion::default()
+        };
+        (motion, has_newer_below || has_newer(pins, standing, id))
+    });
+    motions.into_iter().map(|(motion, _)| motion).collect()
+}
+
+/// `moved_at` is None while it is moving for certain.
+fn why_give_way(
+    view: &View<'_>,
+    batch: &BatchStanding,
+    restarts: u8,
+    moved_at: Option<Timestamp>,
+) -> Option<&'static str> {
+    // Patience doubles with each restart, so that a slow batch still finishes. A Degraded one is not slow.
+    let is_degraded = batch.blockers.iter().any(|app| view.app(*app).health == Health::Degraded);
+    let patience = backoff(PATIENCE, 2, if is_degraded { 0 } else { restarts.into() }, LONGEST_PATIENCE);
+    match batch.obstacle {
+        _ if batch.has_failed() => Some("had failed"),
+        _ if batch.is_idle => Some("was waiting"),
+        Some(Obstacle::Soak { runs_out, .. }) => (!runs_out).then_some("was soaking"),
+        _ => view.has_come(after(moved_at?, patience)).then_some("was stuck"),
+    }
+}
+
+/// Our syncs run while all is Healthy, as during a migration, and the rest of the batch queues behind them.
+fn is_at_work(view: &View<'_>, standing: &Standing, batch: &BatchStanding) -> bool {
     let is_running = |app: &AppId| {
         let operation = view.app(*app).active_operation().filter(|operation| operation.stamp().is_some());
         let is_running =
@@ -59,63 +123,29 @@ fn is_at_work(view: &View<'_>, standing: &Standing, wave: &WaveStanding) -> bool
     let is_well = |app: &AppId| {
         view.app(*app).health == Health::Healthy && (is_running(app) || standing.waits[*app] == Some(Wait::Turn))
     };
-    wave.obstacle.is_none() && wave.blockers.iter().all(is_well) && wave.blockers.iter().any(is_running)
+    batch.obstacle.is_none() && batch.blockers.iter().all(is_well) && batch.blockers.iter().any(is_running)
 }
 
-/// Whether some task that has yet to start is older than news below it that came during this round: a later commit
-/// of its own ref, a newer target for a member that the rollout has synced already, or the end of an error. Its own
-/// commit may be the one that was withdrawn or mended.
-pub fn is_overtaken(view: &View<'_>, record: &Record, round: &Round) -> bool {
-    let mut is_overtaken = false;
-    // For each ref, the last commit that a change below was pinned at, and when that was seen.
-    let mut commits: BTreeMap<Digest, (Tick, &str)> = BTreeMap::new();
-    view.graph.flow_up(|node, below: RequiredFreshness| match node {
-        Node::App(app) => {
-            if let Some((pin, looked)) = unstarted(view, record, round, app) {
-                let is_behind = |own: &Revision| {
-                    commits.get(&own.head).is_some_and(|(seen, commit)| *commit != &*own.value && looked < *seen)
-                };
-                is_overtaken |= looked < below.since(Some(&pin.target)) || pin.target.revisions.iter().any(is_behind);
-            }
-            below.join(news_of(view, record, round, app))
+/// Two things flow down. One is that a task goes first. The other is since when a change or a prune has waited for all
+/// below it to come to rest, which dependencies that move by turns would never do: each may begin one more round.
+fn free(view: &View<'_>, record: &Record, pins: &Pins, standing: &Standing, motions: &PerBatch<Motion>) -> Batches {
+    let prunes_next = motions.iter().copied().fold(Motion::default(), Flow::join).goes_first();
+    let top = (false, pins.leftovers.since.filter(|_| prunes_next).map(Reverse));
+    let mut free = view.graph.per_batch(|_| false);
+    view.graph.flow_down(top, |id, above @ (is_claimed, waiting_since): (bool, Option<Reverse<Tick>>)| {
+        let (round, goes_first) = (&pins.rounds[id], motions[id].goes_first());
+        free[id] = !goes_first && !is_claimed && waiting_since.is_none_or(|since| round.began <= since.0);
+        if !goes_first {
+            return above;
         }
-        Node::Wave(wave) => {
-            for pin in view.graph.apps_in(wave).filter_map(|app| round.pending(app)) {
-                let seen = pin.change.unwrap_or_default();
-                for revision in pin.target.revisions.iter().filter(|_| seen > round.began) {
-                    let known = commits.entry(revision.head).or_default();
-                    *known = (*known).max((seen, &revision.value));
-                }
-            }
-            below
-        }
-        Node::Parent(_) => below,
+        // A sync that has started needs nothing more from below, so it claims that only for a moment.
+        let claims = round.is_new(view.observed.tick)
+            || view
+                .graph
+                .apps_of(id)
+                .any(|app| !standing.is_tolerated(app) && unstarted(view, record, pins, app).is_some())
+            || standing.batches[id].is_open() && !view.has_come(after(round.moved_at, PATIENCE));
+        above.join((claims, round.newer_since.filter(|_| !standing.batches[id].is_open()).map(Reverse)))
     });
-    is_overtaken
-}
-
-/// Whether the commits that overtook a round have stopped, as far as the members that it has synced can tell.
-pub fn may_mend_mixed_pins(view: &View<'_>, record: &Record) -> bool {
-    let Some((round, mixed_at)) = record.round.as_deref().and_then(|it| Some((it, it.mixed_at?))) else { return false };
-    let has_news = |app: AppId| record.task_out(app).is_some() && has_moved_from_pin(view, round, app);
-    !view.graph.members().any(has_news) && view.has_come(after(mixed_at, PATIENCE))
-}
-
-/// Its pin if that has yet to start, and the last tick since which Git is known to have held that target.
-fn unstarted<'a>(view: &View<'_>, record: &Record, round: &'a Round, app: AppId) -> Option<(&'a Pin, Tick)> {
-    let (observation, pin) = (view.of(app), round.pending(app)?);
-    let is_retried = observation.own_operation().is_some_and(|own| view.attempt.supersedes(own.stamp.attempt));
-    let is_released = record.task(app).is_some_and(|task| task.released == Some(pin.target.digest));
-    let is_started = observation.sent().is_some() || is_released && !is_retried;
-    let is_present = observation.app.target().is_some_and(|present| present.digest == pin.target.digest);
-    (!is_started).then_some((pin, if is_present { observation.refreshes.fresh } else { 0 }))
-}
-
-fn news_of(view: &View<'_>, record: &Record, round: &Round, app: AppId) -> RequiredFreshness {
-    let (observation, released) = (view.of(app), record.task(app).and_then(|task| task.released));
-    let repinned = round.pending(app).filter(|pin| released.is_some_and(|released| released != pin.target.digest));
-    let retargeted = repinned.and_then(|pin| Some((&pin.target, pin.change?)));
-    let mended = observation.app.target().map(|target| (target, observation.mended));
-    let news = retargeted.into_iter().chain(mended).filter(|(_, seen)| *seen > round.began);
-    news.fold(RequiredFreshness::default(), |all, (target, seen)| all.join(RequiredFreshness::of(target, seen)))
+    free
 }

@@ -4,95 +4,176 @@ use std::collections::BTreeMap;
 
 use jiff::SignedDuration;
 
-use super::assess::{has_fix_on_its_way, has_moved_from_pin};
+use super::clocks::has_fix_on_its_way;
 use super::hold::{self, revisions_of};
-use crate::api::{EventReason, TaskState};
-use crate::engine::graph::{AppId, Node, WaveId};
+use super::life;
+use super::replace::free_batches;
+use super::review::has_moved_from_pin;
+use crate::api::{EventReason, RollbackStatus, TaskState};
+use crate::engine::graph::{AppId, BatchId, Batches};
 use crate::engine::note::Note;
 use crate::engine::observe::Progress;
-use crate::engine::record::{Course, NoWayBack, Record, Round, Task};
-use crate::engine::standing::{Explainer, Standing, describe_wave};
+use crate::engine::record::{Course, NoWayBack, Record, Task};
+use crate::engine::standing::{Explainer, Standing, describe_batch};
 use crate::engine::time::after;
 use crate::engine::view::View;
 use crate::engine::wait::Wait;
 use crate::model::{Digest, Health, Purpose, clip};
 
-/// How long a wave without a timeout gets to turn Healthy again. It may need the waves below it returned to do so.
+/// How long a batch without a timeout gets to turn Healthy again. It may need those below it returned to do so.
 const RECOVERY: SignedDuration = SignedDuration::from_mins(2);
+/// Each failure that is looked at in a step costs some passes over the graph.
+const MOST_FAILURES: usize = 16;
+const KEPT_SHOWN: usize = 20;
 
-/// Why `onFailure: Rollback` can do nothing for the rollout under way.
-pub fn why_no_rollback(view: &View<'_>, record: &Record) -> Option<String> {
-    if matches!(record.open()?.course, Course::Pruning) {
-        return Some("it is not rolled back, as pruning has begun".to_owned());
-    }
-    let ways = || view.graph.apps().filter_map(|app| Some((app, record.task_out(app)?.way_back(view.app(app)))));
-    if ways().any(|(_, way)| way.is_ok()) {
-        return None;
-    }
-    let stranded = ways().filter_map(|(app, way)| Some((app, way.err()?)));
-    Some(match stranded.max_by_key(|(_, why)| *why != NoWayBack::FirstInstall) {
-        None => "this rollout has changed nothing that a rollback could return".to_owned(),
-        Some((_, NoWayBack::FirstInstall)) => {
-            "this is a first install, so a rollback has nothing to return to".to_owned()
-        }
-        Some((app, why)) => format!("it is not rolled back: Application {} {}", view.app(app).key, why.describe()),
-    })
+pub struct Failure {
+    batch: BatchId,
+    /// The batches that a rollback returns, and those that wait for them.
+    pub scope: Batches,
 }
 
-/// The wave in which the rollout has failed, if a rollback can undo something and no fix is on its way. A parent fails
-/// in its last descendant's wave, whose turn never comes if a lower one waits for what that parent did not deliver.
-pub fn failed_wave(view: &View<'_>, record: &Record, standing: &Standing) -> Option<WaveId> {
+impl Failure {
+    /// What is tied to the batch goes back, but not a dependency under a change that stays.
+    fn of(view: &View<'_>, record: &Record, standing: &Standing, batch: BatchId) -> Self {
+        let graph = view.graph;
+        let has_out = |id: BatchId| graph.apps_of(id).any(|app| record.task_out(app).is_some());
+        let failed = graph.per_batch(|id| id == batch);
+        let (above, below) = (graph.at_or_above(&failed), graph.at_or_below(&failed));
+        let stays = graph.per_batch(|id| !above[id] && !below[id] && !standing.batches[id].is_held && has_out(id));
+        let kept = graph.at_or_below(&stays);
+        let goes_back = graph.per_batch(|id| id == batch || below[id] && !kept[id] && has_out(id));
+        let waits = graph.at_or_above(&goes_back);
+        let is_in_scope = |id: BatchId| above[id] || !kept[id] && (waits[id] || below[id]);
+        Self { batch, scope: graph.per_batch(|id| is_in_scope(id) && !standing.batches[id].is_held) }
+    }
+
+    fn why_no_rollback(&self, view: &View<'_>, record: &Record) -> Option<String> {
+        let apps = view.graph.apps().filter(|app| view.graph.is_in(*app, &self.scope));
+        let ways = apps.filter_map(|app| Some((app, record.task_out(app)?.way_back(view, app))));
+        if ways.clone().any(|(_, way)| way.is_ok()) {
+            return None;
+        }
+        let stranded = ways.filter_map(|(app, way)| Some((app, way.err()?)));
+        Some(match stranded.max_by_key(|(_, why)| *why != NoWayBack::FirstInstall) {
+            None if record.open().any(|rollout| matches!(rollout.course, Course::Pruning)) => {
+                "it is not rolled back, as pruning has begun".to_owned()
+            }
+            None => "this rollout has changed nothing that a rollback could return".to_owned(),
+            Some((_, NoWayBack::FirstInstall)) => {
+                "this is a first install, so a rollback has nothing to return to".to_owned()
+            }
+            Some((app, why)) => format!("it is not rolled back: Application {} {}", view.app(app).key, why.describe()),
+        })
+    }
+}
+
+/// Why `onFailure: Rollback` can do nothing for a batch that has failed.
+pub fn why_no_rollback(view: &View<'_>, record: &Record, standing: &Standing, batch: BatchId) -> Option<String> {
+    standing.batches[batch]
+        .is_awaited
+        .then(|| Failure::of(view, record, standing, batch).why_no_rollback(view, record))?
+}
+
+/// A failure that a rollback can undo and that has no fix on its way. A parent fails with its last descendants, whose
+/// turn never comes if a lower batch waits for what that parent did not deliver.
+pub fn next_failure(view: &View<'_>, record: &Record, standing: &Standing) -> Option<Failure> {
     let has_failed = |app: AppId| {
-        standing.waits[app] == Some(Wait::Failed) && record.task(app).is_some_and(|it| it.state == TaskState::Failed)
+        standing.waits[app] == Some(Wait::Failed)
+            && record.live_task(app).is_some_and(|it| it.state == TaskState::Failed)
     };
-    let failed = standing.blocked().filter(|_| view.rules.roll_back).find_map(|id| {
-        let wave = &standing.waves[id];
-        if wave.has_timed_out || wave.blockers.iter().any(|app| has_failed(*app)) {
+    let is_due = |id: &BatchId| {
+        !standing.batches[*id].is_held && record.round(*id).is_some_and(|round| !round.is_new(view.observed.tick))
+    };
+    let failed = standing.blocked().filter(|_| view.rules.roll_back).filter(is_due).filter_map(|id| {
+        let batch = &standing.batches[id];
+        if batch.has_timed_out || batch.blockers.iter().any(|app| has_failed(*app)) {
             return Some(id);
         }
-        let parent = wave.blockers.iter().find_map(|app| match standing.waits[*app] {
+        let parent = batch.blockers.iter().find_map(|app| match standing.waits[*app] {
             Some(Wait::Owner(owner, _)) if has_failed(owner) => Some(owner),
             _ => None,
         })?;
-        standing.waves.position(|wave| wave.blockers.contains(&parent))
-    })?;
-    let has_fix =
-        standing.waves[failed].blockers.iter().any(|app| has_fix_on_its_way(view, record, &standing.waits, *app));
-    (!has_fix && why_no_rollback(view, record).is_none()).then_some(failed)
+        standing.batches.position(|batch| batch.blockers.contains(&parent))
+    });
+    let blockers = |id: &BatchId| standing.batches[*id].blockers.iter().copied();
+    let has_no_fix = |id: &BatchId| !blockers(id).any(|app| has_fix_on_its_way(view, record, &standing.waits, app));
+    let mut failed: Vec<BatchId> = failed.filter(has_no_fix).collect();
+    failed.sort_by_key(|id| {
+        !blockers(id).any(|app| record.task_out(app).is_some_and(|it| it.way_back(view, app).is_ok()))
+    });
+    let mut failures = failed.into_iter().take(MOST_FAILURES).map(|id| Failure::of(view, record, standing, id));
+    failures.find(|failure| failure.why_no_rollback(view, record).is_none())
 }
 
-/// Whether some member has seen a commit that the rollout has not tried on all. The hold would cover it, and it may be
-/// the fix. One that was pinned late has not moved from its pin, but shows another revision than the others of its ref.
-pub fn has_untried_commit(view: &View<'_>, round: &Round) -> bool {
-    let mut first_shown = BTreeMap::new();
-    let mut shown = view.graph.members().flat_map(|app| revisions_of(view, app));
-    view.graph.members().any(|app| has_moved_from_pin(view, round, app))
-        || shown.any(|it| *first_shown.entry(it.head).or_insert(&it.value) != &it.value)
+/// The batches that look at Git first, if a member has seen a commit that has not been tried on all. The hold would
+/// cover it, and it may be the fix. One that was pinned late has not moved from its pin, but shows another revision
+/// than the others of its ref.
+pub fn last_look(view: &View<'_>, record: &Record, standing: &Standing, failure: &Failure) -> Option<Batches> {
+    let pins = record.pins.as_deref().filter(|pins| !pins.rounds[failure.batch].is_last_look)?;
+    let tied = view.graph.tied_to(&failure.scope);
+    let mut members = view.graph.members().filter(|app| view.graph.is_in(*app, &tied));
+    let (mut first_shown, mut shown) = (BTreeMap::new(), members.clone().flat_map(|app| revisions_of(view, app)));
+    let has_untried = members.any(|app| has_moved_from_pin(view, pins, app))
+        || shown.any(|it| *first_shown.entry(it.head).or_insert(&it.value) != &it.value);
+    let free = has_untried.then(|| free_batches(view, record, pins, standing))?;
+    Some(view.graph.per_batch(|batch| failure.scope[batch] || tied[batch] && free[batch]))
 }
 
-pub fn begin(view: &View<'_>, record: &mut Record, standing: &Standing, wave: WaveId) -> Note {
-    let cause = describe_wave(Explainer { view, record, standing, waits: &standing.waits }, wave).message;
-    let name = &view.graph.wave(wave).name;
-    let hold = hold::take(view, name.to_string(), clip(&cause, 600));
-    let message = format!("rolling back from the top down: {}", hold.cause);
-    record.round = None;
-    record.rollout.iter_mut().for_each(|rollout| rollout.course = Course::Back(Box::new(hold.clone())));
-    Note::new(EventReason::RollbackStarted, message).in_wave(name).at(&record.revisions())
+pub fn begin(view: &View<'_>, record: &mut Record, standing: &Standing, failure: &Failure) -> Note {
+    let graph = view.graph;
+    let cause = describe_batch(Explainer { view, record, standing, waits: &standing.waits }, failure.batch).message;
+    let apps: Vec<AppId> =
+        graph.apps().filter(|it| graph.is_in(*it, &failure.scope) && record.live_task(*it).is_some()).collect();
+    let kept = kept(view, record, failure, &apps);
+
+    // Where other branches of the rollout go on, what is returned becomes a rollout of its own.
+    let newest = apps.iter().filter_map(|app| Some(record.task(*app)?.rollout)).max().unwrap_or(0);
+    let goes_on = |(app, task): (AppId, &Task)| {
+        (task.is_live() || record.work(app).is_some()) && !graph.is_in(app, &failure.scope)
+    };
+    let number = if record.tasks_of(newest).any(goes_on) { life::begin(view, record) } else { newest };
+    for app in apps {
+        let other = record.tasks[app].take_if(|task| task.rollout != number);
+        other.into_iter().for_each(|task| life::hand_over(record, app, task, number));
+    }
+
+    let name = &graph.wave(graph.wave_of_batch(failure.batch)).name;
+    let hold = RollbackStatus { kept, ..hold::take(view, record, number, name.to_string(), clip(&cause, 600)) };
+    let note = Note::new(EventReason::RollbackStarted, format!("rolling back from the top down: {}", hold.cause));
+    record.rollout_mut(number).into_iter().for_each(|rollout| rollout.course = Course::Back(Box::new(hold.clone())));
+    note.in_wave(name).at(&record.rollout(number).map(|rollout| record.revisions(rollout)).unwrap_or_default())
+}
+
+/// The dependencies that changed with the failed release and stay.
+fn kept(view: &View<'_>, record: &Record, failure: &Failure, returned: &[AppId]) -> Vec<String> {
+    let below = view.graph.at_or_below(&view.graph.per_batch(|batch| batch == failure.batch));
+    let oldest = returned.iter().filter_map(|app| Some(record.task(*app)?.rollout)).min().unwrap_or(0);
+    let stays = |(app, task): &(AppId, &Task)| {
+        let is_returned = task.is_live() && view.graph.is_in(*app, &failure.scope);
+        task.is_out() && (task.is_live() || task.rollout >= oldest) && view.graph.is_in(*app, &below) && !is_returned
+    };
+    record.all_tasks().filter(stays).take(KEPT_SHOWN).map(|(app, _)| view.app(app).key.to_string()).collect()
 }
 
 /// Brings the tasks up to their returns, and gives the members that are next.
 pub fn follow_returns(view: &View<'_>, record: &mut Record) -> Vec<AppId> {
-    let Some(token) = record.open().filter(|it| it.rollback().is_some()).map(|it| it.token) else { return Vec::new() };
     let mut next = Vec::new();
-    view.graph.flow_down(false, |node, is_out_above| {
-        let Node::App(app) = node else { return is_out_above };
-        let Some(task) = record.tasks[app].as_deref_mut().filter(|task| task.is_out()) else { return is_out_above };
-        task.state = state_of_return(view, app, task, token);
-        let is_out = !matches!(task.state, TaskState::Returned | TaskState::NotReturned);
-        next.extend(Some(app).filter(|_| is_out && !is_out_above));
-        is_out_above || is_out
+    view.graph.flow_down(false, |batch, is_out_above| {
+        let mut has_out = is_out_above;
+        for app in view.graph.apps_of(batch) {
+            let Some(token) = record.rollout_of(app).filter(|it| it.rollback().is_some()).map(|it| it.token) else {
+                continue;
+            };
+            let Some(task) = record.tasks[app].as_deref_mut().filter(|it| it.is_out() && !it.is_settled) else {
+                continue;
+            };
+            task.state = state_of_return(view, app, task, token);
+            let is_out = !matches!(task.state, TaskState::Returned | TaskState::NotReturned);
+            next.extend(Some(app).filter(|_| is_out && !is_out_above));
+            has_out |= is_out;
+        }
+        has_out
     });
-    next.reverse();
     next
 }
 
@@ -115,7 +196,7 @@ fn state_of_return(view: &View<'_>, app: AppId, task: &mut Task, token: Digest) 
             if is_back { TaskState::Returned } else { TaskState::Returning }
         }
         None if task.state == TaskState::ReturnFailed && has_failed => TaskState::ReturnFailed,
-        _ if task.way_back(&observation.app).is_err() => TaskState::NotReturned,
+        _ if task.way_back(view, app).is_err() => TaskState::NotReturned,
         _ if matches!(task.state, TaskState::NotReturned | TaskState::ReturnFailed) => TaskState::Synced,
         _ => task.state,
     }

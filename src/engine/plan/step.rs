@@ -1,18 +1,16 @@
 //! One step of planning.
 
-use super::{approval, assess, gather, hold, interventions, life, pin, prune, replace, rollback, tasks};
+use super::{
+    approval, assess, gather, hold, interventions, life, overtaking, pin, prune, replace, rollback, settle, tasks,
+};
 use crate::api::EventReason;
 use crate::engine::evidence::{Inquiry, Question};
-use crate::engine::graph::{AppId, WaveId};
+use crate::engine::graph::{BatchId, Batches};
 use crate::engine::note::Note;
 use crate::engine::observe::ManualStart;
-use crate::engine::record::{Course, Record, Stage};
-use crate::engine::standing::Standing;
+use crate::engine::record::{Pins, Record, Round, Stage};
+use crate::engine::standing::{Standing, subject_of};
 use crate::engine::view::View;
-
-/// A round that news from below overtakes before it can start anything is repeated this often. Without a bound, commits
-/// that come faster than refreshes would stop everything.
-const FALSE_STARTS: u8 = 2;
 
 /// What people have asked for since the last step, beside what `plan` reads in the annotations itself.
 pub struct Requests<'a> {
@@ -25,8 +23,6 @@ pub struct Planned {
     pub questions: Vec<Question>,
     pub needs_catch_up: bool,
     pub notes: Vec<Note>,
-    /// The record of the rollout before, if another began.
-    pub predecessor: Option<Record>,
 }
 
 struct Planner<'a> {
@@ -34,172 +30,175 @@ struct Planner<'a> {
     record: &'a mut Record,
     inquiry: Inquiry<'a>,
     notes: Vec<Note>,
-    predecessor: Option<Record>,
 }
 
 pub fn plan<'a>(view: &'a View<'a>, record: &'a mut Record, requests: &Requests<'_>) -> Planned {
-    let mut planner = Planner { view, record, inquiry: Inquiry::new(view), notes: Vec::new(), predecessor: None };
+    let mut planner = Planner { view, record, inquiry: Inquiry::new(view), notes: Vec::new() };
     planner.take(requests);
-    planner.open_round();
-    let was_releasing = planner.record.stage() == Some(Stage::Releasing);
-    let mut standing = planner.pin_and_assess(was_releasing);
-    // Pins that are new get one step in which to start, before anything can replace them.
-    let mut is_due = planner.record.stage() == Some(Stage::Releasing);
-    if was_releasing && is_due {
-        is_due = planner.advance(&mut standing);
-        if is_due {
-            planner.open_round();
-            standing = planner.pin_and_assess(false);
-        }
-    }
-    if is_due && planner.record.stage() == Some(Stage::Releasing) {
-        view.wake_at(view.now);
-    }
-    let Planner { inquiry, notes, predecessor, .. } = planner;
-    Planned { standing, questions: inquiry.questions, needs_catch_up: inquiry.needs_catch_up, notes, predecessor }
-}
-
-impl Planner<'_> {
-    fn begin(&mut self) {
-        let predecessor = life::begin(self.view, self.record);
-        // Of two in one step, only the first has been stored.
-        self.predecessor.get_or_insert(predecessor);
-    }
-
-    fn take(&mut self, requests: &Requests<'_>) {
-        let view = self.view;
-        self.notes.extend(
-            requests.manual_starts.iter().filter_map(|it| interventions::note_manual_sync(view, self.record, it)),
-        );
-        if let Some(retry) = requests.retry {
-            self.notes.push(interventions::note_retry(view, self.record, retry));
-            if self.record.open().is_some() {
-                self.begin();
-            }
-        }
-        if self.record.open().and_then(|it| it.rollback()).is_some_and(|it| hold::has_git_changed(view, it)) {
-            let note = Note::new(EventReason::RolloutReplaced, "Git has changed, which ends the rollback's hold");
-            self.notes.push(note.at(&self.record.revisions()));
-            self.begin();
-        }
-    }
-
-    fn open_round(&mut self) {
-        let (view, is_suspended) = (self.view, self.view.suspensions.whole.is_some());
-        match self.record.open() {
-            None if is_suspended => {}
-            None => {
-                if let Some(first) = life::first_change(view) {
-                    self.begin();
-                    self.notes.push(life::note_beginning(view, first));
-                }
-            }
-            Some(rollout) if rollout.rollback().is_some() => {}
-            // Whatever was pinned will be old news by the time the gate resumes.
-            Some(_) if is_suspended || self.record.round.is_none() => _ = life::begin_round(view, self.record),
-            Some(_) => {}
-        }
-    }
-
-    fn pin_and_assess(&mut self, was_releasing: bool) -> Standing {
-        let view = self.view;
-        if view.suspensions.whole.is_none() {
-            self.pin(was_releasing);
-        }
-        tasks::follow(view, self.record);
-        self.notes.extend(interventions::take_skip(view, self.record));
-        let approvals = approval::take_approvals(view, self.record, &mut self.notes);
-        let to_return = rollback::follow_returns(view, self.record);
-        Standing { to_return, ..assess::assess(view, self.record, &approvals, &mut self.notes) }
-    }
-
-    fn pin(&mut self, was_releasing: bool) {
-        let view = self.view;
-        if replace::may_mend_mixed_pins(view, self.record) {
-            life::begin_round(view, self.record);
-        }
-        let Some(round) = self.record.round.as_deref_mut() else { return };
-        self.inquiry.since = round.began;
-        if round.stage == Stage::Gathering {
-            gather::gather(&mut self.inquiry, round);
-        }
-        let has_pinned = round.stage != Stage::Gathering && pin::pin(&mut self.inquiry, round, &self.record.tasks);
-        let has_news = has_pinned || view.observed.apps.iter().any(|it| it.mended > round.began);
-        let false_starts = if was_releasing { 0 } else { round.false_starts + 1 };
-        let is_last_look = round.is_last_look;
-
-        let round = self.record.round.as_deref().filter(|round| has_news && round.stage == Stage::Releasing);
-        if !round.is_some_and(|round| replace::is_overtaken(view, self.record, round)) {
-            return;
-        }
-        if false_starts > FALSE_STARTS {
-            self.record
-                .round
-                .iter_mut()
-                .for_each(|round| (round.began, round.mixed_at) = (view.observed.tick, Some(view.now)));
-        } else {
-            let round = life::begin_round(view, self.record);
-            (round.false_starts, round.is_last_look) = (false_starts, is_last_look);
+    let mut standing = planner.pin_and_assess(true);
+    if planner.advance(&mut standing) {
+        // Pins that stand were confirmed in this tick, and would pass for as new as any that are made in it.
+        let may_pin = planner.record.pins.is_none();
+        standing = planner.pin_and_assess(may_pin);
+        if planner.record.pins.is_some() {
             view.wake_at(view.now);
         }
     }
+    let Planner { inquiry, notes, .. } = planner;
+    Planned { standing, questions: inquiry.questions, needs_catch_up: inquiry.needs_catch_up, notes }
+}
 
-    /// Returns whether it changed the rollout or its pins, so that all has to be judged again.
+impl Planner<'_> {
+    fn take(&mut self, requests: &Requests<'_>) {
+        let (view, record) = (self.view, &mut *self.record);
+        self.notes
+            .extend(requests.manual_starts.iter().filter_map(|it| interventions::note_manual_sync(view, record, it)));
+        if let Some(retry) = requests.retry {
+            self.notes.push(interventions::note_retry(view, record, retry));
+            let open: Vec<i64> = record.open().map(|rollout| rollout.number).collect();
+            if !open.is_empty() {
+                life::replace(view, record, &open, &view.graph.per_batch(|_| true));
+            }
+            record.pins = None;
+            record.late.clear();
+        }
+        let ended: Vec<i64> =
+            record.rolled_back().filter(|it| hold::has_git_changed(view, record, it)).map(|it| it.number).collect();
+        if let Some(first) = ended.first().and_then(|number| record.rollout(*number)) {
+            let note = Note::new(EventReason::RolloutReplaced, "Git has changed, which ends the rollback's hold");
+            self.notes.push(note.at(&record.revisions(first)));
+            let scope = hold::held_by(view, record, ended.iter().filter_map(|number| record.rollout(*number)));
+            life::replace(view, record, &ended, &scope);
+        }
+    }
+
+    fn pin_and_assess(&mut self, may_pin: bool) -> Standing {
+        let view = self.view;
+        let held =
+            self.record.rolled_back().next().map(|_| hold::held_by(view, self.record, self.record.rolled_back()));
+        self.open(held.as_ref());
+        if may_pin {
+            self.pin();
+        }
+        tasks::follow(view, self.record, &mut self.notes);
+        self.notes.extend(interventions::take_skip(view, self.record));
+        let approvals = approval::take_approvals(view, self.record, &mut self.notes);
+        let to_return = held.as_ref().map(|_| rollback::follow_returns(view, self.record)).unwrap_or_default();
+        Standing { to_return, ..assess::assess(view, self.record, approvals, held.as_ref(), &mut self.notes) }
+    }
+
+    /// Sees to it that there are pins while anything goes forward, and none where a rollback holds.
+    fn open(&mut self, held: Option<&Batches>) {
+        let (view, graph, record) = (self.view, self.view.graph, &mut *self.record);
+        if view.suspensions.whole.is_some() {
+            // Whatever was pinned will be old news by the time the gate resumes.
+            return record.pins = None;
+        }
+        if record.pins.is_none() {
+            let (first, goes_on) =
+                (life::changes(view, record, held).next(), record.open().any(|it| it.rollback().is_none()));
+            match first {
+                _ if goes_on => {}
+                Some(first) => _ = life::begin_for(view, record, first, &mut self.notes),
+                None => return,
+            }
+            let mut seeds = graph.per_batch(|batch| graph.apps_of(batch).any(|app| record.live_task(app).is_some()));
+            life::changes(view, record, held)
+                .filter_map(|app| graph.batch_of(app))
+                .for_each(|batch| seeds[batch] = true);
+            record.pins = Some(Box::new(Pins::new(view, &graph.tied_to(&seeds))));
+        }
+        let Some(pins) = record.pins.as_deref_mut() else { return };
+        for batch in graph.batches() {
+            match (held.is_some_and(|held| held[batch]), pins.rounds[batch].stage == Stage::Held) {
+                (true, false) => {
+                    pins.begin(graph, batch, Round { stage: Stage::Held, gathers: false, ..Round::new(view) })
+                }
+                (false, true) => pins.begin(graph, batch, Round::new(view)),
+                _ => {}
+            }
+        }
+    }
+
+    fn pin(&mut self) {
+        let view = self.view;
+        overtaking::mend_mixed_pins(view, self.record);
+        let Some(pins) = self.record.pins.as_deref_mut() else { return };
+        gather::gather(&mut self.inquiry, pins);
+        let has_pinned = pin::pin(&mut self.inquiry, pins, &self.record.tasks);
+        if has_pinned || view.observed.apps.iter().any(|it| it.mended == view.observed.tick) {
+            overtaking::repeat_overtaken(view, self.record);
+        }
+    }
+
+    /// Returns whether it changed the rollouts or their pins, so that all has to be judged again.
     fn advance(&mut self, standing: &mut Standing) -> bool {
         let view = self.view;
-        if let Some(wave) = rollback::failed_wave(view, self.record, standing) {
-            let round = self.record.round.as_deref();
-            if round.is_some_and(|round| !round.is_last_look && rollback::has_untried_commit(view, round)) {
-                life::begin_round(view, self.record).is_last_look = true;
-            } else {
-                self.notes.push(rollback::begin(view, self.record, standing, wave));
+        let Some(pins) = self.record.pins.as_deref() else { return false };
+        if let Some(failure) = rollback::next_failure(view, self.record, standing) {
+            match rollback::last_look(view, self.record, standing, &failure) {
+                Some(scope) => {
+                    let round = Round { is_last_look: true, ..Round::new(view) };
+                    self.record.pins.iter_mut().for_each(|pins| pins.begin_all(view.graph, &scope, round));
+                }
+                None => {
+                    self.notes.push(rollback::begin(view, self.record, standing, &failure));
+                    self.finish(standing, |batch| !failure.scope[batch]);
+                }
             }
             return true;
         }
-        if standing.blocked().any(|wave| standing.waves[wave].is_awaited) {
-            let giving_way = replace::giving_way(view, self.record, standing);
-            giving_way.into_iter().for_each(|(wave, why)| self.replace(wave, why));
-            return giving_way.is_some();
-        }
-        standing.awaited_parent = self.awaited_parent();
+
+        let mut done = settle::done(view, self.record, pins, standing);
+        standing.awaited_parent = done.first().and_then(|_| settle::awaited_parent(view, self.record, pins));
         if standing.awaited_parent.is_some() {
+            done.clear();
+        }
+        let has_dropped_prunes = prune::take_next(&mut self.inquiry, self.record, standing);
+        settle::settle(view, self.record, standing, &done);
+        if !standing.to_prune.is_empty() {
             return false;
         }
-        for (app, wait) in prune::due(&mut self.inquiry, self.record) {
-            standing.to_prune.push(app);
-            standing.waits[app] = Some(wait);
+        done.sort_unstable();
+        let has_finished = self.finish(standing, |batch| done.binary_search(&batch).is_err());
+        self.replace(standing) || has_finished || has_dropped_prunes || !done.is_empty()
+    }
+
+    /// Returns whether anything has ended. `stands` says of which batches the standing is still true.
+    fn finish(&mut self, standing: &Standing, stands: impl Fn(BatchId) -> bool) -> bool {
+        let (view, record) = (self.view, &mut *self.record);
+        let is_busy = |id| {
+            let is_looking = record.round(id).is_some_and(|round| round.is_new(view.observed.tick) || round.gathers);
+            stands(id) && (standing.batches[id].has_work || is_looking)
+        };
+        let is_busy = view.graph.batches().any(is_busy);
+        let has_finished = life::finish(view, record, is_busy, &mut self.notes);
+        if is_busy || record.open().any(|rollout| rollout.rollback().is_none()) {
+            return has_finished;
         }
-        if standing.to_prune.is_empty() {
-            self.notes.push(life::finish(view, self.record));
-        }
-        standing.to_prune.is_empty()
+        record.pins = None;
+        record.clocks.iter_mut().for_each(|clocks| *clocks = clocks.for_next_rollout());
+        true
     }
 
     /// The baselines stay, and so does the rollout: a rollback undoes a broken change together with its failed fix.
-    fn replace(&mut self, wave: WaveId, why: &str) {
-        let name = &self.view.graph.wave(wave).name;
-        let message = format!("a newer change replaces the one with which wave {name:?} {why}");
-        self.notes.push(Note::new(EventReason::RolloutReplaced, message).in_wave(name).at(&self.record.revisions()));
-        if self.record.open().is_some_and(|rollout| matches!(rollout.course, Course::Pruning)) {
-            // Every wave had passed, so that is the state to return to.
-            return self.begin();
+    fn replace(&mut self, standing: &Standing) -> bool {
+        let (view, record) = (self.view, &mut *self.record);
+        let has_newer =
+            record.pins.as_deref_mut().is_some_and(|pins| replace::note_newer_changes(view, pins, standing));
+        let Some(replacement) = has_newer.then(|| replace::replacement(view, record, standing)).flatten() else {
+            return false;
+        };
+        let scope = view.graph.batches().filter(|batch| replacement.scope[*batch]);
+        if let Some((batch, why)) = replacement.cause {
+            let message = format!("a newer change replaces the one with which {} {why}", subject_of(view, batch));
+            let note = Note::new(EventReason::RolloutReplaced, message);
+            let revisions = record.revisions_of(scope.clone().flat_map(|batch| view.graph.apps_of(batch)));
+            self.notes.push(note.in_wave(&view.graph.wave(view.graph.wave_of_batch(batch)).name).at(&revisions));
         }
-        // Whoever skipped a wave did so for the targets of the time.
-        self.record.rollout.iter_mut().for_each(|rollout| rollout.skipped.clear());
-        life::begin_round(self.view, self.record);
-    }
-
-    /// The specs that one commit of a parent delivers over several seconds are one rollout (rule 4).
-    fn awaited_parent(&self) -> Option<AppId> {
-        let (view, record, round) = (self.view, &*self.record, self.record.round.as_deref()?);
-        if view.graph.members().any(|app| assess::has_newer_change(view, round, app)) {
-            return None;
-        }
-        let delivering = hold::delivering_parents(view);
-        let out = view.graph.members().filter(|app| !delivering.is_empty() && record.task_out(*app).is_some());
-        let roots: Vec<AppId> = out.filter_map(|app| Some(view.graph.ancestry(app).last()?.1)).collect();
-        let is_related =
-            |parent: &AppId| roots.contains(&view.graph.ancestry(*parent).last().map_or(*parent, |it| it.1));
-        delivering.into_iter().find(is_related)
+        // Whoever skipped a batch did so for the targets of the time.
+        interventions::end_skips(view, record, scope);
+        record.pins.iter_mut().for_each(|pins| pins.begin_all(view.graph, &replacement.scope, Round::new(view)));
+        true
     }
 }

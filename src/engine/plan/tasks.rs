@@ -1,41 +1,75 @@
 //! Brings each task up to its pin and to what has become of its operations.
 
+use super::life;
 use crate::api::TaskState;
 use crate::engine::graph::AppId;
+use crate::engine::note::Note;
 use crate::engine::observe::{Observation, Progress};
-use crate::engine::record::{Record, Rollout, Round, Task};
+use crate::engine::record::{Pins, Record, Rollout, Task};
 use crate::engine::view::View;
 use crate::model::Purpose;
 
-pub fn follow(view: &View<'_>, record: &mut Record) {
-    let Some(rollout) = record.rollout.as_deref_mut() else { return };
-    let round = record.round.as_deref();
+pub fn follow(view: &View<'_>, record: &mut Record, notes: &mut Vec<Note>) {
     // From the top down, so that the tasks of one wave lie together and few WaveRollouts change at a time.
-    for app in view.graph.waves().rev().flat_map(|wave| view.graph.apps_in(wave)) {
-        let (observation, task) = (view.of(app), &mut record.tasks[app]);
-        let work = round.and_then(|round| round.work(app));
-        if task.is_none() && (work.is_some() || !observation.marks().is_empty()) {
-            *task = Some(Box::new(Task::new(&observation.app, rollout.take_place(), view.now)));
+    let apps = || view.graph.batches().rev().flat_map(|batch| view.graph.apps_of(batch));
+    let needs_task = |app: &AppId| {
+        let is_current = |task: &Task| task.is_live() || !task.is_bystander() && record.pending(*app).is_none();
+        record.work(*app).is_some() && !record.rollout_of(*app).and(record.task(*app)).is_some_and(is_current)
+    };
+    let new: Vec<AppId> = apps().filter(needs_task).collect();
+    if let Some(first) = new.last() {
+        let number =
+            life::rollout_for(view, record, &new).unwrap_or_else(|| life::begin_for(view, record, *first, notes));
+        new.iter().for_each(|app| add(view, record, *app, number));
+    }
+    let is_over = |record: &Record, task: &Task| {
+        task.rollout < record.newest && record.rollout(task.rollout).is_none_or(|rollout| rollout.end.is_some())
+    };
+    for app in view.graph.apps() {
+        if record.task(app).is_some_and(|task| is_over(record, task)) {
+            life::retire(view, record, app);
         }
-        let Some(task) = task.as_deref_mut().filter(|_| rollout.end.is_none()) else { continue };
-        if task.uid != observation.app.uid {
-            *task = Task::new(&observation.app, task.part, view.now);
+    }
+    for app in apps() {
+        if record.tasks[app].is_none() && (!view.of(app).marks().is_empty() || record.late.contains(&app)) {
+            add(view, record, app, record.newest);
         }
-        if let Some(pin) = work.filter(|pin| task.aim_at(&pin.target, view.now)) {
-            pin.target.revisions.iter().for_each(|revision| rollout.note_revision(&revision.value));
-        }
-        follow_history(observation, rollout, task);
-        if !matches!(task.state, TaskState::Returning | TaskState::Returned | TaskState::ReturnFailed) {
-            let state = state_of(view, round, app, task);
-            if state != task.state && matches!(state, TaskState::Synced | TaskState::Failed | TaskState::Pruned) {
-                task.finished_at = Some(view.now);
-            }
-            task.state = state;
-        }
+        update(view, record, app);
     }
 }
 
-/// Settles what the rollout has done to it, and so what a rollback would undo.
+fn add(view: &View<'_>, record: &mut Record, app: AppId, number: i64) {
+    if record.task(app).is_none_or(|task| task.rollout != number) {
+        life::retire(view, record, app);
+        let task = |rollout: &mut Rollout| Box::new(Task::new(view.app(app), number, rollout.take_place(), view.now));
+        record.tasks[app] = record.rollout_mut(number).map(task);
+    }
+}
+
+fn update(view: &View<'_>, record: &mut Record, app: AppId) {
+    let Some(position) = record.task(app).and_then(|task| record.position(task.rollout)) else { return };
+    let (observation, rollout, pins) = (view.of(app), &mut record.rollouts[position], record.pins.as_deref());
+    let work = pins.and_then(|pins| pins.work(app));
+    // One that has settled may still wait for its prune.
+    let is_open = |task: &&mut Task| rollout.end.is_none() && (!task.is_settled || task.state == TaskState::Waiting);
+    let Some(task) = record.tasks[app].as_deref_mut().filter(is_open) else { return };
+    if task.uid != observation.app.uid {
+        *task = Task::new(&observation.app, task.rollout, task.part, view.now);
+    }
+    if let Some(pin) = work.filter(|pin| task.aim_at(&pin.target, view.now)) {
+        pin.target.revisions.iter().for_each(|revision| rollout.note_revision(&revision.value));
+    }
+    follow_history(observation, rollout, task);
+    if !matches!(task.state, TaskState::Returning | TaskState::Returned | TaskState::ReturnFailed) {
+        let state = state_of(view, pins, app, task);
+        if state != task.state && matches!(state, TaskState::Synced | TaskState::Failed | TaskState::Pruned) {
+            task.finished_at = Some(view.now);
+        }
+        (task.state, task.is_settled) = (state, task.is_settled && state != TaskState::Unchanged);
+    }
+}
+
+/// Works out what the rollout has done to it, and so what a rollback would undo.
 fn follow_history(observation: &Observation, rollout: &Rollout, task: &mut Task) {
     let (own, history) = (observation.own_operation(), observation.app.history.as_ref());
     let is_shown = observation.app.operation.as_ref().is_some_and(|operation| operation.stamp().is_some());
@@ -68,12 +102,12 @@ fn follow_history(observation: &Observation, rollout: &Rollout, task: &mut Task)
     }
 }
 
-fn state_of(view: &View<'_>, round: Option<&Round>, app: AppId, task: &Task) -> TaskState {
+fn state_of(view: &View<'_>, pins: Option<&Pins>, app: AppId, task: &Task) -> TaskState {
     let observation = view.of(app);
     let own = observation.own_operation().filter(|own| own.stamp.purpose != Purpose::Heal);
     let failure =
         observation.marks().failure.as_ref().filter(|it| it.purpose == Purpose::Sync && task.released.is_some());
-    let pending = round.and_then(|round| round.pending(app));
+    let pending = pins.and_then(|pins| pins.pending(app));
     let is_syncing = own.is_some_and(|own| own.stamp.purpose == Purpose::Sync && own.progress == Progress::Running);
     let has_pruned = own.is_some_and(|own| own.stamp.purpose == Purpose::Prune && own.progress == Progress::Succeeded);
 
@@ -94,7 +128,7 @@ fn state_of(view: &View<'_>, round: Option<&Round>, app: AppId, task: &Task) -> 
     } else if has_pruned && task.started_at.is_some() {
         TaskState::Pruned
     } else {
-        match round.map(|round| &round.apps[app]) {
+        match pins.map(|pins| &pins.apps[app]) {
             Some(pinning) if pinning.to_prune.is_some() => TaskState::Waiting,
             _ if task.state == TaskState::SyncedByHand => TaskState::SyncedByHand,
             // A person's sync has yet to enter the history.

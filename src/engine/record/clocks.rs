@@ -1,4 +1,4 @@
-//! One wave's way through a rollout: its times, its timeout, its soak and its approval.
+//! One batch's way through a rollout: its times, its timeout, its soak and its approval.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -6,7 +6,7 @@ use crate::engine::time::{after, seconds_after};
 use crate::model::Digest;
 
 #[derive(Clone, Default, PartialEq, Hash)]
-pub struct WaveProgress {
+pub struct Clocks {
     /// When its first sync at the present targets started, when it first turned Healthy, and when it had soaked.
     pub released_at: Option<Timestamp>,
     pub healthy_at: Option<Timestamp>,
@@ -16,13 +16,13 @@ pub struct WaveProgress {
     /// How often a newer change restarted it before it was Healthy, and how often while it soaked.
     pub restarts: u8,
     pub soak_restarts: u8,
-    /// The token that was approved, and by whom.
+    /// In a wave's own batch: the token that was approved, and by whom.
     pub approval: Option<Box<(Digest, String)>>,
     /// Part of the token, so that targets which come back need an approval that has not been used.
     pub earlier_approvals: u16,
 }
 
-impl WaveProgress {
+impl Clocks {
     /// A soak goes by Argo CD's own times, whoever synced, so it alone outlasts a rollout.
     pub fn for_next_rollout(&self) -> Self {
         Self { soak: self.soak, ..Self::default() }
@@ -66,7 +66,7 @@ pub struct Soak {
 }
 
 impl Soak {
-    /// Returns until when a wave that passes has yet to soak. `changed_at` and `healthy_at` are Argo CD's own times,
+    /// Returns until when a batch that passes has yet to soak. `changed_at` and `healthy_at` are Argo CD's own times,
     /// which tell of a sync or a dip that happened while nobody was watching.
     pub fn run(
         &mut self,

@@ -5,17 +5,19 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::task::Task;
-use crate::api::{Intervention, RecordPhase, RollbackStatus};
+use crate::api::{Intervention, RecordPhase, RollbackStatus, WaveTimes};
 use crate::model::{Digest, Key, Text};
 
 /// These limits keep each WaveRollout well under 512 KiB. The first also holds the rollout as a whole.
 const TASKS_IN_FIRST_PART: u32 = 100;
-const TASKS_IN_OTHER_PARTS: u32 = 250;
+const TASKS_IN_OTHER_PARTS: u32 = 200;
+const WAVES_KEPT: usize = 200;
 const REVISIONS_KEPT: usize = 20;
 const INTERVENTIONS_KEPT: usize = 50;
 
 #[derive(Clone)]
 pub struct Rollout {
+    pub number: i64,
     pub token: Digest,
     pub started_at: Timestamp,
     pub course: Course,
@@ -25,9 +27,18 @@ pub struct Rollout {
     /// Those that its tasks have had, oldest first.
     pub revisions: Vec<Text>,
     pub interventions: Vec<Intervention>,
-    /// The tasks of Applications that have left the gate.
-    pub departed: Vec<(Key, Task)>,
+    pub waves: Vec<WaveTimes>,
+    pub former: Vec<FormerTask>,
     pub tasks_made: u32,
+}
+
+/// The task of an Application that has left the gate, or that has had a task in a later rollout.
+#[derive(Clone)]
+pub struct FormerTask {
+    pub key: Key,
+    pub wave: Option<Text>,
+    pub message: Option<Text>,
+    pub task: Task,
 }
 
 #[derive(Clone, Hash)]
@@ -40,10 +51,10 @@ pub enum Course {
 }
 
 impl Rollout {
-    pub fn new(token: Digest, started_at: Timestamp) -> Self {
-        let (skipped, revisions, interventions, departed) = Default::default();
+    pub fn new(number: i64, token: Digest, started_at: Timestamp) -> Self {
+        let (skipped, revisions, interventions, waves, former) = Default::default();
         let (course, end, tasks_made) = (Course::Forward, None, 0);
-        Self { token, started_at, course, end, skipped, revisions, interventions, departed, tasks_made }
+        Self { number, token, started_at, course, end, skipped, revisions, interventions, waves, former, tasks_made }
     }
 
     pub fn rollback(&self) -> Option<&RollbackStatus> {
@@ -76,6 +87,14 @@ impl Rollout {
         if !self.revisions.contains(revision) {
             push_keeping(&mut self.revisions, revision.clone(), REVISIONS_KEPT);
         }
+    }
+
+    pub fn times_of(&mut self, wave: &str) -> &mut WaveTimes {
+        let position = self.waves.iter().position(|times| times.name == wave).unwrap_or_else(|| {
+            push_keeping(&mut self.waves, WaveTimes { name: wave.to_owned(), ..WaveTimes::default() }, WAVES_KEPT);
+            self.waves.len() - 1
+        });
+        &mut self.waves[position]
     }
 
     pub fn note_intervention(&mut self, intervention: Intervention) {

@@ -3,14 +3,20 @@
 use jiff::Timestamp;
 
 use crate::api::TaskState;
+use crate::engine::graph::AppId;
+use crate::engine::view::View;
 use crate::model::{App, Digest, Target, Text};
 
 #[derive(Clone)]
 pub struct Task {
-    /// The WaveRollout that holds it, counted from 1. It never moves, so that no crash can lose it between two.
+    /// The number of its rollout, and the WaveRollout of that which holds it, counted from 1. Within a rollout it never
+    /// moves, so that no crash can lose it between two.
+    pub rollout: i64,
     pub part: u16,
     pub uid: Digest,
     pub state: TaskState,
+    /// Its rollout is done with it.
+    pub is_settled: bool,
     /// Its newest target, and since when it has had that.
     pub target: Digest,
     pub revision: Text,
@@ -33,6 +39,7 @@ pub enum NoWayBack {
     FirstInstall,
     HistoryLimit,
     Deleting,
+    OutOfReach,
 }
 
 impl NoWayBack {
@@ -41,17 +48,20 @@ impl NoWayBack {
             Self::FirstInstall => "is a first install, and has nothing to return to",
             Self::HistoryLimit => "has nothing to return to, as its revisionHistoryLimit has dropped that entry",
             Self::Deleting => "is being deleted",
+            Self::OutOfReach => "cannot be reached",
         }
     }
 }
 
 impl Task {
-    pub fn new(app: &App, part: u16, now: Timestamp) -> Self {
+    pub fn new(app: &App, rollout: i64, part: u16, now: Timestamp) -> Self {
         let newest = app.history.as_ref().map(|history| history.newest_id);
         Self {
+            rollout,
             part,
             uid: app.uid,
             state: TaskState::Unchanged,
+            is_settled: false,
             target: Digest::default(),
             revision: Text::default(),
             since: now,
@@ -87,10 +97,24 @@ impl Task {
         self.state == TaskState::Unchanged
     }
 
-    pub fn way_back(&self, app: &App) -> Result<i64, NoWayBack> {
+    pub fn is_live(&self) -> bool {
+        !self.is_settled && !self.is_bystander()
+    }
+
+    /// Why it failed, or was not returned.
+    pub fn message(&self, view: &View<'_>, app: AppId) -> Option<Text> {
+        let stranded = || self.way_back(view, app).err().filter(|_| self.state == TaskState::NotReturned);
+        let failure = view.of(app).marks().failure.as_ref().map(|failure| failure.message.clone());
+        failure.or_else(|| Some(format!("it {}", stranded()?.describe()).into()))
+    }
+
+    pub fn way_back(&self, view: &View<'_>, id: AppId) -> Result<i64, NoWayBack> {
+        let app = view.app(id);
         let is_kept = |id: &i64| app.history.as_ref().is_some_and(|history| history.oldest_id <= *id);
         match self.baseline {
             _ if app.deleting => Err(NoWayBack::Deleting),
+            // A return that cannot end would keep all the others from theirs.
+            _ if view.graph.may_be_tolerated(id) && view.of(id).is_out_of_reach() => Err(NoWayBack::OutOfReach),
             Some(id) if is_kept(&id) => Ok(id),
             // With a limit of 0 there never is an entry.
             None if app.history.is_some() || !app.keeps_no_way_back => Err(NoWayBack::FirstInstall),

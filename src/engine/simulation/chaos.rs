@@ -15,7 +15,7 @@ use crate::api::{WaveGateStatus, keys};
 const PAUSES: [Millis; 4] = [SECOND, 8 * SECOND, 40 * SECOND, 150 * SECOND];
 
 /// The features that happen at a point in time. The others shape the scenario, or are odds.
-const EVENTS: [Feature; 22] = {
+const EVENTS: [Feature; 24] = {
     use Feature::*;
     [
         AddedApplications,
@@ -40,6 +40,8 @@ const EVENTS: [Feature; 22] = {
         Crashes,
         StalledWatches,
         OverwrittenStatus,
+        EdgeEdits,
+        CutOff,
     ]
 };
 
@@ -82,7 +84,7 @@ pub fn history(mut rng: Rng, features: Features, keeps_story: bool) -> World {
     }
     // The fixes would otherwise come before most soaks, timeouts and rollbacks have run their course.
     if world.rng.bool() {
-        ending::converge(&mut world, 180 * SECOND, None);
+        ending::converge(&mut world, 180 * SECOND, 0);
     }
     ending::finish(&mut world);
     world
@@ -128,6 +130,8 @@ fn happen(world: &mut World, event: Feature, old_status: &Option<WaveGateStatus>
         Feature::DryRuns => people::operate(world, member, ByHand::DryRun),
         Feature::PacingEdits => people::edit_pacing(world),
         Feature::OrderEdits => people::edit_order(world, member),
+        Feature::EdgeEdits => people::edit_edge(world, member),
+        Feature::CutOff => world.cut_off(member, 4 * pause, toss),
         Feature::RecreatedGate => world.recreate_gate(),
         Feature::OverwrittenStatus => people::overwrite_status(world, old_status.clone().filter(|_| toss)),
 

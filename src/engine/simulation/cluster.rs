@@ -250,6 +250,12 @@ impl Cluster {
         self.queue_comparison(index, Depth::Recent);
     }
 
+    pub fn cut_off(&mut self, index: usize, length: Millis, is_cached: bool) {
+        say!(self, "{}'s cluster is out of reach for {length} ms", self.name(index));
+        (self.workloads[index].cut_off_until, self.workloads[index].is_cached) = (self.now + length, is_cached);
+        self.queue_comparison(index, Depth::Recent);
+    }
+
     /// As for a hook, or for the two seconds that Argo CD rests between sync-waves.
     pub fn pause_parents(&mut self, length: Millis) {
         say!(self, "the parents' syncs pause for {length} ms");

@@ -29,7 +29,7 @@ pub struct Controller {
 fn read_gate(cluster: &Cluster) -> Protocol {
     let mut gate = cluster.gate.object.clone();
     gate.metadata.resource_version = Some(cluster.gate.version.to_string());
-    Protocol::new(&gate, cluster.gate.newest_rollout())
+    Protocol::new(&gate, cluster.gate.current_rollouts())
 }
 
 impl Controller {
@@ -148,8 +148,8 @@ impl Controller {
                     _ => Reply::Failed,
                 }
             }
-            Request::Trim(oldest_kept) => {
-                cluster.gate.rollouts.retain(|(number, _), _| *number >= oldest_kept);
+            Request::Trim(oldest_kept, spared) => {
+                cluster.gate.rollouts.retain(|(number, _), _| *number >= oldest_kept || spared.contains(number));
                 Reply::Done(0)
             }
         }

@@ -2,6 +2,7 @@
 
 use super::clock::{Millis, SECOND};
 use super::cluster::Odds;
+use super::edges::{Set, has, set_of};
 use super::features::Feature;
 use super::scenario::Role;
 use super::story::say;
@@ -24,6 +25,7 @@ pub fn finish(world: &mut World) {
         world.annotate(keys::SUSPEND, "false");
     }
     let now = world.now;
+    world.workloads.iter_mut().for_each(|workload| workload.cut_off_until = workload.cut_off_until.min(now));
     for flapping in world.workloads.iter_mut().filter_map(|workload| workload.flapping.as_mut()) {
         // A release that flaps goes on until it is replaced.
         if flapping.until != Millis::MAX {
@@ -40,13 +42,13 @@ pub fn finish(world: &mut World) {
     // One with a health check does too, and can make a lower wave time out.
     let spreads = skips || has_parent || has_health_check && world.gate.rolls_back();
     let lasts = world.scenario.features.has(Feature::LastingFault) && !spreads;
-    let (stuck_wave, broken) = if lasts { leave_a_fault(world) } else { (None, None) };
+    let (stuck, broken) = if lasts { leave_a_fault(world) } else { (0, None) };
 
     commits::mend(world, false, broken);
     // Each of these can end in a state that, by design, only a new commit ends.
     let may_hold = |world: &World| world.gate.rolls_back() || world.needs_new_commit;
     if may_hold(world) || has_parent {
-        converge(world, TIME_TO_SETTLE, stuck_wave);
+        converge(world, TIME_TO_SETTLE, stuck);
     }
     if has_parent && world.gate.prunes_last() {
         delete_unhealthy_leftovers(world);
@@ -54,16 +56,43 @@ pub fn finish(world: &mut World) {
     if may_hold(world) {
         commits::mend(world, true, broken);
     }
-    if !converge(world, TIME_TO_CONVERGE, stuck_wave) {
-        let ready = world.gate.status().and_then(|status| status.condition(READY));
-        let reason = ready.map_or("nothing", |ready| &ready.reason);
-        let violation = match stuck_wave {
-            Some(wave) => {
-                format!("starved: the waves below wave {wave} never reach the head, and status says {reason}")
-            }
-            None => format!("stall: the members never reach the head, and status says {reason}"),
-        };
-        world.judge.fail(violation);
+    if !converge(world, TIME_TO_CONVERGE, stuck) {
+        match stuck {
+            0 => fail(world, "stall: the members never reach the head"),
+            _ => fail(world, "starved: what does not depend on the fault never reaches the head"),
+        }
+    } else if stuck != 0 && !has_health_check && !world.gate.is_line() {
+        check_independence(world, stuck);
+    }
+}
+
+fn fail(world: &mut World, violation: &str) {
+    let ready = world.gate.status().and_then(|status| status.condition(READY));
+    let violation = format!("{violation}, and status says {}", ready.map_or("nothing", |ready| &ready.reason));
+    world.judge.fail(violation);
+}
+
+/// Rule 2: beside a fault that has lasted, a change takes only as long as what it depends on.
+fn check_independence(world: &mut World, stuck: Set) {
+    // Soaks run out, and so does the patience with the fault.
+    let end = world.now + TIME_TO_SETTLE;
+    while world.now < end && world.judge.violation.is_none() {
+        world.run_until(world.now + 60 * SECOND, |_| false);
+        world.approve_but_for(unapproved(world, stuck));
+    }
+    let is_free = |it: &usize| {
+        !has(stuck, *it) && world.scenario.objects[*it].repo == 0 && !world.scenario.objects[*it].is_pinned
+    };
+    let changed: Vec<usize> = world.scenario.workloads().filter(is_free).collect();
+    let time_for = |it: usize| {
+        let pacing = world.gate.pacing_of(it);
+        4 * SECOND + pacing.soak.unwrap_or(0) + Millis::from(pacing.needs_approval) * 15 * SECOND
+    };
+    let own: Millis = world.scenario.workloads().filter(|it| !has(stuck, *it)).map(time_for).sum();
+    let windows = if world.scenario.has_window { own / 4 + 25 * SECOND } else { 0 };
+    world.push(&changed);
+    if !converge(world, own + windows + 25 * SECOND, stuck) {
+        fail(world, "independence: a change waits for a fault that it does not depend on");
     }
 }
 
@@ -79,15 +108,32 @@ fn delete_unhealthy_leftovers(world: &mut World) {
     }
 }
 
-/// Returns the wave that will never pass, and the member that stays broken, if that is the fault.
-fn leave_a_fault(world: &mut World) -> (Option<usize>, Option<usize>) {
-    let members: Vec<usize> = world.scenario.members().filter(|it| world.gate.waves[*it] > Some(0)).collect();
-    let Some(member) = world.rng.choice(members) else { return (None, None) };
-    let (wave, repo) = (world.gate.waves[member], world.scenario.objects[member].repo);
+/// Returns the objects that need not reach the head, and the member that stays broken, if that is the fault.
+fn leave_a_fault(world: &mut World) -> (Set, Option<usize>) {
+    let is_line = world.gate.is_line();
+    let members: Vec<usize> =
+        world.scenario.members().filter(|it| !is_line || world.gate.waves[*it] > Some(0)).collect();
+    let Some(member) = world.rng.choice(members) else { return (0, None) };
     say!(world, "but {} will never pass", world.name(member));
-    // A rollback would return the lower waves too.
-    let breaks = !world.gate.rolls_back() && world.rng.bool();
-    if !breaks && !world.gate.pacing_of(member).needs_approval {
+    // A rollback returns what it depends on too, which in a line leaves nothing to judge.
+    let breaks = !(world.gate.rolls_back() && is_line) && world.rng.bool();
+    let (gate, repo) = (&world.cluster.gate, world.scenario.objects[member].repo);
+    let pacing = gate.pacing_of(member).clone();
+    let shares_fate = pacing.max_parallel.is_some() || pacing.needs_approval;
+    let mut stuck = if shares_fate { gate.in_wave_of(member) } else { gate.batch_of(member) };
+    let objects = 0..gate.waves.len();
+    if world.scenario.objects.iter().any(|object| object.role == Role::Parent { lua: true }) {
+        stuck |= set_of(objects.clone().filter(|it| gate.waves[*it] >= gate.waves[member]));
+    }
+    if gate.rolls_back() && breaks {
+        stuck |= objects.clone().filter(|it| has(stuck, *it)).fold(0, |below, it| below | gate.edges.below[it]);
+    }
+    // Each shares its fate with its batch, and with its wave's approval.
+    for _ in objects.clone() {
+        let with = |it: usize| if gate.pacing_of(it).needs_approval { gate.in_wave_of(it) } else { gate.batch_of(it) };
+        stuck = gate.edges.at_or_above(objects.clone().filter(|it| has(stuck, *it)).fold(0, |set, it| set | with(it)));
+    }
+    if !breaks && !pacing.needs_approval {
         people::suspend(world, member);
     }
     world.commit(repo, |files, seq| {
@@ -97,21 +143,26 @@ fn leave_a_fault(world: &mut World) -> (Option<usize>, Option<usize>) {
     let end = world.now + world.rng.u64(..90 * SECOND);
     world.run_until(end, |_| false);
     commits::commit(world);
-    (wave, breaks.then_some(member))
+    (stuck, breaks.then_some(member))
 }
 
-/// Whether everything below the stuck wave reaches the head in time, with an approver at hand.
-pub fn converge(world: &mut World, time: Millis, stuck_wave: Option<usize>) -> bool {
-    let is_done = |world: &World| match stuck_wave {
-        Some(_) => world.scenario.workloads().all(|it| world.gate.waves[it] >= stuck_wave || world.runs_head(it)),
-        None => world.is_at_head(),
+/// Nobody approves a wave that is stuck.
+fn unapproved(world: &World, stuck: Set) -> Set {
+    set_of((0..world.gate.waves.len()).filter(|it| has(stuck, *it) && world.gate.pacing_of(*it).needs_approval))
+}
+
+/// Whether everything but the stuck objects reaches the head in time, with an approver at hand.
+pub fn converge(world: &mut World, time: Millis, stuck: Set) -> bool {
+    let is_done = |world: &World| match stuck {
+        0 => world.is_at_head(),
+        _ => world.scenario.workloads().all(|it| has(stuck, it) || world.runs_head(it)),
     };
-    let deadline = world.now + time;
+    let (deadline, unapproved) = (world.now + time, unapproved(world, stuck));
     while world.now < deadline && world.judge.violation.is_none() {
         if world.run_until(world.now + 7 * SECOND, is_done) {
             return true;
         }
-        world.approve_below(stuck_wave.unwrap_or(usize::MAX));
+        world.approve_but_for(unapproved);
     }
     false
 }

@@ -66,8 +66,16 @@ features! {
     LateStatusWrites 1,
     CutStatus 1,
     OverwrittenStatus 1,
-    /// One fault never ends, and the waves below it must reach the head all the same.
-    LastingFault 1,
+    /// One fault never ends, and all that does not depend on it must reach the head all the same.
+    LastingFault 2,
+
+    DependsOn 3,
+    /// Waves that give `after`.
+    Branches 2,
+    EdgeEdits 1,
+    MaxFailures 2,
+    /// A member's cluster is out of reach for a while.
+    CutOff 1,
 }
 
 #[derive(Clone, Copy, Default)]

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::clock::Millis;
+use super::edges::{Edges, Set, set_of};
 use super::scenario::Scenario;
 use crate::api::{
     Approval, Duration, MaxParallel, OnFailure, PruneOrder, Wave, WaveGate, WaveGateStatus, WaveRollout, keys,
@@ -14,6 +15,7 @@ pub struct Pacing {
     pub soak: Option<Millis>,
     pub timeout: Option<Millis>,
     pub max_parallel: Option<MaxParallel>,
+    pub max_failures: usize,
     pub needs_approval: bool,
     pub has_requirement: bool,
 }
@@ -27,6 +29,7 @@ pub struct Gate {
     /// Each object's wave, counted from the lowest.
     pub waves: Vec<Option<usize>>,
     pub pacing: Vec<Pacing>,
+    pub edges: Edges,
     pub suspended: Vec<bool>,
     /// Its WaveRollouts, by number and part.
     pub rollouts: BTreeMap<(i64, i64), WaveRollout>,
@@ -38,8 +41,9 @@ impl Gate {
         (object.metadata.namespace, object.metadata.uid) = (Some("argocd".to_owned()), Some("0".to_owned()));
         let waves: Vec<_> = scenario.objects.iter().map(|object| object.wave).collect();
         let (suspended, rollouts) = (vec![false; waves.len()], BTreeMap::new());
-        let mut gate = Self { object, version: 0, uid: 0, suspended, waves, pacing: vec![], rollouts };
-        gate.note_edit();
+        let edges = Edges { named: scenario.objects.iter().map(|object| object.needs).collect(), ..Edges::default() };
+        let mut gate = Self { object, version: 0, uid: 0, suspended, waves, pacing: vec![], edges, rollouts };
+        gate.note_edit(scenario);
         gate
     }
 
@@ -47,8 +51,9 @@ impl Gate {
         self.version += 1;
     }
 
-    /// To be called after a change of the spec.
-    pub fn note_edit(&mut self) {
+    /// To be called after a change of the spec, or of what an annotation names.
+    pub fn note_edit(&mut self, scenario: &Scenario) {
+        self.edges = Edges::new(scenario, &self.object.spec, &self.waves, self.edges.named.clone());
         *self.object.metadata.generation.get_or_insert(0) += 1;
         self.raise_version();
         let (spec, derived) = (&self.object.spec, Wave::default());
@@ -60,6 +65,7 @@ impl Gate {
             soak: length(&wave.soak, &defaults.soak),
             timeout: length(&wave.timeout, &defaults.timeout),
             max_parallel: wave.max_parallel.clone().or(defaults.max_parallel.clone()),
+            max_failures: wave.max_failures.as_ref().map_or(0, |limit| limit.of(0).unwrap()),
             needs_approval: wave.approval == Some(Approval::Manual),
             has_requirement: !wave.requires.is_empty(),
         };
@@ -93,9 +99,12 @@ impl Gate {
         self.object.status.as_ref()
     }
 
-    pub fn newest_rollout(&self) -> Vec<WaveRollout> {
-        let newest = self.rollouts.keys().rfind(|(_, part)| *part == 1).map(|(number, _)| *number);
-        self.rollouts.values().filter(|object| Some(object.spec.number) == newest).cloned().collect()
+    /// The newest, and those that it lists as unfinished.
+    pub fn current_rollouts(&self) -> Vec<WaveRollout> {
+        let newest = self.rollouts.values().rev().find_map(|it| Some((it.spec.number, it.spec.rollout.as_ref()?)));
+        let is_current =
+            |number: i64| newest.is_some_and(|(its, whole)| its == number || whole.unfinished.contains(&number));
+        self.rollouts.values().filter(|object| is_current(object.spec.number)).cloned().collect()
     }
 
     pub fn pacing_of(&self, object: usize) -> &Pacing {
@@ -108,6 +117,24 @@ impl Gate {
             [] => Some(name.parse().unwrap_or(0)),
             waves => waves.iter().position(|wave| wave.name == name),
         }
+    }
+
+    pub fn in_wave_of(&self, object: usize) -> Set {
+        set_of((0..self.waves.len()).filter(|other| self.waves[*other] == self.waves[object]))
+    }
+
+    /// Those that share its clocks, or may.
+    pub fn batch_of(&self, object: usize) -> Set {
+        if self.waves[object].is_some_and(|wave| self.edges.is_split[wave]) {
+            set_of([object].into_iter())
+        } else {
+            self.in_wave_of(object)
+        }
+    }
+
+    pub fn is_line(&self) -> bool {
+        self.edges.named.iter().all(|named| *named == 0)
+            && self.object.spec.waves.iter().all(|wave| wave.after.is_none())
     }
 
     pub fn rolls_back(&self) -> bool {

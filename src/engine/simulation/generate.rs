@@ -3,9 +3,12 @@
 use fastrand::Rng;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
+use super::edges::set_of;
 use super::features::{Feature, Features};
 use super::scenario::{Object, Role, Scenario};
-use crate::api::{Approval, Defaults, Duration, MaxParallel, OnFailure, PruneOrder, Requirement, Wave, WaveGateSpec};
+use crate::api::{
+    Approval, Defaults, Duration, MaxFailures, MaxParallel, OnFailure, PruneOrder, Requirement, Wave, WaveGateSpec,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Matching {
@@ -22,14 +25,23 @@ pub fn scenario(rng: &mut Rng, features: Features) -> Scenario {
     let mut objects = owners(rng, features);
     let is_flat = objects.iter().all(|owner| owner.owner.is_none() || owner.role == Role::Set);
     // A derived gate has members only, and no wave of its own on which to ask for an approval.
-    let can_derive = is_flat && ![Feature::Observed, Feature::Approval].iter().any(|it| features.has(*it));
+    let can_derive = is_flat
+        && ![Feature::Observed, Feature::Approval, Feature::Branches, Feature::MaxFailures]
+            .iter()
+            .any(|it| features.has(*it));
     let ways = [Names, Namespaces, Clusters, Selector, SyncWave, SyncWave, Derived, Derived, Derived];
     let matching = ways[rng.usize(..if can_derive { 9 } else { 6 })];
     let waves = add_workloads(rng, features, &mut objects);
-    add_siblings(rng, features, &mut objects, matches!(matching, SyncWave | Derived).then_some(waves));
+    add_edges(rng, features, &mut objects);
+    let is_numbered = matches!(matching, SyncWave | Derived) && !features.has(Feature::Branches);
+    add_siblings(rng, features, &mut objects, is_numbered.then_some(waves));
 
     let wave = |number: usize| {
-        let wave = Wave { name: format!("w{number}"), sync_wave: Some(number as i64), ..Wave::default() };
+        let after = features.has(Feature::Branches).then(|| after(rng, features, number));
+        let max_failures =
+            (features.has(Feature::MaxFailures) && rng.u8(..4) > 0).then_some(MaxFailures(IntOrString::Int(1)));
+        let wave =
+            Wave { name: format!("w{number}"), sync_wave: Some(number as i64), after, max_failures, ..Wave::default() };
         paced(rng, features, wave)
     };
     let waves = (0..waves).map(wave).collect();
@@ -81,9 +93,12 @@ fn owners(rng: &mut Rng, features: Features) -> Vec<Object> {
 fn add_workloads(rng: &mut Rng, features: Features, objects: &mut Vec<Object>) -> usize {
     // A parent that is a member takes the lowest wave for itself.
     let (owners, first) = (objects.len(), usize::from(objects.iter().any(|owner| owner.is_member)));
-    let (waves, widest) = (first + rng.usize(2..=4), rng.usize(1..=3));
+    let is_flat = features.has(Feature::DependsOn) && !features.has(Feature::Observed) && rng.bool();
+    let (waves, widest) = if is_flat { (first + 1, 6) } else { (first + rng.usize(2..=4), rng.usize(1..=3)) };
     for wave in first..waves {
-        for _ in 0..rng.usize(1..=widest + usize::from(features.has(Feature::MaxParallel) && widest < 3)) {
+        for _ in 0..rng
+            .usize(if is_flat { 3 } else { 1 }..=widest + usize::from(features.has(Feature::MaxParallel) && widest < 3))
+        {
             let is_member = wave > 0 || !features.has(Feature::Observed) || rng.bool();
             let owner = (owners > 0 && rng.u8(..6) > 0).then(|| rng.usize(..owners));
             objects.push(Object {
@@ -97,6 +112,20 @@ fn add_workloads(rng: &mut Rng, features: Features, objects: &mut Vec<Object>) -
         }
     }
     waves
+}
+
+fn after(rng: &mut Rng, features: Features, wave: usize) -> Vec<String> {
+    let is_needed = |lower: usize| lower == 0 && features.has(Feature::MemberParent);
+    (0..wave).filter(|lower| rng.bool() || is_needed(*lower)).map(|lower| format!("w{lower}")).collect()
+}
+
+/// Workloads come in the order of their waves, so an edge to an earlier one closes no cycle.
+fn add_edges(rng: &mut Rng, features: Features, objects: &mut [Object]) {
+    let workloads: Vec<usize> = (0..objects.len()).filter(|it| objects[*it].role == Role::Workload).collect();
+    for (position, upper) in workloads.iter().enumerate().skip(1).filter(|_| features.has(Feature::DependsOn)) {
+        let count = if objects[*upper].is_member { [0, 1, 1, 2][rng.usize(..4)] } else { 0 };
+        objects[*upper].needs = set_of((0..count).map(|_| workloads[rng.usize(..position)]));
+    }
 }
 
 /// A new Application is seen coming only under an owner that the gate already knows from as low a wave. Where the gate

@@ -13,6 +13,7 @@ mod clock;
 mod cluster;
 mod commits;
 mod controller;
+mod edges;
 mod ending;
 mod exhaustive;
 mod features;

@@ -10,6 +10,8 @@ use crate::model::{ChildState, Health, OperationState, Origin, Purpose};
 pub struct Status {
     pub source: Source,
     pub has_error: bool,
+    /// That error is a cluster out of reach.
+    pub is_cut_off: bool,
     pub differs: bool,
     pub has_leftover: bool,
     pub health: Health,
@@ -28,6 +30,8 @@ pub struct Sync {
     pub is_dry_run: bool,
     pub state: OperationState,
     pub has_applied: bool,
+    /// Its last try found the cluster out of reach.
+    pub is_cut_off: bool,
     pub started_at: Option<Millis>,
     pub finished_at: Option<Millis>,
     pub next_at: Option<Millis>,
@@ -43,6 +47,7 @@ impl Sync {
             is_dry_run: false,
             state: OperationState::Queued,
             has_applied: false,
+            is_cut_off: false,
             started_at: None,
             finished_at: None,
             next_at: None,
@@ -133,6 +138,9 @@ pub struct Workload {
     pub ready_at: Option<Millis>,
     pub dip: Option<(Millis, Millis)>,
     pub flapping: Option<Flapping>,
+    /// Its cluster is out of reach until then. Argo CD may go on comparing with what it has cached.
+    pub cut_off_until: Millis,
+    pub is_cached: bool,
     pub has_drifted: bool,
     pub has_extra: bool,
     /// The hook of a sync of ours has yet to succeed.

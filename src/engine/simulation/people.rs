@@ -6,7 +6,7 @@ use super::objects::Sync;
 use super::scenario::Role;
 use super::story::say;
 use super::world::World;
-use crate::api::{OnFailure, WaveGateStatus, keys};
+use crate::api::{APPLICATION_PREFIX, OnFailure, WaveGateStatus, keys};
 use crate::model::{Origin, Purpose};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,11 +38,16 @@ pub fn operate(world: &mut World, index: usize, kind: ByHand) {
     world.judge.note_manual(cluster, index);
 }
 
-/// The wave that status shows as the one that blocks.
+/// The wave that status shows as the one that blocks, or its worst Application.
 pub fn skip(world: &mut World) {
     let shown = world.gate.status().and_then(|status| status.wave.clone().zip(status.rollout.as_ref()));
     let Some((wave, rollout)) = shown else { return };
-    let value = format!("{wave}@{} by on-call-{}", rollout.token, world.now);
+    let (token, blockers) = (rollout.token.clone(), world.status().waves.iter().filter(|it| it.name == wave));
+    let blocker =
+        blockers.flat_map(|it| &it.blockers).next().map(|it| format!("{APPLICATION_PREFIX}{}", it.application));
+    let is_split = world.gate.wave_named(&wave).is_some_and(|wave| world.gate.edges.is_split.get(wave) == Some(&true));
+    let wave = blocker.filter(|_| is_split && world.rng.bool()).unwrap_or(wave);
+    let value = format!("{wave}@{token} by on-call-{}", world.now);
     world.judge.note_skip(&wave);
     world.annotate(keys::SKIP, &value);
 }
@@ -83,9 +88,10 @@ pub fn edit_order(world: &mut World, member: usize) {
     let needs_numbers = objects.iter().any(|it| it.comes_or_goes() || it.role == Role::Parent { lua: true });
     // A member parent stays below its children, and what nothing holds stays lowest.
     let is_fixed = cluster.scenario.has_member_parent() || objects.iter().any(|it| it.wave.is_some() && !it.is_member);
+    let is_line = cluster.gate.is_line();
     let (gate, lowest) = (&mut cluster.gate, usize::from(is_fixed));
     let (waves, from) = (&mut gate.object.spec.waves, gate.waves[member].unwrap());
-    if needs_numbers || waves.is_empty() || from < lowest {
+    if needs_numbers || !is_line || waves.is_empty() || from < lowest {
         return;
     }
     let to = cluster.rng.usize(lowest..waves.len());
@@ -103,8 +109,28 @@ pub fn edit_order(world: &mut World, member: usize) {
     finish_edit(world);
 }
 
+/// Adds or removes an edge, at a moment when the controller hears of that at once.
+pub fn edit_edge(world: &mut World, member: usize) {
+    let cluster = &mut world.cluster;
+    let (objects, waves) = (&cluster.scenario.objects, &cluster.gate.waves);
+    let is_lower = |it: &usize| *it < member && waves[*it] <= waves[member] && !objects[*it].comes_or_goes();
+    let lower = cluster.rng.choice(cluster.scenario.workloads().filter(is_lower).collect::<Vec<_>>());
+    let Some(lower) =
+        lower.filter(|_| cluster.stored[member].is_some() && cluster.watches.stalled_until <= cluster.now)
+    else {
+        return;
+    };
+    cluster.gate.edges.named[member] ^= 1 << lower;
+    say!(cluster, "{} now names {:b}", cluster.name(member), cluster.gate.edges.named[member]);
+    cluster.snapshots.set_needs(member, cluster.gate.edges.named[member]);
+    cluster.write(member, |_| {});
+    cluster.relist();
+    cluster.needs_new_commit |= cluster.gate.rolls_back();
+    finish_edit(world);
+}
+
 fn finish_edit(world: &mut World) {
     say!(world, "the gate becomes {}", serde_json::to_string(&world.gate.object.spec).unwrap());
-    world.gate.note_edit();
+    world.cluster.gate.note_edit(&world.cluster.scenario);
     world.judge.note_edit(&world.cluster);
 }

@@ -3,6 +3,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::{Value, json};
 
+use super::edges::{Set, set_of};
 use super::features::Features;
 use crate::api::WaveGateSpec;
 
@@ -34,6 +35,8 @@ pub struct Object {
     pub is_temporary: bool,
     /// Its spec names the commit that was the head when the spec was written.
     pub is_pinned: bool,
+    /// What its annotation names at first.
+    pub needs: Set,
 }
 
 impl Object {
@@ -48,6 +51,7 @@ impl Object {
             is_late: false,
             is_temporary: false,
             is_pinned: false,
+            needs: 0,
         }
     }
 
@@ -88,6 +92,12 @@ impl Scenario {
         };
         spec["waves"] = (0..count).map(wave).collect();
         Self::new(members.iter().copied().map(Object::member).collect(), serde_json::from_value(spec).unwrap())
+    }
+
+    /// Each pair is a member and one that it names.
+    pub fn with_edges(mut self, edges: &[(usize, usize)]) -> Self {
+        edges.iter().for_each(|(upper, lower)| self.objects[*upper].needs |= set_of([*lower].into_iter()));
+        self
     }
 
     /// Has the waves match a label, which a parent's status does not show, in place of the sync-wave, which it does.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use super::clock::{Millis, time};
+use super::edges::{Set, has};
 use super::git::Source;
 use super::objects::{Status, Stored, Sync};
 use super::scenario::{Object, Role, Scenario, WAVE_LABEL};
@@ -19,6 +20,7 @@ thread_local! {
     static TARGETS: RefCell<BTreeMap<TargetKey, Arc<Target>>> = RefCell::default();
 }
 
+const NO_CONNECTION: &str = "dial tcp 127.0.0.1:6443: connect: connection refused";
 static CHANGED: LazyLock<Text> = LazyLock::new(|| "Deployment app".into());
 
 fn digest(first: usize, second: usize) -> Digest {
@@ -58,7 +60,17 @@ pub struct Snapshots(Vec<App>);
 
 impl Snapshots {
     pub fn new(scenario: &Scenario) -> Self {
-        Self((0..scenario.objects.len()).map(|index| blank(scenario, index)).collect())
+        let mut all = Self((0..scenario.objects.len()).map(|index| blank(scenario, index)).collect());
+        scenario.objects.iter().enumerate().for_each(|(index, object)| all.set_needs(index, object.needs));
+        all
+    }
+
+    /// Every third is written as a glob.
+    pub fn set_needs(&mut self, index: usize, needs: Set) {
+        let name =
+            |it: usize| if it % 3 == 2 { format!("{{{}}}", self.key(it).name) } else { self.key(it).name.to_string() };
+        let names: Vec<String> = (0..self.0.len()).filter(|it| has(needs, *it)).map(name).collect();
+        self.0[index].shape.depends_on = (needs != 0).then(|| names.join(", ").into());
     }
 
     pub fn key(&self, index: usize) -> &Key {
@@ -78,6 +90,7 @@ impl Snapshots {
         app.health_since = status.and_then(|status| whole_seconds(status.health_since));
         app.comparison = match status {
             _ if object.role == Role::Set => Comparison::Generated,
+            Some(status) if status.is_cut_off => Comparison::Failed(NO_CONNECTION.into()),
             Some(status) if status.has_error => Comparison::Failed("cannot render".into()),
             Some(status) if status.source.spec == stored.spec => Comparison::Done(compared(status, object)),
             _ => Comparison::Pending,
@@ -161,7 +174,11 @@ fn operation(sync: &Sync) -> Operation {
         prunes: sync.prunes,
         skips_hooks: sync.purpose == Purpose::Rollback,
         dry_run: sync.is_dry_run,
-        message: if has_failed { "a task failed".into() } else { Text::default() },
+        message: match (has_failed, sync.is_cut_off) {
+            (true, true) => NO_CONNECTION.into(),
+            (true, false) => "a task failed".into(),
+            (false, _) => Text::default(),
+        },
         started_at: sync.started_at.and_then(whole_seconds),
         finished_at: sync.finished_at.and_then(whole_seconds),
     }

@@ -28,14 +28,17 @@ pub fn run(cluster: &mut Cluster, index: usize) {
     sync.started_at.get_or_insert(now);
     sync.next_at = Some(cluster.soon());
     let is_member = cluster.scenario.objects[index].is_member;
+    sync.is_cut_off =
+        !sync.has_applied && cluster.workloads[index].cut_off_until > now && before != OperationState::Terminating;
     sync.state = match sync.state {
         OperationState::Terminating => OperationState::Failed,
         OperationState::Queued => OperationState::Running,
         _ if sync.is_dry_run => OperationState::Succeeded,
-        _ if !sync.has_applied && is_member && cluster.chance(cluster.odds.failed_sync) => {
+        _ if sync.is_cut_off || !sync.has_applied && is_member && cluster.chance(cluster.odds.failed_sync) => {
             sync.next_at = Some(now + 5 * SECOND);
             let gives_up = sync.state == OperationState::Retrying;
-            cluster.needs_new_commit |= gives_up;
+            cluster.needs_new_commit |=
+                gives_up && !(sync.is_cut_off && cluster.gate.pacing_of(index).max_failures > 0);
             if gives_up { OperationState::Failed } else { OperationState::Retrying }
         }
         _ if cluster.scenario.is_workload(index) => sync_workload(cluster, index, &mut sync),
@@ -120,14 +123,17 @@ fn sync_parent(cluster: &mut Cluster, index: usize, sync: &mut Sync) -> Operatio
     };
     let is_healthy = |child: usize| cluster.stored[child].as_ref().is_some_and(|it| it.health() == Health::Healthy);
     // A child that is Missing has no pod to miss a deadline. Someone ends that wait, unless it is the gate's to end.
-    let is_starting = |child: &usize| cluster.stored[*child].iter().any(|it| it.health() == Health::Progressing);
+    let is_degraded = |child: &usize| {
+        let status = cluster.stored[*child].as_ref().and_then(|stored| stored.status.as_ref());
+        status.is_some_and(|it| it.health == Health::Progressing && it.health_since + PROGRESS_DEADLINE < cluster.now)
+    };
     let is_overdue = sync.started_at.is_some_and(|start| cluster.now > start + PROGRESS_DEADLINE);
     if cluster.now < cluster.parents_pause_until {
         sync.next_at = Some(cluster.parents_pause_until);
     } else if children.iter().all(|child| wave(*child) >= wave(next) || is_healthy(*child)) {
         owners::deliver(cluster, sync.source, next);
         cluster.queue_comparison(index, Depth::Recent);
-    } else if is_overdue && (!cluster.scenario.objects[index].is_member || children.iter().any(is_starting)) {
+    } else if is_overdue && (!cluster.scenario.objects[index].is_member || children.iter().any(is_degraded)) {
         cluster.needs_new_commit |= cluster.scenario.objects[index].is_member;
         return OperationState::Failed;
     } else {

@@ -7,6 +7,7 @@ use fastrand::Rng;
 use super::clock::{Millis, SECOND};
 use super::cluster::Cluster;
 use super::controller::{Controller, Crash};
+use super::edges::{Set, has};
 use super::git::Seq;
 use super::judge::Judge;
 use super::scenario::Scenario;
@@ -136,14 +137,17 @@ impl World {
 
     /// Approves what status shows, which may be out of date.
     pub fn approve(&mut self) {
-        self.approve_below(usize::MAX);
+        self.approve_but_for(0);
     }
 
-    pub fn approve_below(&mut self, limit: usize) {
+    /// Leaves out the waves of these objects.
+    pub fn approve_but_for(&mut self, left_out: Set) {
         let gate = &self.cluster.gate;
+        let is_wanted =
+            |wave: &usize| (0..gate.waves.len()).all(|it| !has(left_out, it) || gate.waves[it] != Some(*wave));
         let awaited = gate.status().iter().flat_map(|status| &status.waves).find_map(|wave| {
             let approval = wave.approval.as_ref().filter(|approval| approval.approved_by.is_none())?;
-            Some((&wave.name, gate.wave_named(&wave.name).filter(|wave| *wave < limit)?, approval))
+            Some((&wave.name, gate.wave_named(&wave.name).filter(is_wanted)?, approval))
         });
         let Some((name, wave, approval)) = awaited else { return };
         self.judge.note_approval(&self.cluster, wave, approval);

@@ -1,15 +1,19 @@
-//! Where each Application and wave stands in one step.
+//! Where each Application and batch stands in one step.
 
 use jiff::Timestamp;
 
-use crate::engine::graph::{AppId, PerApp, PerWave, WaveId};
+use crate::engine::graph::{AppId, BatchId, PerApp, PerBatch, PerWave};
 use crate::engine::wait::Wait;
 use crate::model::Digest;
 
 pub struct Standing {
     /// Why each Application does not pass.
     pub waits: PerApp<Option<Wait>>,
-    pub waves: PerWave<WaveStanding>,
+    pub batches: PerBatch<BatchStanding>,
+    /// For each wave, the token of the changes that wait for an approval.
+    pub awaited_approvals: PerWave<Option<Digest>>,
+    /// The members that their waves do without, sorted.
+    pub tolerated: Vec<AppId>,
     /// The members that are next to be pruned, or to be returned.
     pub to_prune: Vec<AppId>,
     pub to_return: Vec<AppId>,
@@ -18,18 +22,24 @@ pub struct Standing {
 }
 
 #[derive(Default)]
-pub struct WaveStanding {
-    /// The lowest wave that it depends on and that does not pass.
-    pub held_by: Option<WaveId>,
+pub struct BatchStanding {
+    /// A batch that it depends on, whose turn it is, and that does not pass.
+    pub held_by: Option<BatchId>,
     pub is_skipped: bool,
-    /// The rollout cannot end before it passes.
+    /// A rollback holds it.
+    pub is_held: bool,
+    /// It has a change that has not settled.
+    pub has_work: bool,
+    /// Such a change, or a prune, cannot settle before it passes.
     pub is_awaited: bool,
     /// The Applications that keep it from passing, and what else does.
     pub blockers: Vec<AppId>,
     pub obstacle: Option<Obstacle>,
-    /// The token of the changes that wait for an approval.
-    pub awaited_approval: Option<Digest>,
-    /// It waits only for people or the calendar.
+    /// It is one member of a split wave, which does without it.
+    pub is_tolerated: bool,
+    /// It is tolerated, and yet holds something that names it.
+    pub holds_others: bool,
+    /// It waits only for people, the calendar or another branch.
     pub is_idle: bool,
     /// Its timeout has run out, though a fix may be on its way.
     pub is_overdue: bool,
@@ -38,7 +48,7 @@ pub struct WaveStanding {
     pub has_failed_sync: bool,
 }
 
-/// What keeps a wave from passing, other than one of its Applications.
+/// What keeps a batch from passing, other than one of its Applications.
 #[derive(Clone, PartialEq)]
 pub enum Obstacle {
     Malformed,
@@ -53,7 +63,7 @@ pub enum Obstacle {
     },
 }
 
-impl WaveStanding {
+impl BatchStanding {
     /// It is its turn: all that it depends on passes.
     pub fn is_open(&self) -> bool {
         self.held_by.is_none() && !self.is_skipped
@@ -68,14 +78,23 @@ impl WaveStanding {
         self.blockers.is_empty() && self.obstacle.is_none()
     }
 
+    /// It is its turn, and it does not pass.
+    pub fn is_blocked(&self) -> bool {
+        self.is_open() && !self.passes() && !self.is_tolerated
+    }
+
     pub fn has_failed(&self) -> bool {
-        self.has_timed_out || self.has_failed_sync
+        (self.has_timed_out || self.has_failed_sync) && !self.is_tolerated
     }
 }
 
 impl Standing {
-    /// The waves whose turn it is and that do not pass, lowest first.
-    pub fn blocked(&self) -> impl Iterator<Item = WaveId> + Clone {
-        self.waves.iter_enumerated().filter(|(_, wave)| wave.is_open() && !wave.passes()).map(|(id, _)| id)
+    /// Each comes after those that it depends on.
+    pub fn blocked(&self) -> impl Iterator<Item = BatchId> + Clone {
+        self.batches.iter_enumerated().filter(|(_, batch)| batch.is_blocked()).map(|(id, _)| id)
+    }
+
+    pub fn is_tolerated(&self, app: AppId) -> bool {
+        self.tolerated.binary_search(&app).is_ok()
     }
 }

@@ -1,9 +1,9 @@
-//! Where each Application and wave stands, as `plan` found it, and that in words.
+//! Where each Application and batch stands, as `plan` found it, and that in words.
 
+mod batches;
 mod found;
-mod waves;
 mod wording;
 
-pub use self::found::{Obstacle, Standing, WaveStanding};
-pub use self::waves::{Finding, describe_obstacle, describe_wave, reason_of_wave, worst_blockers};
-pub use self::wording::{Explainer, command};
+pub use self::batches::{Finding, describe_batch, describe_obstacle, reason_of_batch, worst_blockers};
+pub use self::found::{BatchStanding, Obstacle, Standing};
+pub use self::wording::{Explainer, command, subject_of};

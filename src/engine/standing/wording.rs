@@ -2,10 +2,10 @@
 
 use super::found::Standing;
 use crate::api::keys;
-use crate::engine::graph::{AppId, PerApp, WaveId};
-use crate::engine::layout::Owner;
+use crate::engine::graph::{AppId, BatchId, PerApp, WaveId};
+use crate::engine::layout::{Holds, Owner};
 use crate::engine::observe::Observation;
-use crate::engine::record::{Record, Stage};
+use crate::engine::record::Record;
 use crate::engine::view::View;
 use crate::engine::wait::{OwnerWait, Wait};
 use crate::engine::windows::Closed;
@@ -13,6 +13,14 @@ use crate::model::{Comparison, Health, Kind, OperationState, Origin, Purpose, cl
 
 pub fn command(view: &View<'_>, verb: &str) -> String {
     format!("kubectl wavegate {verb} -n {} {}", view.rules.gate.namespace, view.rules.gate.name)
+}
+
+/// A wave, or one Application of a split wave.
+pub fn subject_of(view: &View<'_>, batch: BatchId) -> String {
+    match view.graph.holds(batch) {
+        Holds::App(app) | Holds::Parent(app) => format!("Application {}", view.graph.place((app as usize).into()).key),
+        Holds::Wave | Holds::Nothing => format!("wave {:?}", view.graph.wave(view.graph.wave_of_batch(batch)).name),
+    }
 }
 
 pub fn approval_advice(view: &View<'_>, wave: WaveId) -> String {
@@ -80,6 +88,10 @@ impl Explainer<'_> {
                 }
             },
             Wait::Turn => self.explain_turn(id),
+            Wait::Deferred(dependency) => format!(
+                "its change waits for a newer one of Application {}, which lets the older changes that depend on it go first",
+                view.app(dependency).key
+            ),
             Wait::Prune => "its leftovers are next to be pruned".to_owned(),
             Wait::Held(reason) => {
                 let mut problems = view.graph.layout.problems.iter();
@@ -133,16 +145,16 @@ impl Explainer<'_> {
     }
 
     fn explain_turn(&self, app: AppId) -> String {
-        if self.record.open().is_some_and(|rollout| rollout.rollback().is_some()) {
+        let batch = self.view.graph.batch_of(app);
+        if batch.is_some_and(|batch| self.standing.batches[batch].is_held) {
             return "its change is held by the rollback".to_owned();
         }
-        if let Some(lower) = self.view.graph.wave_of(app).and_then(|wave| self.standing.waves[wave].held_by) {
-            return format!("its change waits for wave {:?}", self.view.graph.wave(lower).name);
+        if let Some(lower) = batch.and_then(|batch| self.standing.batches[batch].held_by) {
+            return format!("its change waits for {}", subject_of(self.view, lower));
         }
-        match self.record.round.as_deref().map(|round| (round.stage, round.apps[app].unconfirmed)) {
-            Some((Stage::Gathering | Stage::Pinning, _)) => {
-                "its change waits while the other Applications hear of the commit".to_owned()
-            }
+        let pins = self.record.pins.as_deref().zip(batch);
+        match pins.map(|(pins, batch)| (pins.rounds[batch].is_pinning(), pins.apps[app].unconfirmed)) {
+            Some((true, _)) => "its change waits while the other Applications hear of the commit".to_owned(),
             Some((_, Some(wait))) => self.explain(app, wait),
             _ => "its change waits for its turn".to_owned(),
         }

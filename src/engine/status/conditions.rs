@@ -7,10 +7,10 @@ use super::cycle::describe_cycle;
 use super::rollback::describe_rollback;
 use crate::api::{ENFORCED, READY, RECONCILING, Reason, STALLED, WaveGateStatus, keys};
 use crate::engine::facts::Waits;
-use crate::engine::graph::{AppId, WaveId};
+use crate::engine::graph::{AppId, BatchId, WaveId};
+use crate::engine::layout::Problem;
 use crate::engine::plan::why_no_rollback;
-use crate::engine::record::Stage;
-use crate::engine::standing::{Explainer, Finding, command, describe_wave, reason_of_wave};
+use crate::engine::standing::{Explainer, Finding, command, describe_batch, reason_of_batch};
 use crate::engine::time::whole_second;
 use crate::engine::view::View;
 use crate::engine::wait::{OwnerWait, Wait};
@@ -24,8 +24,8 @@ pub enum Cause {
     Suspended,
     Rollback,
     Cycle,
-    Failure(WaveId),
-    Wave(WaveId),
+    Failure(BatchId),
+    Batch(BatchId),
     Mistake,
     NoMembers,
     Rollout,
@@ -47,32 +47,48 @@ pub struct Causes {
     pub gap: Option<Gap>,
 }
 
-/// The lowest wave that does not pass, or else the one that is being pruned.
-pub fn present_wave(Explainer { view, standing, .. }: Explainer<'_>) -> Option<WaveId> {
-    standing.blocked().next().or_else(|| view.graph.wave_of(*standing.to_prune.first()?))
+/// Of the batches that are blocked on their own account, the worst in the lowest wave. Or else one that is being pruned.
+pub fn present_batch(explainer: Explainer<'_>) -> Option<BatchId> {
+    let Explainer { view, standing, .. } = explainer;
+    let is_cause = |id: &BatchId| standing.batches[*id].is_blocked() || standing.batches[*id].holds_others;
+    let lowest = view.graph.batches().filter(is_cause).map(|id| view.graph.wave_of_batch(id)).min();
+    let Some(wave) = lowest else { return view.graph.batch_of(*standing.to_prune.first()?) };
+    match view.graph.wave(wave).is_split {
+        true => view.graph.batches_in(wave).filter(is_cause).min_by_key(|id| reason_of_batch(explainer, *id)),
+        false => Some(view.graph.batch_of_wave(wave)),
+    }
+}
+
+/// Whether anything goes forward, other than members that their waves do without.
+fn is_rolling_out(Explainer { view, record, standing, .. }: Explainer<'_>) -> bool {
+    let is_at_work = || standing.batches.iter().any(|batch| batch.has_work) || standing.awaited_parent.is_some();
+    record
+        .pins
+        .as_ref()
+        .is_some_and(|pins| standing.tolerated.is_empty() || pins.is_looking(view.observed.tick) || is_at_work())
 }
 
 impl Causes {
     pub fn of(explainer: Explainer<'_>, waits: Option<&Waits>) -> Self {
         let Explainer { view, record, standing, .. } = explainer;
-        let is_rolled_back = record.open().is_some_and(|rollout| rollout.rollback().is_some());
         let cycle = || describe_cycle(view, waits?).map(|_| Cause::Cycle);
-        let hard_stop = is_rolled_back.then_some(Cause::Rollback).or_else(cycle);
-        let has_stalled = |id: &WaveId| {
-            let wave = &standing.waves[*id];
-            let is_hopeless = || wave.is_open() && reason_of_wave(explainer, *id) == Some(Reason::WouldEmpty);
-            !wave.is_skipped && (wave.has_failed() || is_hopeless())
+        let hard_stop = record.rolled_back().next().map(|_| Cause::Rollback).or_else(cycle);
+        let has_stalled = |id: &BatchId| {
+            let batch = &standing.batches[*id];
+            let is_hopeless = || batch.is_blocked() && reason_of_batch(explainer, *id) == Some(Reason::WouldEmpty);
+            let holds_others = batch.is_tolerated && batch.holds_others && batch.has_failed_sync;
+            !batch.is_skipped && (batch.has_failed() || holds_others || is_hopeless())
         };
-        let failure = view.graph.waves().find(has_stalled);
-        let mistake = view.graph.layout.problems.first().map(|_| Cause::Mistake);
+        let failure = view.graph.batches().filter(has_stalled).min_by_key(|id| view.graph.wave_of_batch(*id));
+        let mistake = mistakes(view).next().map(|_| Cause::Mistake);
         let stall = hard_stop.or(failure.map(Cause::Failure)).or(mistake);
 
-        let wave =
-            present_wave(explainer).map(|it| if failure == Some(it) { Cause::Failure(it) } else { Cause::Wave(it) });
+        let batch =
+            present_batch(explainer).map(|it| if failure == Some(it) { Cause::Failure(it) } else { Cause::Batch(it) });
         let blocker = (view.suspensions.whole.as_ref().map(|_| Cause::Suspended))
-            .or(hard_stop.or(wave).or(stall))
-            .or(standing.waves.is_empty().then_some(Cause::NoMembers))
-            .or(record.open().map(|_| Cause::Rollout));
+            .or(hard_stop.or(batch).or(stall))
+            .or(standing.batches.is_empty().then_some(Cause::NoMembers))
+            .or(is_rolling_out(explainer).then_some(Cause::Rollout));
         Self { blocker, stall, gap: find_gap(view) }
     }
 
@@ -119,10 +135,10 @@ pub fn describe(explainer: Explainer<'_>, waits: Option<&Waits>, cause: Cause) -
         }
         Cause::Rollback => describe_rollback(explainer)?,
         Cause::Cycle => Finding::general(Reason::Cycle, describe_cycle(view, waits?)?),
-        Cause::Wave(wave) => describe_wave(explainer, wave),
-        Cause::Failure(wave) => {
-            let finding = describe_wave(explainer, wave);
-            match view.rules.roll_back.then(|| why_no_rollback(view, record)).flatten() {
+        Cause::Batch(batch) => describe_batch(explainer, batch),
+        Cause::Failure(batch) => {
+            let finding = describe_batch(explainer, batch);
+            match view.rules.roll_back.then(|| why_no_rollback(view, record, standing, batch)).flatten() {
                 Some(why) => Finding { message: format!("{}; {why}", finding.message), ..finding },
                 None => finding,
             }
@@ -138,7 +154,11 @@ pub fn describe(explainer: Explainer<'_>, waits: Option<&Waits>, cause: Cause) -
                 Reason::AwaitingOwner,
                 explainer.explain(parent, Wait::Owner(parent, OwnerWait::Delivery)),
             ),
-            None if record.stage() == Some(Stage::Releasing) => {
+            None if record
+                .pins
+                .as_ref()
+                .is_some_and(|pins| !pins.rounds.iter().any(|it| it.is_pinning() || it.gathers)) =>
+            {
                 Finding::general(Reason::Confirming, "every wave passes, and the rollout is about to end")
             }
             None => Finding::general(Reason::Confirming, "a rollout waits for Argo CD to answer its refreshes"),
@@ -146,15 +166,32 @@ pub fn describe(explainer: Explainer<'_>, waits: Option<&Waits>, cause: Cause) -
     })
 }
 
+pub fn describe_ready(Explainer { view, standing, .. }: Explainer<'_>) -> Finding {
+    const NAMED: usize = 10;
+    let names: Vec<String> = standing.tolerated.iter().take(NAMED).map(|app| view.app(*app).key.to_string()).collect();
+    let more = match standing.tolerated.len() {
+        0 => return Finding::general(Reason::AllWavesHealthy, "every wave is Healthy"),
+        1..=NAMED => String::new(),
+        count => format!(" and {} more", count - NAMED),
+    };
+    let message = format!("every wave passes, but maxFailures lets them do without {}{more}", names.join(", "));
+    Finding::general(Reason::FailuresTolerated, message)
+}
+
+/// An Application that is missing may be about to be created.
+fn mistakes<'a>(view: &View<'a>) -> impl Iterator<Item = &'a Problem> + use<'a> {
+    view.graph.layout.problems.iter().filter(|problem| problem.reason != Reason::NoApplication)
+}
+
 fn describe_mistake(view: &View<'_>) -> Option<Finding> {
-    let (problem, others) = view.graph.layout.problems.split_first()?;
+    let problem = mistakes(view).next()?;
     let wave = problem.wave.map(WaveId::from);
     let subject = match (&problem.application, wave) {
         (Some(key), _) => format!("Application {key}"),
         (None, Some(wave)) => format!("wave {:?}", view.graph.wave(wave).name),
         (None, None) => "the gate".to_owned(),
     };
-    let more = match others.len() {
+    let more = match view.graph.layout.problems.len() - 1 {
         0 => String::new(),
         more => format!(" (and {more} more in status.problems)"),
     };
@@ -166,9 +203,9 @@ fn find_gap(view: &View<'_>) -> Option<Gap> {
     if matches!(view.facts.fence, Fence::Missing(_)) {
         return Some(Gap::Fence);
     }
-    view.graph.waves().find_map(|wave| {
-        let needs_holding = view.graph.has_wave_below(wave);
-        view.graph.apps_in(wave).find_map(|id| match view.app(id) {
+    view.graph.batches().find_map(|batch| {
+        let needs_holding = view.graph.has_needs(batch);
+        view.graph.apps_of(batch).find_map(|id| match view.app(id) {
             app if app.uses_hydrator => Some(Gap::Hydrator(id)),
             app if needs_holding && app.shape.gate.is_none() => Some(Gap::Unlabelled(id)),
             app if needs_holding && app.installs_wavegate => Some(Gap::InstallsWaveGate(id)),

@@ -39,6 +39,8 @@ pub fn fit(mut status: WaveGateStatus) -> WaveGateStatus {
         }
         status.problems.truncate(length.max(1));
         status.warnings.truncate(length.max(1));
+        status.tolerated.truncate(kept);
+        status.later_rollouts.truncate(kept);
         status.manual_syncs.truncate(kept);
         status.failed_syncs.truncate(kept);
     }

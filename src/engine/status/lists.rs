@@ -4,12 +4,13 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 
 use crate::api::{
-    ApprovalStatus, ApprovalTarget, Blocker, FailedSync, ManualSync, NamespaceStatus, Problem, Reason, RolloutStatus,
-    WavePhase, WaveStatus,
+    ApprovalStatus, ApprovalTarget, Blocker, FailedSync, ManualSync, NamespaceStatus, Problem, Reason, RollbackStatus,
+    RolloutStatus, WavePhase, WaveStatus,
 };
-use crate::engine::graph::{AppId, WaveId};
-use crate::engine::record::Record;
-use crate::engine::standing::{Explainer, Obstacle, describe_obstacle, reason_of_wave, worst_blockers};
+use crate::engine::graph::{AppId, BatchId, WaveId};
+use crate::engine::layout;
+use crate::engine::record::{Record, Rollout};
+use crate::engine::standing::{Explainer, Obstacle, describe_obstacle, reason_of_batch, worst_blockers};
 use crate::engine::time::whole_second;
 use crate::engine::view::View;
 use crate::engine::wait::Wait;
@@ -24,20 +25,19 @@ fn more(count: usize) -> Option<i64> {
     (count > 0).then_some(count as i64)
 }
 
-pub fn phase(Explainer { view, record, standing, waits }: Explainer<'_>, id: WaveId) -> WavePhase {
-    let wave = &standing.waves[id];
-    let has = |wanted: &[Wait]| wave.blockers.iter().any(|app| waits[*app].is_some_and(|it| wanted.contains(&it)));
-    let rollback = record.open().and_then(|rollout| rollout.rollback());
-    if wave.has_failed() || rollback.is_some_and(|rollback| rollback.wave == *view.graph.wave(id).name) {
+pub fn phase_of_batch(Explainer { record, standing, waits, .. }: Explainer<'_>, id: BatchId) -> WavePhase {
+    let batch = &standing.batches[id];
+    let has = |wanted: &[Wait]| batch.blockers.iter().any(|app| waits[*app].is_some_and(|it| wanted.contains(&it)));
+    if batch.has_failed() {
         WavePhase::Failed
-    } else if matches!(wave.obstacle, Some(Obstacle::Soak { .. })) {
+    } else if matches!(batch.obstacle, Some(Obstacle::Soak { .. })) {
         WavePhase::Soaking
-    } else if wave.passes() {
+    } else if batch.passes() || batch.is_tolerated {
         WavePhase::Healthy
-    } else if wave.is_open() && (wave.obstacle == Some(Obstacle::Approval) || has(&[Wait::Approval])) {
+    } else if batch.is_open() && (batch.obstacle == Some(Obstacle::Approval) || has(&[Wait::Approval])) {
         WavePhase::AwaitingApproval
     } else if has(&[Wait::Operating, Wait::Unsettled])
-        || wave.is_open() && record.round.is_some() && record.waves[id].is_out()
+        || batch.is_open() && batch.has_work && record.clocks[id].is_out()
     {
         WavePhase::Syncing
     } else {
@@ -45,14 +45,31 @@ pub fn phase(Explainer { view, record, standing, waits }: Explainer<'_>, id: Wav
     }
 }
 
+/// That of its batch which most needs a look.
+pub fn phase(explainer: Explainer<'_>, wave: WaveId) -> WavePhase {
+    use WavePhase::{AwaitingApproval, Failed, Healthy, Soaking, Syncing, Waiting};
+    let Explainer { view, record, .. } = explainer;
+    if record.rolled_back().filter_map(|it| it.rollback()).any(|rollback| rollback.wave == *view.graph.wave(wave).name)
+    {
+        return Failed;
+    }
+    let rank = |phase: &WavePhase| {
+        [Failed, AwaitingApproval, Syncing, Soaking, Waiting, Healthy].iter().position(|it| it == phase)
+    };
+    view.graph.batches_in(wave).map(|batch| phase_of_batch(explainer, batch)).min_by_key(rank).unwrap_or(Healthy)
+}
+
 pub fn wave(explainer: Explainer<'_>, id: WaveId, blocked_since: impl Fn(AppId) -> Option<Timestamp>) -> WaveStatus {
     let Explainer { view, record, standing, .. } = explainer;
-    let (layout, progress) = (view.graph.wave(id), &record.waves[id]);
+    let (layout, progress) = (view.graph.wave(id), &record.clocks[view.graph.batch_of_wave(id)]);
+    let batches = view.graph.batches_in(id).filter(|batch| !standing.batches[*batch].is_tolerated);
+    let tolerated = standing.tolerated.iter().filter(|app| view.graph.wave_of(**app) == Some(id));
     // Of each place: how many Applications it has, and how many of them do not pass.
     let mut counts = vec![(0, 0); layout.places.len()];
     view.graph.apps_in(id).for_each(|app| counts[view.graph.place(app).place as usize].0 += 1);
-    let own_blockers = standing.waves[id].blockers.iter().filter(|app| view.graph.wave_of(**app) == Some(id));
-    own_blockers.for_each(|app| counts[view.graph.place(*app).place as usize].1 += 1);
+    let own_blockers = batches.clone().flat_map(|batch| &standing.batches[batch].blockers);
+    let own_blockers = own_blockers.filter(|app| view.graph.wave_of(**app) == Some(id));
+    own_blockers.chain(tolerated.clone()).for_each(|app| counts[view.graph.place(*app).place as usize].1 += 1);
 
     let places = || layout.places.iter().zip(&counts);
     let ordered = places().filter(|(_, count)| count.1 > 0).chain(places().filter(|(_, count)| count.1 == 0));
@@ -69,9 +86,13 @@ pub fn wave(explainer: Explainer<'_>, id: WaveId, blocked_since: impl Fn(AppId) 
         phase: phase(explainer, id),
         applications: layout.entries.len() as i64,
         passing: counts.iter().map(|(all, blocked)| all - blocked).sum(),
-        tolerated: None,
-        reason: reason_of_wave(explainer, id).map(|reason| reason.to_string()),
-        message: describe_obstacle(explainer, id),
+        tolerated: more(tolerated.count()),
+        reason: batches
+            .clone()
+            .filter_map(|batch| reason_of_batch(explainer, batch))
+            .min()
+            .map(|reason| reason.to_string()),
+        message: batches.rev().find_map(|batch| describe_obstacle(explainer, batch)),
         namespaces: namespaces.collect(),
         more_namespaces: more(layout.places.len().saturating_sub(NAMESPACES_SHOWN)),
         blockers: blockers.filter_map(|app| blocker(explainer, app, blocked_since(app))).collect(),
@@ -85,22 +106,34 @@ pub fn wave(explainer: Explainer<'_>, id: WaveId, blocked_since: impl Fn(AppId) 
 
 fn blocker(explainer: Explainer<'_>, id: AppId, since: Option<Timestamp>) -> Option<Blocker> {
     let (app, wait) = (explainer.view.app(id), explainer.waits[id]?);
-    let pin = explainer.record.round.as_ref().and_then(|round| round.pin(id));
+    let (graph, pin) = (explainer.view.graph, explainer.record.pins.as_ref().and_then(|pins| pins.pin(id)));
+    let root = match wait {
+        Wait::Deferred(dependency) => Some(dependency),
+        Wait::Turn => (graph.batch_of(id).and_then(|batch| explainer.standing.batches[batch].held_by))
+            .filter(|root| graph.wave(graph.wave_of_batch(*root)).is_split)
+            .and_then(|root| graph.apps_of(root).chain(graph.parents_of(root)).next()),
+        _ => None,
+    };
     Some(Blocker {
         application: app.key.to_string(),
         namespace: clip(app.shape.destination.namespace_or_scope(), 253),
         reason: wait.reason(app).to_string(),
         message: explainer.explain(id, wait),
-        waits_for: None,
+        waits_for: root.map(|root| graph.place(root).key.to_string()),
         revision: pin.map(|pin| &pin.target).or(app.target()).map(|target| clip(&target.revision_list(), 400)),
         since: since.map(Time),
     })
 }
 
 fn approval(Explainer { view, record, standing, .. }: Explainer<'_>, wave: WaveId) -> Option<ApprovalStatus> {
-    let (round, given) = (record.round.as_deref()?, record.waves[wave].approval.as_deref());
-    let token = standing.waves[wave].awaited_approval.or(given.map(|(token, _)| *token))?;
-    let mut pinned = view.graph.apps_in(wave).filter_map(|app| Some((app, round.work(app)?)));
+    let has_tasks =
+        || view.graph.apps_in(wave).any(|app| record.live_task(app).is_some() || record.work(app).is_some());
+    let given = record.clocks[view.graph.batch_of_wave(wave)]
+        .approval
+        .as_deref()
+        .filter(|_| record.pins.is_some() && has_tasks());
+    let token = standing.awaited_approvals[wave].or(given.map(|(token, _)| *token))?;
+    let mut pinned = view.graph.apps_in(wave).filter_map(|app| Some((app, record.work(app)?)));
     let targets = pinned.by_ref().take(TARGETS_SHOWN).map(|(app, pin)| ApprovalTarget {
         application: view.app(app).key.to_string(),
         revision: clip(&pin.target.revision_list(), 400),
@@ -113,36 +146,53 @@ fn approval(Explainer { view, record, standing, .. }: Explainer<'_>, wave: WaveI
     })
 }
 
-pub fn rollout(record: &Record) -> Option<RolloutStatus> {
-    let rollout = record.open()?;
-    Some(RolloutStatus {
+pub fn rollout(record: &Record, rollout: &Rollout) -> RolloutStatus {
+    RolloutStatus {
         token: rollout.token.to_string(),
         started_at: MicroTime(rollout.started_at),
-        phase: record.phase()?,
-        skipped: rollout.skipped.iter().cloned().collect(),
+        phase: record.phase(rollout),
+        skipped: rollout.skipped.iter().take(ENTRIES_SHOWN * 4).cloned().collect(),
         rollback: rollout.rollback().cloned(),
-    })
+    }
 }
 
-pub fn problems(view: &View<'_>) -> Vec<Problem> {
-    let problems = view.graph.layout.problems.iter().take(ENTRIES_SHOWN).map(|problem| Problem {
+pub fn later_rollouts(record: &Record) -> Vec<RolloutStatus> {
+    let in_short = |full: RollbackStatus| RollbackStatus {
+        wave: full.wave,
+        cause: clip(&full.cause, 300),
+        ..RollbackStatus::default()
+    };
+    let later = record.open().skip(1).take(BLOCKERS_SHOWN).map(|it| rollout(record, it));
+    later.map(|status| RolloutStatus { rollback: status.rollback.clone().map(in_short), ..status }).collect()
+}
+
+pub fn tolerated(explainer: Explainer<'_>, blocked_since: impl Fn(AppId) -> Option<Timestamp>) -> Vec<Blocker> {
+    let apps = explainer.standing.tolerated.iter().take(ENTRIES_SHOWN);
+    apps.filter_map(|app| blocker(explainer, *app, blocked_since(*app))).collect()
+}
+
+fn problem(problem: &layout::Problem) -> Problem {
+    Problem {
         application: problem.application.as_ref().map(ToString::to_string),
         reason: problem.reason.to_string(),
         message: problem.message.clone(),
-    });
-    problems.collect()
+    }
+}
+
+pub fn problems(view: &View<'_>) -> Vec<Problem> {
+    view.graph.layout.problems.iter().take(ENTRIES_SHOWN).map(problem).collect()
 }
 
 pub fn warnings(view: &View<'_>) -> Vec<Problem> {
     let members = view.graph.members().filter(|app| view.rules.roll_back && view.app(*app).keeps_no_way_back);
-    let warnings = members.take(ENTRIES_SHOWN).map(|app| Problem {
+    let warnings = members.map(|app| Problem {
         application: Some(view.app(app).key.to_string()),
         reason: Reason::NoWayBack.to_string(),
         message: "its revisionHistoryLimit keeps no earlier sync, so onFailure: Rollback cannot return it; \
                   raise that to 2 or more"
             .to_owned(),
     });
-    warnings.collect()
+    view.graph.layout.warnings.iter().map(problem).chain(warnings).take(ENTRIES_SHOWN).collect()
 }
 
 /// Those that hold a target come first.

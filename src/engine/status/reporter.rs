@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use jiff::Timestamp;
 
-use super::conditions::{Causes, KINDS, condition, describe, describe_gap, present_wave};
+use super::conditions::{Causes, KINDS, condition, describe, describe_gap, describe_ready, present_batch};
 use super::lists;
 use crate::api::{EventReason, Reason, STALLED, WaveGateStatus, WavePhase, WaveRequest};
 use crate::engine::facts::Waits;
@@ -61,9 +61,10 @@ impl Reporter {
         let causes = Causes::of(explainer, waits);
         let mut hasher = DefaultHasher::new();
         (view.facts.gate.generation, causes.statuses(), causes.stall, &view.suspensions.summary).hash(&mut hasher);
-        (&record.handled, record.open().map(|it| (it.token, &it.skipped)), record.recorded_phase()).hash(&mut hasher);
-        for (wave, progress) in standing.waves.iter().zip(&record.waves) {
-            (wave.awaited_approval, progress.soak.healthy_since).hash(&mut hasher);
+        (&record.handled, standing.tolerated.is_empty()).hash(&mut hasher);
+        record.open().for_each(|it| (it.token, &it.skipped, record.recorded_phase(it)).hash(&mut hasher));
+        for (wave, approval) in standing.awaited_approvals.iter_enumerated() {
+            (approval, record.clocks[view.graph.batch_of_wave(wave)].soak.healthy_since).hash(&mut hasher);
         }
         hasher.finish()
     }
@@ -78,7 +79,7 @@ impl Reporter {
         self.announce_approvals(explainer, notes);
         self.announce_causes(explainer, stall.as_ref(), blocker.as_ref(), notes);
 
-        let ready = blocker.unwrap_or_else(|| Finding::general(Reason::AllWavesHealthy, "every wave is Healthy"));
+        let ready = blocker.unwrap_or_else(|| describe_ready(explainer));
         let stalled = stall.unwrap_or_else(|| Finding::general(Reason::NotStalled, ""));
         let gap = causes.gap.and_then(|gap| describe_gap(view, gap));
         let enforced = gap.unwrap_or_else(|| Finding::general(Reason::Fenced, "the fence holds every member"));
@@ -100,7 +101,8 @@ impl Reporter {
         WaveGateStatus {
             observed_generation: view.facts.gate.generation,
             conditions,
-            wave: present_wave(explainer).map(|wave| view.graph.wave(wave).name.to_string()),
+            wave: present_batch(explainer)
+                .map(|batch| view.graph.wave(view.graph.wave_of_batch(batch)).name.to_string()),
             healthy_waves: Some(format!("{healthy}/{}", waves.len())),
             blocked_by: self.blocked_by.clone(),
             own_namespace_only: view.graph.layout.own_namespace_only,
@@ -108,9 +110,9 @@ impl Reporter {
             problems: lists::problems(view),
             warnings: lists::warnings(view),
             rollouts: None,
-            later_rollouts: Vec::new(),
-            tolerated: Vec::new(),
-            rollout: lists::rollout(record),
+            rollout: record.open().next().map(|oldest| lists::rollout(record, oldest)),
+            later_rollouts: lists::later_rollouts(record),
+            tolerated: lists::tolerated(explainer, blocked_since),
             manual_syncs: lists::manual_syncs(view),
             failed_syncs: lists::failed_syncs(view),
             handled: record.handled.clone(),
@@ -129,21 +131,27 @@ impl Reporter {
 
     fn announce_approvals(&mut self, explainer: Explainer<'_>, notes: &mut Vec<Note>) {
         let Explainer { view, record, standing, .. } = explainer;
-        if record.round.is_none() {
+        if record.pins.is_none() && view.suspensions.whole.is_none() {
             self.announced_approvals = Vec::new();
         }
-        for (wave, token) in standing.waves.iter_enumerated().filter_map(|(id, it)| Some((id, it.awaited_approval?))) {
+        for (wave, token) in standing.awaited_approvals.iter_enumerated().filter_map(|(id, it)| Some((id, (*it)?))) {
             if !self.announced_approvals.contains(&token)
-                && lists::phase(explainer, wave) == WavePhase::AwaitingApproval
+                && view
+                    .graph
+                    .batches_in(wave)
+                    .any(|it| lists::phase_of_batch(explainer, it) == WavePhase::AwaitingApproval)
             {
-                let is_awaited = |known: &Digest| standing.waves.iter().any(|it| it.awaited_approval == Some(*known));
+                let is_awaited = |known: &Digest| standing.awaited_approvals.contains(&Some(*known));
                 self.announced_approvals.retain(is_awaited);
                 self.announced_approvals.push(token);
                 let name = &view.graph.wave(wave).name;
                 let request = WaveRequest { wave: name.to_string(), token: token.to_string(), by: None };
                 let note =
                     Note::new(EventReason::ApprovalNeeded, format!("wave {name:?} awaits approval, as {request}"));
-                notes.push(note.in_wave(name).at(&record.revisions_of(view.graph.apps_in(wave))));
+                notes.push(
+                    note.in_wave(name)
+                        .at(&record.revisions_of(view.graph.apps_in(wave).filter(|app| record.work(*app).is_some()))),
+                );
             }
         }
     }
@@ -164,7 +172,9 @@ impl Reporter {
             took: None,
         };
         if let Some(stall) = stall.filter(|stall| self.stall != Some(stall.reason)) {
-            let revisions = record.open().map(|_| record.revisions()).unwrap_or_default();
+            let revisions = record.revisions_of(
+                view.graph.apps().take(record.tasks.len()).filter(|app| record.live_task(*app).is_some()),
+            );
             notes.push(note(Some(EventReason::Stalled), stall).at(&revisions));
         }
         let blocked_by = blocker.map(Finding::in_short);

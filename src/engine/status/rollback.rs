@@ -3,6 +3,7 @@
 use crate::api::{Reason, RolloutPhase, TaskState};
 use crate::engine::graph::AppId;
 use crate::engine::observe::Progress;
+use crate::engine::record::Rollout;
 use crate::engine::standing::{Explainer, Finding, command};
 use crate::engine::wait::Wait;
 use crate::model::{Health, Purpose};
@@ -11,17 +12,23 @@ const NAMED: usize = 3;
 
 pub fn describe_rollback(explainer: Explainer<'_>) -> Option<Finding> {
     let Explainer { view, record, standing, .. } = explainer;
-    let cause = &record.open()?.rollback()?.cause;
+    // Of several, one that needs a person comes first.
+    let rank = |it: &&Rollout| {
+        [RolloutPhase::RollbackFailed, RolloutPhase::RollingBack].iter().position(|phase| *phase == record.phase(it))
+    };
+    let rollout = record.rolled_back().min_by_key(|it| rank(it).unwrap_or(usize::MAX))?;
+    let cause = &rollout.rollback()?.cause;
     // A failure comes first, and then a refusal.
     let rank = |app: &AppId| {
         let has_failed = record.task(*app).is_some_and(|task| task.state == TaskState::ReturnFailed);
         (!has_failed, explainer.waits[*app] != Some(Wait::WriteRefused))
     };
-    let next = standing.to_return.iter().copied().min_by_key(rank);
+    let is_its = |app: &AppId| record.task(*app).is_some_and(|task| task.rollout == rollout.number);
+    let next = standing.to_return.iter().copied().filter(is_its).min_by_key(rank);
     let detail = next.map(|app| format!(": Application {} {}", view.app(app).key, describe_return(explainer, app)));
-    let (detail, left) = (detail.unwrap_or_default(), describe_left(explainer));
+    let (detail, left) = (detail.unwrap_or_default(), describe_left(explainer, rollout));
     let way_on = format!("push a fix, or run: {}", command(view, "retry"));
-    Some(match record.phase()? {
+    Some(match record.phase(rollout) {
         RolloutPhase::RolledBack => Finding::general(
             Reason::RolledBack,
             format!("rolled back, and held until Git changes{left}; {way_on}. The failure: {cause}"),
@@ -60,23 +67,27 @@ fn describe_return(Explainer { view, record, waits, .. }: Explainer<'_>, app: Ap
 }
 
 /// Names what was not returned, and why.
-fn describe_left(Explainer { view, record, .. }: Explainer<'_>) -> String {
-    let failed_wave = record.open().and_then(|rollout| rollout.rollback()).map(|rollback| &*rollback.wave);
+fn describe_left(Explainer { view, record, standing, .. }: Explainer<'_>, rollout: &Rollout) -> String {
+    let Some(rollback) = rollout.rollback() else { return String::new() };
     let is_unwell = |app: AppId| {
-        let is_in_failed_wave = view.graph.wave_of(app).map(|wave| &*view.graph.wave(wave).name) == failed_wave;
-        is_in_failed_wave && view.app(app).health != Health::Healthy
+        let is_in_failed_wave =
+            view.graph.wave_of(app).is_some_and(|wave| *view.graph.wave(wave).name == rollback.wave);
+        let is_held = view.graph.batch_of(app).is_some_and(|batch| standing.batches[batch].is_held);
+        is_in_failed_wave && is_held && view.app(app).health != Health::Healthy
     };
-    let mut left = view.graph.apps().filter_map(|app| match record.task(app).map(|task| (task.state, task)) {
+    let task_of = |app: AppId| record.live_task(app).filter(|task| task.rollout == rollout.number);
+    let left = view.graph.apps().filter_map(|app| match task_of(app).map(|task| (task.state, task)) {
         Some((TaskState::SyncedByHand, _)) => Some((app, "was synced by hand, and is left as it is")),
-        Some((TaskState::NotReturned, task)) => Some((app, task.way_back(view.app(app)).err()?.describe())),
-        None | Some((TaskState::Unchanged | TaskState::Waiting, _))
-            if is_unwell(app) && record.task_out(app).is_none() =>
-        {
+        Some((TaskState::NotReturned, task)) => Some((app, task.way_back(view, app).err()?.describe())),
+        None | Some((TaskState::Waiting, _)) if is_unwell(app) && record.task_out(app).is_none() => {
             Some((app, "is not Healthy, but was not changed by this rollout"))
         }
         _ => None,
     });
-    let named = left.by_ref().take(NAMED).map(|(app, why)| format!("; Application {} {why}", view.app(app).key));
+    let kept =
+        rollback.kept.iter().map(|name| format!("; Application {name} stays, as another branch has built on it"));
+    let mut left = left.map(|(app, why)| format!("; Application {} {why}", view.app(app).key)).chain(kept);
+    let named = left.by_ref().take(NAMED);
     let named: String = named.collect();
     match left.count() {
         0 => named,

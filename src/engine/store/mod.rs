@@ -5,5 +5,5 @@ mod rebuild;
 mod restore;
 mod stored;
 
-pub use self::restore::{Recalled, restore};
+pub use self::restore::{Recalled, RecalledApp, restore};
 pub use self::stored::{Store, Urgency};

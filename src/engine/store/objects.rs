@@ -3,13 +3,12 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta, OwnerReference};
 use kube::Resource;
 
-use crate::api::{
-    FailureRecord, RolloutRecord, TaskRecord, TaskState, WaveGate, WaveRecord, WaveRollout, WaveRolloutSpec, keys,
-};
-use crate::engine::graph::{AppId, WaveId};
-use crate::engine::record::{Record, Rollout, Task, WaveProgress};
+use crate::api::{FailureRecord, RolloutRecord, TaskRecord, WaveGate, WaveRecord, WaveRollout, WaveRolloutSpec, keys};
+use crate::engine::graph::{AppId, BatchId};
+use crate::engine::layout::Holds;
+use crate::engine::record::{Clocks, Record, Rollout, Task};
 use crate::engine::view::View;
-use crate::model::Key;
+use crate::model::{Key, Text};
 
 const WAVES_KEPT: usize = 200;
 
@@ -18,14 +17,15 @@ fn cut(text: &str, bytes: usize) -> String {
     text[..text.floor_char_boundary(bytes)].replace(char::is_control, " ")
 }
 
-pub fn object(view: &View<'_>, record: &Record, number: i64, part: u16) -> Option<WaveRollout> {
-    let (rollout, gate) = (record.rollout.as_deref()?, &view.rules.gate);
+pub fn object(view: &View<'_>, record: &Record, rollout: &Rollout, part: u16) -> WaveRollout {
+    let (number, gate) = (rollout.number, &view.rules.gate);
     let uid = view.facts.gate.uid.clone().unwrap_or_default();
-    let present =
-        record.all_tasks().filter(|(_, task)| task.part == part).map(|(app, task)| task_in_gate(view, app, task));
-    let departed = rollout.departed.iter().filter(|(_, task)| task.part == part).map(|(key, task)| task_of(key, task));
+    let present = record.tasks_of(number).filter(|(_, task)| task.part == part);
+    let present = present.map(|(app, task)| task_in_gate(view, record, app, task));
+    let former = rollout.former.iter().filter(|former| former.task.part == part);
+    let former = former.map(|it| task_of(&it.key, it.wave.as_ref(), it.message.as_ref(), &it.task));
     let labels = [(keys::GATE, cut(&gate.name, 63)), (keys::ROLLOUT, number.to_string())];
-    Some(WaveRollout {
+    WaveRollout {
         metadata: ObjectMeta {
             name: Some(WaveRollout::name_for(&gate.name, &uid, number, part.into())),
             namespace: Some(gate.namespace.to_string()),
@@ -45,42 +45,44 @@ pub fn object(view: &View<'_>, record: &Record, number: i64, part: u16) -> Optio
             number,
             part: part.into(),
             rollout: (part == 1).then(|| rollout_of(view, record, rollout)),
-            tasks: present.chain(departed).collect(),
+            tasks: present.chain(former).collect(),
         },
-    })
+    }
 }
 
 fn rollout_of(view: &View<'_>, record: &Record, rollout: &Rollout) -> RolloutRecord {
-    let mut waves: Vec<WaveId> = view.graph.waves().filter(|it| record.waves[*it] != WaveProgress::default()).collect();
+    let is_newest = rollout.number == record.newest;
+    let waves = view.graph.waves().filter(|_| is_newest).map(|wave| view.graph.batch_of_wave(wave));
+    let mut waves: Vec<BatchId> = waves.filter(|wave| record.clocks[*wave] != Clocks::default()).collect();
     if waves.len() > WAVES_KEPT {
         // Only sync-wave annotations make this many. Those that have passed decide nothing more.
-        waves.sort_by_key(|wave| record.waves[*wave].passed_at.is_some() || record.waves[*wave].released_at.is_none());
+        waves.sort_by_key(|wave| !record.clocks[*wave].is_out());
         waves.truncate(WAVES_KEPT);
         waves.sort_unstable();
     }
-    let tasks = record.all_tasks().map(|(_, task)| task).chain(rollout.departed.iter().map(|(_, task)| task));
+    let clocks = waves.into_iter().map(|it| clocks_of(view.graph.name_of(it).unwrap_or_default(), &record.clocks[it]));
     RolloutRecord {
         token: rollout.token.to_string(),
-        phase: record.recorded_phase(),
+        phase: record.recorded_phase(rollout),
         started_at: MicroTime(rollout.started_at),
         finished_at: rollout.end.map(|(at, _)| MicroTime(at)),
         revisions: rollout.revisions.iter().map(|revision| cut(revision, 128)).collect(),
-        summary: record.revisions(),
-        applications: tasks.filter(|task| !task.is_bystander()).count() as i64,
+        summary: record.revisions(rollout),
+        applications: record.history_of(rollout).filter(|task| !task.is_bystander()).count() as i64,
         parts: rollout.parts().into(),
         skipped: rollout.skipped.iter().cloned().collect(),
         rollback: rollout.rollback().cloned(),
-        waves: Vec::new(),
-        unfinished: Vec::new(),
-        clocks: waves.into_iter().map(|wave| wave_of(&view.graph.wave(wave).name, &record.waves[wave])).collect(),
+        waves: rollout.waves.clone(),
+        clocks: clocks.collect(),
+        unfinished: record.open().map(|it| it.number).filter(|number| is_newest && *number < rollout.number).collect(),
         interventions: rollout.interventions.clone(),
         handled: record.handled.clone(),
     }
 }
 
-fn wave_of(name: &str, progress: &WaveProgress) -> WaveRecord {
+fn clocks_of(name: String, progress: &Clocks) -> WaveRecord {
     WaveRecord {
-        name: name.to_owned(),
+        name,
         released_at: progress.released_at.map(MicroTime),
         healthy_at: progress.healthy_at.map(MicroTime),
         passed_at: progress.passed_at.map(MicroTime),
@@ -96,13 +98,13 @@ fn wave_of(name: &str, progress: &WaveProgress) -> WaveRecord {
     }
 }
 
-fn task_in_gate(view: &View<'_>, app: AppId, task: &Task) -> TaskRecord {
-    let marks = view.of(app).marks();
-    let stranded = task.way_back(view.app(app)).err().filter(|_| task.state == TaskState::NotReturned);
+fn task_in_gate(view: &View<'_>, record: &Record, app: AppId, task: &Task) -> TaskRecord {
+    let (marks, wave) = (view.of(app).marks(), view.graph.wave_of(app).map(|wave| &view.graph.wave(wave).name));
+    let own_batch = view.graph.batch_of(app).filter(|batch| view.graph.holds(*batch) != Holds::Wave);
+    let clocks = own_batch.map(|batch| &record.clocks[batch]).filter(|clocks| **clocks != Clocks::default());
     TaskRecord {
-        wave: view.graph.wave_of(app).map(|wave| cut(&view.graph.wave(wave).name, 128)),
-        message: (marks.failure.as_ref().map(|failure| cut(&failure.message, 300)))
-            .or(stranded.map(|why| format!("it {}", why.describe()))),
+        clocks: clocks.map(|clocks| Box::new(clocks_of(String::new(), clocks))),
+        late: record.late.contains(&app),
         failure: marks.failure.as_ref().map(|failure| FailureRecord {
             purpose: failure.purpose.as_str().to_owned(),
             target: failure.target.to_string(),
@@ -111,15 +113,18 @@ fn task_in_gate(view: &View<'_>, app: AppId, task: &Task) -> TaskRecord {
         }),
         holds: marks.hold.map(|target| target.to_string()),
         rolled_back: marks.is_rolled_back,
-        ..task_of(&view.app(app).key, task)
+        ..task_of(&view.app(app).key, wave, task.message(view, app).as_ref(), task)
     }
 }
 
-fn task_of(key: &Key, task: &Task) -> TaskRecord {
+fn task_of(key: &Key, wave: Option<&Text>, message: Option<&Text>, task: &Task) -> TaskRecord {
     TaskRecord {
         application: key.to_string(),
         uid: task.uid.to_string(),
+        wave: wave.map(|wave| cut(wave, 128)),
+        message: message.map(|message| cut(message, 300)),
         state: task.state,
+        settled: task.is_settled,
         revision: cut(&task.revision, 170),
         target: task.target.to_string(),
         since: Some(MicroTime(task.since)),

@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
 use crate::api::{
     FailureRecord, Intervention, InterventionKind, RecordPhase, RolloutPhase, RolloutRecord, TaskRecord, TaskState,
-    WaveGateStatus, WavePhase, WaveRecord, WaveStatus,
+    WaveGateStatus, WavePhase, WaveRecord, WaveStatus, WaveTimes,
 };
 use crate::model::{App, Digest, Purpose};
 
@@ -33,7 +33,7 @@ pub fn rollout(status: &WaveGateStatus) -> RolloutRecord {
         parts: 1,
         skipped: rollout.map(|rollout| rollout.skipped.clone()).unwrap_or_default(),
         rollback: rollout.and_then(|rollout| rollout.rollback.clone()),
-        waves: Vec::new(),
+        waves: status.waves.iter().map(wave).filter(|it| it.released_at.is_some()).map(times).collect(),
         unfinished: Vec::new(),
         clocks: status.waves.iter().map(wave).collect(),
         interventions: manual_syncs.collect(),
@@ -55,6 +55,10 @@ fn wave(status: &WaveStatus) -> WaveRecord {
         approved_by: approval.and_then(|approval| approval.approved_by.clone()),
         ..WaveRecord::default()
     }
+}
+
+fn times(wave: WaveRecord) -> WaveTimes {
+    WaveTimes { name: wave.name, released_at: wave.released_at, approved_by: wave.approved_by, ..WaveTimes::default() }
 }
 
 /// The failures and holds, by `namespace/name`.

@@ -9,28 +9,39 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use super::rebuild;
 use super::stored::Store;
 use crate::api::{
-    InterventionKind, RecordPhase, RolloutRecord, TaskRecord, TaskState, WaveGate, WaveRecord, WaveRollout,
+    APPLICATION_PREFIX, Intervention, InterventionKind, RecordPhase, RolloutRecord, TaskRecord, TaskState, WaveGate,
+    WaveRecord, WaveRollout,
 };
 use crate::engine::observe::{Failure, Marks, Sent};
-use crate::engine::record::{Course, Record, Rollout, Soak, Task, Timeout, WaveProgress};
+use crate::engine::record::{Clocks, Course, FormerTask, Record, Rollout, Soak, Task, Timeout};
 use crate::model::{App, Digest, Key, Purpose, Stamp};
 
 pub struct Restored {
-    /// With no tasks or waves yet: those are recalled once the gate has been laid out.
+    /// With no tasks or clocks yet: those are recalled once the gate has been laid out.
     pub record: Record,
     pub recalled: Recalled,
     pub store: Store,
 }
 
-/// What was stored of single Applications and waves, by name.
+/// What was stored of single Applications and batches, by name.
 #[derive(Default)]
 pub struct Recalled {
-    /// Each with its part, or 0 where it was rebuilt.
-    tasks: BTreeMap<String, (u16, TaskRecord)>,
-    waves: BTreeMap<String, WaveRecord>,
+    /// Each with its rollout and part, or None where it was rebuilt.
+    tasks: BTreeMap<String, (Option<(i64, u16)>, TaskRecord)>,
+    clocks: BTreeMap<String, WaveRecord>,
     /// The manual syncs that started by then are known.
     pub reported_until: Option<Timestamp>,
     pub is_rebuilt: bool,
+}
+
+/// What was stored of one Application.
+#[derive(Default)]
+pub struct RecalledApp {
+    pub task: Option<Task>,
+    pub marks: Marks,
+    /// An operation that may have been sent for it.
+    pub sent: Option<Sent>,
+    pub is_late: bool,
 }
 
 fn time(stored: Option<&MicroTime>) -> Option<Timestamp> {
@@ -41,43 +52,79 @@ fn digest(text: &str) -> Digest {
     text.parse().unwrap_or_default()
 }
 
-/// `newest` has the objects of the gate's newest rollout, if there is one.
-pub fn restore(gate: &WaveGate, mut newest: Vec<WaveRollout>) -> Restored {
+/// `objects` has those of the gate's newest rollout, and of the ones that it lists as unfinished.
+pub fn restore(gate: &WaveGate, mut objects: Vec<WaveRollout>) -> Restored {
     let status = gate.status.clone().unwrap_or_default();
-    let number = newest.iter().map(|object| object.spec.number).max().unwrap_or(0);
+    objects.sort_by_key(|object| (object.spec.number, object.spec.part));
+    let newest = objects.last().map_or(0, |object| object.spec.number);
     // A release that keeps no record has run since, as after `helm rollback`.
     let is_outdated = status.rollouts.is_none() && !status.conditions.is_empty();
-    let stored = newest.iter_mut().find_map(|object| object.spec.rollout.take()).filter(|_| !is_outdated);
-    let is_rebuilt = stored.is_none();
-    let mut whole = stored.unwrap_or_else(|| rebuild::rollout(&status));
-
-    let mut recalled = Recalled { is_rebuilt, ..Recalled::default() };
-    let is_manual =
-        |action: InterventionKind| matches!(action, InterventionKind::Forced | InterventionKind::ManualSync);
-    recalled.reported_until = whole.interventions.iter().filter(|it| is_manual(it.action)).map(|it| it.at.0).max();
-    recalled.waves = take(&mut whole.clocks).into_iter().map(|wave| (wave.name.clone(), wave)).collect();
-    let (handled, parts) = (take(&mut whole.handled), whole.parts.clamp(1, u16::MAX.into()));
-    let mut rollout = rollout_of(whole);
-
-    let store = if is_rebuilt {
-        recalled.tasks = rebuild::marks(&status).into_iter().map(|(name, task)| (name, (0, task))).collect();
-        let number = number.max(status.rollouts.unwrap_or(0).clamp(0, i32::MAX.into()));
-        Store::new(number + i64::from(rollout.is_some()), rollout.as_ref().map(|_| None))
+    let is_rebuilt = is_outdated || !objects.iter().any(|it| it.spec.number == newest && it.spec.rollout.is_some());
+    let (record, store) = (Record { newest, ..Record::default() }, Store::default());
+    let mut restored = Restored { record, recalled: Recalled { is_rebuilt, ..Recalled::default() }, store };
+    if is_rebuilt {
+        let number = newest.max(status.rollouts.unwrap_or(0).clamp(0, i32::MAX.into()));
+        restored.add_rollout(number + 1, rebuild::rollout(&status));
+        restored.record.newest = number + restored.record.rollouts.len() as i64;
+        restored.recalled.tasks =
+            rebuild::marks(&status).into_iter().map(|(name, task)| (name, (None, task))).collect();
     } else {
-        let version_of =
-            |part: i64| newest.iter().find(|it| it.spec.part == part)?.metadata.resource_version.as_ref()?.parse().ok();
-        let store = Store::new(number, (1..=parts).map(version_of));
-        for object in newest.into_iter().filter(|object| (1..=parts).contains(&object.spec.part)) {
-            let part = object.spec.part as u16;
-            recalled.tasks.extend(object.spec.tasks.into_iter().map(|task| (task.application.clone(), (part, task))));
-        }
-        rollout.iter_mut().for_each(|rollout| rollout.make_room(parts as u16, recalled.tasks.len()));
-        store
-    };
-    Restored { record: Record { rollout: rollout.map(Box::new), handled, ..Record::default() }, recalled, store }
+        objects.chunk_by_mut(|one, other| one.spec.number == other.spec.number).for_each(|it| restored.add_objects(it));
+    }
+    restored
 }
 
-fn rollout_of(stored: RolloutRecord) -> Option<Rollout> {
+impl Restored {
+    /// A later one's clocks and requests take the place of an earlier one's.
+    fn add_rollout(&mut self, number: i64, mut whole: RolloutRecord) {
+        let is_manual =
+            |it: &&Intervention| matches!(it.action, InterventionKind::Forced | InterventionKind::ManualSync);
+        let reported_until = whole.interventions.iter().filter(is_manual).map(|it| it.at.0).max();
+        self.recalled.reported_until = self.recalled.reported_until.max(reported_until);
+        self.recalled.clocks = take(&mut whole.clocks).into_iter().map(|wave| (wave.name.clone(), wave)).collect();
+        self.record.handled = take(&mut whole.handled);
+        self.record.rollouts.extend(rollout_of(number, whole));
+    }
+
+    fn add_objects(&mut self, objects: &mut [WaveRollout]) {
+        let Some((number, whole)) = objects.iter_mut().find_map(|it| Some((it.spec.number, it.spec.rollout.take()?)))
+        else {
+            return;
+        };
+        let parts = 1..=whole.parts.clamp(1, u16::MAX.into());
+        self.add_rollout(number, whole);
+        let version_of = |part: i64| {
+            objects.iter().find(|it| it.spec.part == part)?.metadata.resource_version.as_ref()?.parse().ok()
+        };
+        self.store.note_read(number, parts.clone().map(version_of));
+        let mut count = 0;
+        for object in objects.iter_mut().filter(|object| parts.contains(&object.spec.part)) {
+            for task in take(&mut object.spec.tasks) {
+                let place = Some((number, object.spec.part as u16));
+                let earlier = self.recalled.tasks.insert(task.application.clone(), (place, task));
+                earlier.into_iter().for_each(|(place, task)| {
+                    keep_as_former(&mut self.record, place, TaskRecord { settled: true, ..task })
+                });
+                count += 1;
+            }
+        }
+        self.record.rollout_mut(number).into_iter().for_each(|rollout| rollout.make_room(*parts.end() as u16, count));
+    }
+}
+
+fn keep_as_former(record: &mut Record, place: Option<(i64, u16)>, stored: TaskRecord) {
+    let Some(((number, part), (namespace, name))) = place.zip(stored.application.split_once('/')) else { return };
+    let Some(rollout) = record.rollout_mut(number) else { return };
+    let (key, task) = (Key::application(namespace, name), task_of(&stored, part, rollout));
+    rollout.former.push(FormerTask {
+        key,
+        wave: stored.wave.map(Into::into),
+        message: stored.message.map(Into::into),
+        task,
+    });
+}
+
+fn rollout_of(number: i64, stored: RolloutRecord) -> Option<Rollout> {
     Some(Rollout {
         course: match stored.rollback {
             Some(rollback) => Course::Back(Box::new(rollback)),
@@ -88,15 +135,17 @@ fn rollout_of(stored: RolloutRecord) -> Option<Rollout> {
         skipped: stored.skipped.into_iter().collect(),
         revisions: stored.revisions.into_iter().map(Into::into).collect(),
         interventions: stored.interventions,
-        ..Rollout::new(stored.token.parse().ok()?, stored.started_at.0)
+        waves: stored.waves,
+        ..Rollout::new(number, stored.token.parse().ok()?, stored.started_at.0)
     })
 }
 
 impl Recalled {
-    pub fn wave(&mut self, name: &str) -> WaveProgress {
-        let stored = self.waves.remove(name).unwrap_or_default();
+    /// An Application's own are there once it has been recalled.
+    pub fn clocks(&mut self, name: &str) -> Clocks {
+        let stored = self.clocks.remove(name).unwrap_or_default();
         let approval = stored.approved_token.as_deref().map(digest).zip(stored.approved_by);
-        WaveProgress {
+        Clocks {
             released_at: time(stored.released_at.as_ref()),
             healthy_at: time(stored.healthy_at.as_ref()),
             passed_at: time(stored.passed_at.as_ref()),
@@ -115,36 +164,26 @@ impl Recalled {
         }
     }
 
-    /// Its task, its marks, and an operation that may have been sent for it.
-    pub fn app(
-        &mut self,
-        app: &App,
-        rollout: Option<&mut Rollout>,
-        is_member: bool,
-    ) -> (Option<Task>, Marks, Option<Sent>) {
+    pub fn app(&mut self, app: &App, record: &mut Record, is_member: bool) -> RecalledApp {
         let stored = (!self.tasks.is_empty()).then(|| self.tasks.remove(&app.key.to_string())).flatten();
-        let stored = stored.filter(|(part, stored)| *part == 0 || digest(&stored.uid) == app.uid);
-        let marks = stored.as_ref().map(|(_, stored)| marks_of(stored)).unwrap_or_default();
-        let Some(rollout) = rollout else { return (None, marks, None) };
-        let mut task = match stored.filter(|(part, _)| *part > 0) {
-            Some((part, stored)) => task_of(&stored, part, rollout),
-            None => match rebuild::task(app, rollout.token).filter(|_| is_member && rollout.end.is_none()) {
-                Some(rebuilt) => Task { uid: app.uid, ..task_of(&rebuilt, rollout.take_place(), rollout) },
-                None => return (None, marks, None),
-            },
+        let (place, mut stored) =
+            stored.filter(|(place, it)| place.is_none() || digest(&it.uid) == app.uid).unwrap_or_default();
+        self.clocks.extend(stored.clocks.take().map(|clocks| (format!("{APPLICATION_PREFIX}{}", app.key), *clocks)));
+        let mut task = match place {
+            Some((number, part)) => record.rollout(number).map(|rollout| task_of(&stored, part, rollout)),
+            None => record.rollouts.iter_mut().filter(|it| is_member && it.end.is_none()).find_map(|rollout| {
+                let rebuilt = rebuild::task(app, rollout.token)?;
+                Some(Task { uid: app.uid, ..task_of(&rebuilt, rollout.take_place(), rollout) })
+            }),
         };
-        let sent = rollout.end.is_none().then(|| unfinished_operation(app, &mut task, rollout.token)).flatten();
-        (Some(task), marks, sent)
+        let open = task.as_mut().filter(|task| !task.is_settled);
+        let sent = open.and_then(|task| unfinished_operation(app, record.rollout(task.rollout)?.token, task));
+        RecalledApp { task, marks: marks_of(&stored), sent, is_late: stored.late }
     }
 
-    /// The tasks of Applications that the gate no longer has.
-    pub fn departed(&mut self, rollout: &Rollout) -> Vec<(Key, Task)> {
-        let stored = take(&mut self.tasks).into_iter().filter(|(_, (part, _))| *part > 0);
-        let departed = stored.filter_map(|(name, (part, stored))| {
-            let (namespace, name) = name.split_once('/')?;
-            Some((Key::application(namespace, name), task_of(&stored, part, rollout)))
-        });
-        departed.collect()
+    /// Gives the rollouts the tasks of Applications that the gate no longer has.
+    pub fn keep_the_rest(&mut self, record: &mut Record) {
+        take(&mut self.tasks).into_values().for_each(|(place, task)| keep_as_former(record, place, task));
     }
 }
 
@@ -165,7 +204,9 @@ fn marks_of(stored: &TaskRecord) -> Marks {
 
 fn task_of(stored: &TaskRecord, part: u16, rollout: &Rollout) -> Task {
     Task {
+        rollout: rollout.number,
         part,
+        is_settled: stored.settled || rollout.end.is_some(),
         uid: digest(&stored.uid),
         state: stored.state,
         target: digest(&stored.target),
@@ -181,7 +222,7 @@ fn task_of(stored: &TaskRecord, part: u16, rollout: &Rollout) -> Task {
 }
 
 /// The operation that the record shows under way, or may lag behind. Someone's dry run may have hidden its end.
-fn unfinished_operation(app: &App, task: &mut Task, rollout: Digest) -> Option<Sent> {
+fn unfinished_operation(app: &App, rollout: Digest, task: &mut Task) -> Option<Sent> {
     let is_hidden = app.operation.as_ref().is_some_and(|it| it.stamp().is_none() && (it.dry_run || it.partial));
     let is_applied = app.compared().is_some_and(|it| it.diff.changed.is_none());
     let (purpose, at) = match task.state {

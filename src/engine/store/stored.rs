@@ -1,22 +1,27 @@
 //! What has been stored of a gate's record, and so what has yet to be.
 
+use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::objects::object;
 use crate::api::{RolloutPhase, TaskState, WaveRollout};
-use crate::engine::graph::AppId;
-use crate::engine::record::{Record, Task};
+use crate::engine::graph::{AppId, BatchId};
+use crate::engine::layout::Holds;
+use crate::engine::record::{Record, Rollout, Task};
+use crate::engine::time::seconds_after;
 use crate::engine::view::View;
+
+/// While nothing can be written, at most so many finished rollouts wait for that.
+const MOST_UNSTORED: usize = 8;
 
 #[derive(Default)]
 pub struct Store {
-    /// Of the newest rollout. 0 before the first.
-    pub number: i64,
-    parts: Vec<Part>,
-    /// The last state of the rollout before, until it has been stored.
-    pub farewell: Vec<WaveRollout>,
-    /// The rollouts with lower numbers have been deleted.
-    pub trimmed_below: i64,
+    /// The parts of each rollout, by its number.
+    rollouts: BTreeMap<i64, Vec<Part>>,
+    /// The finished rollouts that are stored as they ended.
+    closed: Vec<i64>,
+    /// What was last deleted: the rollouts below a number, but for some.
+    pub trimmed: (i64, Vec<i64>),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -49,108 +54,163 @@ fn hash(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
-fn grounds_of(view: &View<'_>, app: AppId, task: &Task) -> u64 {
+/// An old clock must not run out on a fix.
+fn summary_of_clocks(view: &View<'_>, record: &Record, batch: BatchId) -> Summary {
+    let (clocks, has_timeout) = (&record.clocks[batch], view.graph.pacing(batch).timeout.is_some());
+    Summary {
+        grounds: hash((&clocks.approval, clocks.earlier_approvals, has_timeout.then_some(clocks.released_at))),
+        progress: hash((clocks.soak, has_timeout.then_some(clocks.timeout))),
+    }
+}
+
+fn grounds_of(view: &View<'_>, record: &Record, app: AppId, task: &Task) -> u64 {
     // A dry run can hide that a sync was started. A slot or a rollback cannot afford that, so there it is written ahead.
     let has_slots = view.graph.wave_of(app).is_some_and(|wave| view.graph.wave(wave).pacing.max_parallel.is_some());
     let start = (view.rules.roll_back || has_slots).then_some((task.is_out(), task.started_at));
     let is_returning = matches!(task.state, TaskState::Returning | TaskState::Returned);
-    hash((task.uid, task.target, task.baseline, start, is_returning, view.of(app).marks()))
+    let is_final = view.rules.roll_back && task.is_settled;
+    hash((
+        task.uid,
+        task.target,
+        task.baseline,
+        start,
+        is_returning,
+        is_final,
+        view.of(app).marks(),
+        record.late.contains(&app),
+    ))
 }
 
-/// A part's progress counts only once none of its tasks is under way, so that a large rollout costs few writes.
-fn summaries(view: &View<'_>, record: &Record) -> Vec<Summary> {
-    let Some(rollout) = record.rollout.as_deref() else { return Vec::new() };
-    let mut all = vec![(Summary::default(), false); rollout.parts().into()];
-    for (app, task) in record.all_tasks() {
-        let Some((summary, is_under_way)) = all.get_mut(usize::from(task.part).wrapping_sub(1)) else { continue };
-        summary.grounds = summary.grounds.wrapping_add(grounds_of(view, app, task));
-        summary.progress = summary.progress.wrapping_add(hash((task.uid, task.state)));
-        *is_under_way |=
-            matches!(task.state, TaskState::Waiting | TaskState::Starting | TaskState::Syncing | TaskState::Returning);
-    }
+/// The tasks' progress counts only once none in their part is under way, so that a large rollout costs few writes.
+fn summaries(view: &View<'_>, record: &Record, rollout: &Rollout) -> Vec<Summary> {
     let is_over =
-        rollout.end.is_some() || rollout.rollback().is_some() && record.phase() != Some(RolloutPhase::RollingBack);
-    let settled = |(summary, is_under_way): (Summary, bool)| match is_under_way && !is_over {
-        true => Summary { progress: 0, ..summary },
-        false => summary,
+        rollout.end.is_some() || rollout.rollback().is_some() && record.phase(rollout) != RolloutPhase::RollingBack;
+    let (is_line, mut all) =
+        (view.graph.layout.is_line(), vec![(Summary::default(), Some(0_u64)); rollout.parts().into()]);
+    for (app, task) in record.tasks_of(rollout.number) {
+        let Some((summary, states)) = all.get_mut(usize::from(task.part).wrapping_sub(1)) else { continue };
+        summary.add(Summary { grounds: grounds_of(view, record, app, task), progress: 0 });
+        let own_batch = view.graph.batch_of(app).filter(|batch| view.graph.holds(*batch) != Holds::Wave);
+        own_batch.into_iter().for_each(|batch| summary.add(summary_of_clocks(view, record, batch)));
+        let is_under_way = matches!(task.state, TaskState::Starting | TaskState::Syncing | TaskState::Returning)
+            || task.state == TaskState::Waiting && (is_line || may_start_soon(view, record, app));
+        *states = states.filter(|_| is_over || !is_under_way).map(|sum| sum.wrapping_add(hash((task.uid, task.state))));
+    }
+    for task in rollout.former.iter().map(|former| &former.task) {
+        let Some((summary, _)) = all.get_mut(usize::from(task.part).wrapping_sub(1)) else { continue };
+        // While the rollout is unfinished, a restart must not take a former task for the one that counts.
+        summary.add(Summary { grounds: u64::from(rollout.end.is_none()), progress: hash((task.uid, task.state)) });
+    }
+    let whole = |(summary, states): (Summary, Option<u64>)| Summary {
+        progress: summary.progress ^ states.unwrap_or(0),
+        ..summary
     };
-    let mut all: Vec<Summary> = all.into_iter().map(settled).collect();
+    let mut all: Vec<Summary> = all.into_iter().map(whole).collect();
 
     let (mut grounds, mut progress) = (DefaultHasher::new(), DefaultHasher::new());
-    (rollout.token, &rollout.course, &rollout.skipped, rollout.parts(), &record.handled).hash(&mut grounds);
-    (record.recorded_phase(), rollout.interventions.last().map(|it| it.at.0), rollout.interventions.len())
-        .hash(&mut progress);
-    for (id, wave) in record.waves.iter_enumerated() {
-        let has_timeout = view.graph.wave(id).pacing.timeout.is_some();
-        // An old clock must not run out on a fix.
-        (&wave.approval, wave.earlier_approvals, has_timeout.then_some(wave.released_at)).hash(&mut grounds);
-        (wave.released_at, wave.passed_at, wave.soak, has_timeout.then_some(wave.timeout)).hash(&mut progress);
+    (rollout.token, &rollout.course, &rollout.skipped, rollout.parts()).hash(&mut grounds);
+    let interventions = (rollout.interventions.last().map(|it| it.at.0), rollout.interventions.len());
+    (record.recorded_phase(rollout), rollout.end.is_some(), interventions).hash(&mut progress);
+    for times in &rollout.waves {
+        [&times.released_at, &times.passed_at].map(|time| time.as_ref().map(|time| time.0)).hash(&mut progress);
     }
-    all[0].grounds = all[0].grounds.wrapping_add(grounds.finish());
-    all[0].progress = all[0].progress.wrapping_add(progress.finish());
+    if rollout.number == record.newest {
+        record.handled.hash(&mut grounds);
+        record.open().filter(|open| open.number < rollout.number).for_each(|open| open.number.hash(&mut grounds));
+        view.graph.waves().for_each(|wave| all[0].add(summary_of_clocks(view, record, view.graph.batch_of_wave(wave))));
+    }
+    all[0].add(Summary { grounds: grounds.finish(), progress: progress.finish() });
     all
 }
 
+/// A rollout that a branch holds up may wait for days, and the history of the other branches must not wait with it.
+fn may_start_soon(view: &View<'_>, record: &Record, app: AppId) -> bool {
+    let moved_at = view.graph.batch_of(app).and_then(|batch| record.round(batch)).map(|round| round.moved_at);
+    moved_at.is_some_and(|at| !view.has_come(seconds_after(at, 60)))
+}
+
+impl Summary {
+    fn add(&mut self, other: Self) {
+        self.grounds = self.grounds.wrapping_add(other.grounds);
+        self.progress = self.progress.wrapping_add(other.progress);
+    }
+}
+
 impl Store {
-    /// `versions` has the resourceVersion of each part that exists.
-    pub fn new(number: i64, versions: impl IntoIterator<Item = Option<u64>>) -> Self {
-        let parts = versions.into_iter().map(|version| Part { version, ..Part::default() }).collect();
-        Self { number, parts, farewell: Vec::new(), trimmed_below: 0 }
+    /// `versions` has the resourceVersion of each of the rollout's parts that exists.
+    pub fn note_read(&mut self, number: i64, versions: impl IntoIterator<Item = Option<u64>>) {
+        self.rollouts.insert(number, versions.into_iter().map(|version| Part { version, ..Part::default() }).collect());
     }
 
     /// Takes the record as it was read for what is stored.
     pub fn assume_stored(&mut self, view: &View<'_>, record: &Record) {
-        for (part, summary) in self.parts.iter_mut().zip(summaries(view, record)) {
-            part.stored = part.version.map(|_| summary);
+        for rollout in &record.rollouts {
+            let parts = self.rollouts.get_mut(&rollout.number).into_iter().flatten();
+            parts.zip(summaries(view, record, rollout)).for_each(|(part, it)| part.stored = part.version.map(|_| it));
         }
     }
 
-    /// Another rollout has begun. One that was never stored leaves it its number, so that the numbers have no gaps.
-    pub fn begin_next(&mut self, view: &View<'_>, predecessor: &Record) {
-        if self.parts.first().is_some_and(|first| first.version.is_some()) {
-            self.farewell = self.changes(view, predecessor, Urgency::AtLeisure);
-            self.parts = Vec::new();
-        }
-        if self.parts.is_empty() {
-            self.number += 1;
-            self.parts.push(Part::default());
-        }
-    }
-
-    /// The objects to write, in order. The first part comes last, since it says how many there are.
+    /// The objects to write, in order. A task is in its new rollout before it leaves the old one, so the newest comes
+    /// first. Of each, the first part comes last, since it says how many there are.
     pub fn changes(&mut self, view: &View<'_>, record: &Record, urgency: Urgency) -> Vec<WaveRollout> {
-        let summaries = summaries(view, record);
-        self.parts.resize(summaries.len().max(self.parts.len()), Part::default());
         let mut changes = Vec::new();
-        for (index, (part, summary)) in self.parts.iter_mut().zip(summaries).enumerate().rev() {
-            let is_due = part.stored.is_none_or(|stored| match urgency {
-                Urgency::BeforeActing => stored.grounds != summary.grounds,
-                Urgency::AtLeisure => stored != summary,
-            }) && !part.is_queued;
-            if let Some(mut object) = is_due.then(|| object(view, record, self.number, index as u16 + 1)).flatten() {
-                object.metadata.resource_version = part.version.map(|version| version.to_string());
-                // Until the reply comes, either may be what is stored.
-                (part.stored, part.sending, part.is_queued) = (None, Some(summary), true);
-                changes.push(object);
+        for rollout in record.rollouts.iter().rev() {
+            let is_history = rollout.end.is_some() && rollout.number < record.newest;
+            if is_history && urgency == Urgency::BeforeActing {
+                continue;
             }
+            let (parts, summaries) =
+                (self.rollouts.entry(rollout.number).or_default(), summaries(view, record, rollout));
+            parts.reserve_exact(summaries.len().saturating_sub(parts.len()));
+            parts.resize(summaries.len().max(parts.len()), Part::default());
+            for (index, (part, summary)) in parts.iter_mut().zip(summaries).enumerate().rev() {
+                let is_due = part.stored.is_none_or(|stored| match urgency {
+                    Urgency::BeforeActing => stored.grounds != summary.grounds,
+                    Urgency::AtLeisure => stored != summary,
+                });
+                if is_due && !part.is_queued {
+                    let mut object = object(view, record, rollout, index as u16 + 1);
+                    object.metadata.resource_version = part.version.map(|version| version.to_string());
+                    // Until the reply comes, either may be what is stored.
+                    (part.stored, part.sending, part.is_queued) = (None, Some(summary), true);
+                    changes.push(object);
+                }
+            }
+            self.closed
+                .extend(Some(rollout.number).filter(|_| is_history && parts.iter().all(|it| it.stored.is_some())));
         }
         changes
     }
 
+    /// Drops the finished rollouts that nothing needs any more.
+    pub fn forget(&mut self, record: &mut Record) {
+        let is_history = |rollout: &Rollout| rollout.end.is_some() && rollout.number < record.newest;
+        let history: Vec<i64> = record.rollouts.iter().filter(|it| is_history(it)).map(|it| it.number).collect();
+        self.closed.extend(&history[..history.len().saturating_sub(MOST_UNSTORED)]);
+        for number in std::mem::take(&mut self.closed) {
+            record.rollouts.retain(|rollout| rollout.number != number);
+            record.rollouts.shrink_to_fit();
+            self.rollouts.remove(&number);
+        }
+    }
+
     pub fn note_written(&mut self, number: i64, part: i64, version: u64) {
-        let index = usize::try_from(part - 1).ok().filter(|_| number == self.number);
-        match index.and_then(|index| self.parts.get_mut(index)) {
-            Some(part) => (part.version, part.stored) = (Some(version), part.sending.take()),
-            None => self.farewell.retain(|object| object.spec.part != part),
+        let index = usize::try_from(part - 1).ok();
+        if let Some(part) = self.rollouts.get_mut(&number).zip(index).and_then(|(parts, index)| parts.get_mut(index)) {
+            (part.version, part.stored) = (Some(version), part.sending.take());
         }
     }
 
     pub fn end_turn(&mut self) {
-        self.parts.iter_mut().for_each(|part| part.is_queued = false);
+        self.rollouts.values_mut().flatten().for_each(|part| part.is_queued = false);
     }
 
-    /// The number of the newest rollout that is known to be stored.
-    pub fn newest_stored(&self) -> i64 {
-        self.number - i64::from(self.parts.first().is_some_and(|first| first.version.is_none()))
+    /// The rollouts to delete: those below a number, but for the ones that the record still has.
+    pub fn to_trim(&self, record: &Record, limit: i64) -> (i64, Vec<i64>) {
+        let is_stored = |parts: &Vec<Part>| parts.first().is_some_and(|first| first.version.is_some());
+        let newest_stored = self.rollouts.iter().rfind(|(_, parts)| is_stored(parts)).map_or(0, |(number, _)| *number);
+        let oldest_kept = newest_stored + 1 - limit.max(1);
+        let is_needed = |it: &&Rollout| it.number < oldest_kept && !self.closed.contains(&it.number);
+        (oldest_kept, record.rollouts.iter().filter(is_needed).map(|rollout| rollout.number).collect())
     }
 }

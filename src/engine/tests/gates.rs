@@ -60,7 +60,7 @@ pub fn first_step(name: &str, spec: Value, apps: &[App], around: &Around) -> Ste
             Request::Act(actions) => step.actions = actions,
             Request::Status(status, _) => step.status = *status,
             Request::Record(object) => step.records.push(*object),
-            Request::CatchUp(_) | Request::Trim(_) => {}
+            Request::CatchUp(_) | Request::Trim(..) => {}
         }
         protocol.reply(Reply::Done(1), now);
     }
@@ -165,6 +165,6 @@ fn refreshes_in_flight_are_bounded() {
     apps.push(changed);
     apps[..10].iter_mut().for_each(|app| app.refresh_pending = true);
     let step = first_step("g", json!({}), &apps, &Around::default());
-    assert_eq!(step.actions.len(), 54);
+    assert_eq!(step.actions.iter().filter(|action| !action.operates()).count(), 54);
     assert!(step.actions.iter().all(|action| !action.app.refresh_pending));
 }

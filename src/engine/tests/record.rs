@@ -13,7 +13,7 @@ pub fn phases_on_record(world: &World) -> Vec<RecordPhase> {
 
 /// Of the newest rollout, by name.
 pub fn task_states(world: &World) -> Vec<TaskState> {
-    let mut tasks: Vec<_> = world.gate.newest_rollout().into_iter().flat_map(|object| object.spec.tasks).collect();
+    let mut tasks: Vec<_> = world.gate.current_rollouts().into_iter().flat_map(|object| object.spec.tasks).collect();
     tasks.sort_by(|a, b| a.application.cmp(&b.application));
     tasks.iter().map(|task| task.state).collect()
 }

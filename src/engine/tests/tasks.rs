@@ -42,7 +42,7 @@ fn a_failed_sync_is_on_record_until_its_fix_is() {
     world.push(&[0]);
     world.run_for(8 * SECOND);
     assert_eq!((task_states(&world), phases_on_record(&world)), (vec![Synced, Synced], vec![RecordPhase::Succeeded]));
-    let tasks = &world.gate.newest_rollout()[0].spec.tasks;
+    let tasks = &world.gate.current_rollouts()[0].spec.tasks;
     assert!(tasks.iter().all(|task| task.started_at.is_some() && task.started_at <= task.finished_at));
     assert!(tasks[0].finished_at <= tasks[1].started_at);
 }
@@ -74,7 +74,7 @@ fn what_a_person_has_synced_is_on_record_and_is_not_returned() {
     world.run_for(60 * SECOND);
     assert_eq!((task_states(&world), world.versions()), (vec![Returned, SyncedByHand, Returned], vec![0, 1, 0]));
     assert!(world.ready().1.contains("argocd/app1 was synced by hand"), "{:?}", world.ready());
-    let deeds = world.gate.newest_rollout().remove(0).spec.rollout.unwrap().interventions;
+    let deeds = world.gate.current_rollouts().remove(0).spec.rollout.unwrap().interventions;
     let deeds: Vec<_> = deeds.iter().map(|it| (it.action, it.by.as_deref(), it.subject.as_deref())).collect();
     assert_eq!(deeds, [(InterventionKind::ManualSync, Some("on-call"), Some("argocd/app1"))]);
 }

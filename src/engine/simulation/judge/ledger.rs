@@ -1,5 +1,6 @@
 //! What the judge has seen happen to each Application and to the gate.
 
+use crate::api::APPLICATION_PREFIX;
 use crate::engine::simulation::clock::{Millis, SECOND};
 use crate::engine::simulation::cluster::Cluster;
 use crate::engine::simulation::git::{Content, Seq, Source};
@@ -52,10 +53,17 @@ pub struct Entry {
     /// The sources of our syncs since it was last returned, each with its start.
     pub synced: Vec<(Source, Millis)>,
     pub was_terminated: bool,
+    /// Our last operation failed as its cluster was out of reach.
+    pub was_cut_off: bool,
     /// Its last operation, dry runs aside, is a full sync of ours.
     pub is_ours: bool,
     /// When a person's operation last changed it.
     pub touched_at: Option<Millis>,
+    /// It has an error, or a failed sync with no full, successful one since. And when it last had.
+    pub is_failing: bool,
+    pub failing_at: Option<Millis>,
+    /// The newest history entry when that sync failed.
+    pub failed_after: Option<Option<i64>>,
     /// The revisions that an approver was shown and approved.
     pub approved: Vec<Seq>,
     /// One of them lacks the leftover that it has now.
@@ -73,7 +81,8 @@ pub struct Ledger {
     pub pushes: Vec<(Millis, Seq)>,
     pub latest: Seq,
     pub retried_at: Option<Millis>,
-    /// The waves that someone has skipped since the gate was last Ready.
+    pub has_had_timeouts: bool,
+    /// The waves and Applications that someone has skipped since the gate was last Ready.
     pub skipped: Vec<String>,
     /// The last state of Git that was all deployed, with the gate Ready, if nothing has upset the gate since.
     pub rested_on: Option<Seq>,
@@ -81,12 +90,22 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn is_skipped(&self, cluster: &Cluster, object: usize) -> bool {
-        self.skipped.iter().any(|name| cluster.gate.wave_named(name) == cluster.gate.waves[object])
+        self.skipped.iter().any(|name| match name.strip_prefix(APPLICATION_PREFIX) {
+            Some(application) => cluster.snapshots.key(object).is_called(application),
+            None => cluster.gate.wave_named(name) == cluster.gate.waves[object],
+        })
     }
 }
 
-/// The workloads whose wave compares so with this object's.
-pub fn workloads_where(cluster: &Cluster, index: usize, order: std::cmp::Ordering) -> impl Iterator<Item = usize> {
-    let waves = &cluster.gate.waves;
-    cluster.scenario.workloads().filter(move |other| waves[*other].cmp(&waves[index]) == order)
+/// The workloads that this object depends on.
+pub fn below(cluster: &Cluster, index: usize) -> impl Iterator<Item = usize> {
+    cluster.scenario.workloads().filter(move |lower| cluster.gate.edges.is_below(*lower, index))
+}
+
+pub fn above(cluster: &Cluster, index: usize) -> impl Iterator<Item = usize> {
+    cluster.scenario.workloads().filter(move |upper| cluster.gate.edges.is_below(index, *upper))
+}
+
+pub fn in_wave_of(cluster: &Cluster, index: usize) -> impl Iterator<Item = usize> {
+    cluster.scenario.workloads().filter(move |other| cluster.gate.waves[*other] == cluster.gate.waves[index])
 }

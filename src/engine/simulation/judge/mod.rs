@@ -6,6 +6,7 @@ mod order;
 mod pacing;
 mod rollback;
 mod status;
+mod tolerance;
 
 use self::ledger::{Entry, Ledger, Since, Verdict, heeded_at};
 use self::rollback::Rollbacks;
@@ -15,7 +16,7 @@ use super::cluster::{Cluster, News};
 use super::git::{Content, Source};
 use super::objects::Sync;
 use crate::api::{ApprovalStatus, READY, WaveGateStatus};
-use crate::model::Purpose;
+use crate::model::{OperationState, Purpose};
 
 pub struct Judge {
     /// The first. It begins with a tag and a colon.
@@ -91,7 +92,7 @@ impl Judge {
             }
             Purpose::Heal => pacing::check_heal(cluster, &self.ledger, index, sync.source),
             Purpose::Prune => order::check_prune(cluster, &self.ledger, index, sync.source),
-            Purpose::Rollback => self.rollbacks.check_start(cluster, index),
+            Purpose::Rollback => self.rollbacks.check_start(cluster, &self.ledger, index),
         }
     }
 
@@ -114,7 +115,18 @@ impl Judge {
             entry.proven = workload.content;
         }
         entry.is_prune_approved &= workload.has_extra;
-        entry.has_existed |= cluster.stored[index].is_some();
+        let Some(stored) = &cluster.stored[index] else { return };
+        let newest = stored.history.back().map(|entry| entry.id);
+        let has_failed = stored.sync.as_ref().is_some_and(|sync| sync.state == OperationState::Failed);
+        entry.failed_after = has_failed.then_some(newest).or(entry.failed_after).filter(|after| *after == newest);
+        if let Some(ours) = stored.sync.as_ref().filter(|sync| sync.is_ours()) {
+            entry.was_cut_off = ours.is_cut_off;
+        }
+        entry.failing_at = entry.is_failing.then_some(cluster.now).or(entry.failing_at);
+        entry.is_failing =
+            entry.failed_after.is_some() || stored.status.as_ref().is_some_and(|status| status.has_error);
+        entry.has_existed = true;
+        self.ledger.has_had_timeouts |= cluster.gate.pacing_of(index).timeout.is_some();
     }
 
     pub fn note(&mut self, cluster: &Cluster, index: usize, news: News) {

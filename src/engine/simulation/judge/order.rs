@@ -1,10 +1,10 @@
 //! The promise, for syncs and for late prunes, and that nothing goes higher once it was replaced below.
 
-use std::cmp::Ordering::{Greater, Less};
-
-use super::ledger::{LAG, Ledger, Since, Verdict, heard_at, heeded_at, require, workloads_where};
+use super::ledger::{LAG, Ledger, Since, Verdict, below, heard_at, heeded_at, in_wave_of, require};
+use super::tolerance::is_excused;
 use crate::engine::simulation::clock::Millis;
 use crate::engine::simulation::cluster::Cluster;
+use crate::engine::simulation::edges::has;
 use crate::engine::simulation::git::{Content, Seq, Source};
 use crate::engine::simulation::objects::Sync;
 
@@ -64,7 +64,14 @@ pub fn check_sync(cluster: &Cluster, ledger: &Ledger, index: usize, sync: &Sync)
     let removal = removal.filter(|_| sync.prunes && cluster.workloads[index].has_extra);
     let change = since.version.max(since.spec).max(removal.unwrap_or(0));
 
-    for lower in workloads_where(cluster, index, Less).filter(|lower| !ledger.is_skipped(cluster, *lower)) {
+    for lower in below(cluster, index).filter(|lower| !ledger.is_skipped(cluster, *lower)) {
+        if is_excused(cluster, ledger, lower, index) {
+            let is_missing = |it: &usize| !ledger.is_skipped(cluster, *it) && !has_passed(cluster, ledger, *it, change);
+            let missing = in_wave_of(cluster, lower).filter(is_missing).count();
+            let is_within = !is_missing(&lower) || missing <= cluster.gate.pacing_of(lower).max_failures;
+            require!(is_within, "maxFailures: {name} starts commit {change} without {missing} of a wave below");
+            continue;
+        }
         require!(
             has_passed(cluster, ledger, lower, change),
             "order: the promise is broken: {name} starts commit {change} while {} is {:?}",
@@ -143,7 +150,11 @@ pub fn check_prune(cluster: &Cluster, ledger: &Ledger, index: usize, source: Sou
     // If it never showed the commit that took the removal back, that is still the first removal.
     let shown = ledger.entries[index].seen.iter().rev().map(|(seen, _)| git.file(seen.revision, index).removed_extra);
     let removal = shown.map_while(|removal| removal).fold(removal, Seq::min);
-    for upper in workloads_where(cluster, index, Greater) {
+    // The successor may be in any branch.
+    let edges = &cluster.gate.edges;
+    for upper in
+        cluster.scenario.workloads().filter(|it| !edges.is_below(*it, index) && !has(cluster.gate.batch_of(index), *it))
+    {
         let other = cluster.name(upper);
         require!(
             has_passed(cluster, ledger, upper, removal),
@@ -151,7 +162,10 @@ pub fn check_prune(cluster: &Cluster, ledger: &Ledger, index: usize, source: Sou
         );
         let may_keep = git
             .first_from(removal, upper, |it| !it.exists || git.file(it.source.revision, upper).removed_extra.is_none());
-        let is_excused = may_keep.is_some() || cluster.gate.suspended[upper] || is_just_touched(cluster, ledger, upper);
+        let is_excused = may_keep.is_some()
+            || !edges.is_below(index, upper)
+            || cluster.gate.suspended[upper]
+            || is_just_touched(cluster, ledger, upper);
         require!(!cluster.workloads[upper].has_extra || is_excused, "prune: {name} is pruned before {other}");
     }
     let is_approved = ledger.entries[index].is_prune_approved || !cluster.workloads[index].has_extra;

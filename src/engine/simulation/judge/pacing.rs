@@ -1,10 +1,10 @@
 //! What the gate's fields and people's requests allow to start, and when.
 
-use std::cmp::Ordering::{Equal, Less};
-
-use super::ledger::{Ledger, Verdict, heard_at, heeded_at, require, workloads_where};
+use super::ledger::{Ledger, Verdict, below, heard_at, heeded_at, in_wave_of, require};
+use super::tolerance::{is_excused, may_have_failed};
 use crate::engine::simulation::clock::SECOND;
 use crate::engine::simulation::cluster::Cluster;
+use crate::engine::simulation::edges::has;
 use crate::engine::simulation::git::Source;
 use crate::engine::simulation::objects::Sync;
 use crate::model::{OperationState, Purpose};
@@ -37,9 +37,11 @@ pub fn check_heal(cluster: &Cluster, ledger: &Ledger, index: usize, source: Sour
 
 pub fn check_sync(cluster: &Cluster, ledger: &Ledger, index: usize, source: Source) -> Verdict {
     let name = cluster.name(index);
-    for lower in workloads_where(cluster, index, Less).filter(|lower| !ledger.is_skipped(cluster, *lower)) {
-        require!(has_soaked(cluster, ledger, lower), "soak: {} has not soaked", cluster.name(lower));
-        let is_met = cluster.requirement_is_met || !cluster.gate.pacing_of(lower).has_requirement;
+    for lower in below(cluster, index).filter(|lower| !ledger.is_skipped(cluster, *lower)) {
+        let has_soaked = has_soaked(cluster, ledger, lower) || is_excused(cluster, ledger, lower, index);
+        require!(has_soaked, "soak: {} has not soaked", cluster.name(lower));
+        let follows_wave = has(cluster.gate.edges.after[cluster.gate.waves[index].unwrap_or(0)], lower);
+        let is_met = cluster.requirement_is_met || !cluster.gate.pacing_of(lower).has_requirement || !follows_wave;
         require!(is_met, "requires: {name} was started");
     }
     check_slots(cluster, ledger, index)?;
@@ -61,7 +63,7 @@ fn check_slots(cluster: &Cluster, ledger: &Ledger, index: usize) -> Verdict {
     let Some(limit) = &cluster.gate.pacing_of(index).max_parallel else { return Ok(()) };
     // The controller may still count one that was deleted, which raises a percentage.
     let is_counted = |it: &usize| cluster.scenario.objects[*it].is_member && ledger.entries[*it].has_existed;
-    let members = || workloads_where(cluster, index, Equal).filter(is_counted);
+    let members = || in_wave_of(cluster, index).filter(is_counted);
     // One that is unwell already may get its fix ahead of another such, since that makes nothing worse.
     let workload = &cluster.workloads[index];
     let ready_at = workload.content.map(|_| workload.ready_at.unwrap_or(cluster.now));
@@ -70,10 +72,15 @@ fn check_slots(cluster: &Cluster, ledger: &Ledger, index: usize) -> Verdict {
     let is_unwell = recovers_at.is_some_and(|at| heard_at(cluster, at) > cluster.now);
     let is_in_flight = |member: &usize| {
         let is_syncing = cluster.sync_of(*member).is_some_and(|sync| sync.is_ours() && sync.finished_at.is_none());
-        let is_starting = !is_unwell && cluster.workloads[*member].ready_at.is_none_or(|at| at > cluster.now);
+        // One that is unwell lends its slot to what it depends on.
+        let lends = cluster.gate.edges.is_below(index, *member);
+        let is_starting = !is_unwell && !lends && cluster.workloads[*member].ready_at.is_none_or(|at| at > cluster.now);
         *member != index && ledger.entries[*member].is_ours && (is_syncing || is_starting)
     };
-    let others = members().filter(is_in_flight).count();
+    // Those that are tolerated have no slot.
+    let failed = members().filter(|it| (*it == index || is_in_flight(it)) && may_have_failed(cluster, ledger, *it));
+    let tolerated = failed.count().min(cluster.gate.pacing_of(index).max_failures);
+    let others = members().filter(is_in_flight).count().saturating_sub(tolerated);
     require!(
         others < limit.of(members().count()).unwrap(),
         "maxParallel: {} makes {}",
@@ -90,5 +97,6 @@ fn is_repeat(cluster: &Cluster, ledger: &Ledger, index: usize, source: Source) -
     let is_retried = ledger.retried_at.is_some_and(|at| at > *started_at)
         || ledger.retried_at.is_some() && ledger.forgot_at.is_some_and(|at| heeded_at(cluster, at) > *started_at);
     // Once Git has gone back, the same source can be a new change.
-    !(entry.was_terminated && !has_succeeded || is_retried || cluster.git.has_gone_back)
+    let is_catching_up = entry.was_cut_off && cluster.gate.pacing_of(index).max_failures > 0;
+    !(is_catching_up || entry.was_terminated && !has_succeeded || is_retried || cluster.git.has_gone_back)
 }

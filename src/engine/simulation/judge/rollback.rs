@@ -3,11 +3,10 @@
 //! Where one rollout ends and the next begins is partly the controller's choice. So only this is taken as certain: what
 //! broke the failed wave belongs to the failed release, and the first commit after a rest is one release.
 
-use std::cmp::Ordering::{Greater, Less};
-
-use super::ledger::{LAG, Ledger, Since, Verdict, require, workloads_where};
-use crate::api::{READY, RolloutPhase, WaveGateStatus};
+use super::ledger::{LAG, Ledger, Since, Verdict, above, below, require};
+use crate::api::{READY, RollbackStatus, RolloutPhase, WaveGateStatus};
 use crate::engine::simulation::cluster::Cluster;
+use crate::engine::simulation::edges::{Set, has, set_of};
 use crate::engine::simulation::git::{Content, Seq};
 use crate::model::{OperationState, Purpose};
 
@@ -28,8 +27,8 @@ pub struct Rollbacks {
     changes: Vec<Change>,
     /// The members on which the rollback under way has started.
     returning: Vec<usize>,
-    /// The last commit before a rollback that began with every Application at the head.
-    held_at: Option<Seq>,
+    /// The last commit before a rollback that began with every Application at the head, and what that holds.
+    held: Option<(Seq, Set)>,
 }
 
 impl Rollbacks {
@@ -55,53 +54,59 @@ impl Rollbacks {
     }
 
     pub fn check_sync(&mut self, cluster: &Cluster, ledger: &mut Ledger, index: usize) -> Verdict {
-        require!(self.held_at != Some(cluster.git.latest()), "hold: {} left it", cluster.name(index));
-        if !self.returning.is_empty() {
+        let is_held = self.held.is_some_and(|(commit, held)| commit == cluster.git.latest() && has(held, index));
+        require!(!is_held, "hold: {} left it", cluster.name(index));
+        if self.returning.iter().any(|returning| is_tied(cluster, index, *returning)) {
             self.start_over();
             ledger.rested_on = None;
         }
         Ok(())
     }
 
-    pub fn check_start(&mut self, cluster: &Cluster, index: usize) -> Verdict {
+    pub fn check_start(&mut self, cluster: &Cluster, ledger: &Ledger, index: usize) -> Verdict {
         let name = cluster.name(index);
         let is_out = |upper: usize| {
             let sync = cluster.sync_of(upper).filter(|sync| sync.is_ours() && sync.purpose == Purpose::Rollback);
             self.returning.contains(&upper) && sync.is_some_and(|sync| sync.state != OperationState::Succeeded)
         };
-        require!(
-            !workloads_where(cluster, index, Greater).any(is_out),
-            "topDown: {name} is returned before a wave above"
-        );
-        let is_late = workloads_where(cluster, index, Less).any(|lower| self.returning.contains(&lower));
+        require!(!above(cluster, index).any(is_out), "topDown: {name} is returned before a wave above");
+        let is_late = below(cluster, index).any(|lower| self.returning.contains(&lower));
         require!(!is_late, "topDown: {name} is returned after a wave below");
+        check_branches(cluster, ledger, index)?;
         self.returning.push(index);
         if has_long_shown_head(cluster) {
-            self.held_at = Some(cluster.git.latest());
+            let held = if cluster.gate.is_line() { Set::MAX } else { cluster.gate.edges.at_or_above(1 << index) };
+            self.held = Some((cluster.git.latest(), held));
         }
         Ok(())
     }
 
     pub fn check_status(&mut self, cluster: &Cluster, ledger: &mut Ledger, status: &WaveGateStatus) -> Verdict {
-        let rollout = status.rollout.as_ref().filter(|rollout| rollout.phase == RolloutPhase::RolledBack);
-        let Some(rollback) = rollout.and_then(|rollout| rollout.rollback.as_ref()) else { return Ok(()) };
+        let all: Vec<_> =
+            status.rollout.iter().chain(&status.later_rollouts).filter(|it| it.rollback.is_some()).collect();
+        let is_over = all.iter().all(|rollout| rollout.phase == RolloutPhase::RolledBack);
+        let Some(rollback) = all.first().and_then(|it| it.rollback.as_ref()).filter(|_| is_over) else { return Ok(()) };
         let (changes, rested_on) = (std::mem::take(&mut self.changes), ledger.rested_on.take());
         self.returning.clear();
-        // A skip lets a rollout finish with a wave left broken.
-        if !ledger.skipped.is_empty() {
+        // A skip lets a rollout finish with a wave left broken. Of several rollbacks, Ready tells of one.
+        if !ledger.skipped.is_empty() || all.len() > 1 {
             return Ok(());
         }
         let first_commit = rested_on.and_then(|state| first_change_after(cluster, state));
-        let failed_wave = cluster.gate.wave_named(&rollback.wave);
+        let failed = failed_in(cluster, rollback);
         for change in changes.iter().filter(|change| !change.is_undone && !is_named(cluster, status, change.index)) {
             let (name, workload) = (cluster.name(change.index), &cluster.workloads[change.index]);
             let is_broken = workload.content == Some(change.to) && workload.ready_at.is_none();
             require!(
-                !(is_broken && cluster.gate.waves[change.index] == failed_wave),
+                !(is_broken && has(failed, change.index)),
                 "rollback: status says RolledBack, and {name} still runs the broken {:?}",
                 change.to
             );
-            let is_tied = |other: &&Change| first_commit.is_some_and(|commit| are_of(cluster, commit, change, other));
+            let is_tied = |other: &&Change| {
+                let is_tied = cluster.gate.is_line()
+                    || cluster.scenario.workloads().any(|it| has(failed, it) && is_tied(cluster, it, change.index));
+                is_tied && first_commit.is_some_and(|commit| are_of(cluster, commit, change, other))
+            };
             if let Some(other) = changes.iter().filter(|other| other.is_undone).find(is_tied) {
                 let other = cluster.name(other.index);
                 return Err(format!("partialRollback: {other} was returned, and {name} keeps the same commit"));
@@ -109,6 +114,45 @@ impl Rollbacks {
         }
         Ok(())
     }
+}
+
+fn is_tied(cluster: &Cluster, one: usize, other: usize) -> bool {
+    let gate = &cluster.gate;
+    gate.edges.is_below(one, other) || gate.edges.is_below(other, one) || has(gate.batch_of(one), other)
+}
+
+/// The batch that a rollback gives as its cause. In a split wave with no Application named, that is none.
+fn failed_in(cluster: &Cluster, rollback: &RollbackStatus) -> Set {
+    let wave = cluster.gate.wave_named(&rollback.wave);
+    let is_named = |it: &usize| rollback.cause.contains(&format!("Application argocd/{}:", cluster.name(*it)));
+    let mut all = (0..cluster.stored.len()).filter(|it| cluster.gate.waves[*it] == wave);
+    let has_own_clocks = all
+        .clone()
+        .any(|it| cluster.gate.edges.named[it] != 0 || cluster.gate.edges.named.iter().any(|named| has(*named, it)));
+    if has_own_clocks { all.find(is_named).map_or(0, |it| 1 << it) } else { set_of(all) }
+}
+
+/// An unrelated branch stays, and so does what a change that stays has built on.
+fn check_branches(cluster: &Cluster, ledger: &Ledger, index: usize) -> Verdict {
+    let (name, own, gate) = (cluster.name(index), &ledger.entries[index], &cluster.gate);
+    if own.started_at <= Some(ledger.upset_at) || !ledger.skipped.is_empty() || cluster.scenario.has_member_parent() {
+        return Ok(());
+    }
+    let rollouts = gate.rollouts.values().filter_map(|object| object.spec.rollout.as_ref());
+    let mut causes = rollouts.filter_map(|rollout| rollout.rollback.as_ref()).map(|it| failed_in(cluster, it));
+    let is_its =
+        |failed: Set| failed == 0 || (0..gate.waves.len()).any(|it| has(failed, it) && is_tied(cluster, it, index));
+    require!(causes.any(is_its), "branch: {name} is returned for a failure that it is not tied to");
+
+    let has_way_back = cluster.scenario.is_installed && cluster.scenario.history_limit > 2;
+    for upper in above(cluster, index).filter(|_| has_way_back && gate.pacing_of(index).max_failures == 0) {
+        let (entry, object) = (&ledger.entries[upper], &cluster.scenario.objects[upper]);
+        let may_be_left =
+            object.comes_or_goes() || entry.touched_at.is_some() || gate.pacing_of(upper).max_failures > 0;
+        let has_built = entry.is_ours && entry.started_at > own.started_at && !may_be_left;
+        require!(!has_built, "builtOn: {name} is returned from under {}", cluster.name(upper));
+    }
+    Ok(())
 }
 
 fn has_long_shown_head(cluster: &Cluster) -> bool {

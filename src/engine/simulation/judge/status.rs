@@ -78,7 +78,7 @@ impl Reports {
                 "dips: wave {} times out less than its timeout after it passed",
                 wave.name
             );
-            if wave.phase == WavePhase::Healthy && rollback.is_none() {
+            if wave.phase == WavePhase::Healthy && wave.tolerated.is_none() && rollback.is_none() {
                 self.passed_at[number] = Some(cluster.now);
             }
         }

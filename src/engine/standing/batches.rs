@@ -1,9 +1,9 @@
-//! What holds a wave up most, in words.
+//! What holds a batch up most, in words.
 
 use super::found::Obstacle;
-use super::wording::{Explainer, approval_advice, command};
+use super::wording::{Explainer, approval_advice, command, subject_of};
 use crate::api::{Reason, keys};
-use crate::engine::graph::{AppId, WaveId};
+use crate::engine::graph::{AppId, BatchId, WaveId};
 use crate::engine::layout::Missing;
 use crate::engine::observe::Need;
 use crate::model::{Key, clip};
@@ -31,16 +31,20 @@ impl Finding {
 }
 
 /// With those whose prune is due.
-fn ranked_blockers<'a>(explainer: Explainer<'a>, wave: WaveId) -> impl Iterator<Item = (Reason, usize, AppId)> + 'a {
+fn ranked_blockers<'a>(explainer: Explainer<'a>, batch: BatchId) -> impl Iterator<Item = (Reason, AppId)> + 'a {
     let Explainer { view, standing, waits, .. } = explainer;
-    let pruned = standing.to_prune.iter().filter(move |app| view.graph.wave_of(**app) == Some(wave));
-    let blockers = standing.waves[wave].blockers.iter().chain(pruned).enumerate();
-    blockers.filter_map(move |(position, app)| Some((waits[*app]?.reason(view.app(*app)), position, *app)))
+    let apps = (!standing.to_prune.is_empty()).then(|| view.graph.apps_of(batch)).into_iter().flatten();
+    let pruned = apps.filter(move |app| standing.batches[batch].blockers.is_empty() && !standing.is_tolerated(*app));
+    let blockers = standing.batches[batch].blockers.iter().copied().chain(pruned);
+    blockers.filter_map(move |app| Some((waits[app]?.reason(view.app(app)), app)))
 }
 
 /// Worst first.
 pub fn worst_blockers(explainer: Explainer<'_>, wave: WaveId, count: usize) -> Vec<AppId> {
-    let mut ranked: Vec<_> = ranked_blockers(explainer, wave).collect();
+    let Explainer { view, standing, .. } = explainer;
+    let batches = view.graph.batches_in(wave).filter(|batch| !standing.batches[*batch].is_tolerated);
+    let blockers = batches.flat_map(|batch| ranked_blockers(explainer, batch)).enumerate();
+    let mut ranked: Vec<_> = blockers.map(|(position, (reason, app))| (reason, position, app)).collect();
     if ranked.len() > count {
         ranked.select_nth_unstable(count);
         ranked.truncate(count);
@@ -60,23 +64,24 @@ fn reason_of_obstacle(obstacle: &Obstacle) -> Reason {
 }
 
 /// The worst cause, and the Application whose it is.
-fn worst(explainer: Explainer<'_>, wave: WaveId) -> Option<(Reason, Option<AppId>)> {
-    let blocker = ranked_blockers(explainer, wave).min().map(|(reason, _, app)| (reason, Some(app)));
-    let obstacle = explainer.standing.waves[wave].obstacle.as_ref().map(|it| (reason_of_obstacle(it), None));
+fn worst(explainer: Explainer<'_>, batch: BatchId) -> Option<(Reason, Option<AppId>)> {
+    let blocker = ranked_blockers(explainer, batch).min_by_key(|it| it.0).map(|(reason, app)| (reason, Some(app)));
+    let obstacle = explainer.standing.batches[batch].obstacle.as_ref().map(|it| (reason_of_obstacle(it), None));
     // What a wave requires is often brought by its own Applications, so those come first.
     let rank = |reason: Reason| if reason == Reason::RequirementUnmet { Reason::Soaking } else { reason };
     blocker.into_iter().chain(obstacle).min_by_key(|(reason, _)| rank(*reason))
 }
 
 /// None if nothing holds it up.
-pub fn reason_of_wave(explainer: Explainer<'_>, wave: WaveId) -> Option<Reason> {
-    let (reason, _) = worst(explainer, wave)?;
-    Some(if explainer.standing.waves[wave].has_timed_out { reason.min(Reason::TimedOut) } else { reason })
+pub fn reason_of_batch(explainer: Explainer<'_>, batch: BatchId) -> Option<Reason> {
+    let (reason, _) = worst(explainer, batch)?;
+    Some(if explainer.standing.batches[batch].has_timed_out { reason.min(Reason::TimedOut) } else { reason })
 }
 
-pub fn describe_obstacle(explainer: Explainer<'_>, wave: WaveId) -> Option<String> {
-    let (view, layout) = (explainer.view, explainer.view.graph.wave(wave));
-    Some(match explainer.standing.waves[wave].obstacle.as_ref()? {
+pub fn describe_obstacle(explainer: Explainer<'_>, batch: BatchId) -> Option<String> {
+    let (view, wave) = (explainer.view, explainer.view.graph.wave_of_batch(batch));
+    let layout = view.graph.wave(wave);
+    Some(match explainer.standing.batches[batch].obstacle.as_ref()? {
         Obstacle::Malformed => format!("{}; correct the gate", layout.fault.as_ref()?),
         Obstacle::Missing => {
             let what = match layout.missing.first()? {
@@ -95,30 +100,35 @@ pub fn describe_obstacle(explainer: Explainer<'_>, wave: WaveId) -> Option<Strin
         Obstacle::Requirement(message) => message.clone(),
         Obstacle::Approval => approval_advice(view, wave),
         Obstacle::Soak { until, runs_out } => {
-            let has_newer = || view.graph.apps_in(wave).any(|app| view.of(app).need == Need::Sync);
+            let has_newer = || view.graph.apps_of(batch).any(|app| view.of(app).need == Need::Sync);
             let newer = match *runs_out && has_newer() {
                 true => format!("; a newer change waits for that, unless you run: {}", command(view, "retry")),
                 false => String::new(),
             };
-            format!("it is Healthy, and soaks until {until:.0}{newer}")
+            let subject = if layout.is_split { subject_of(view, batch) } else { "it".to_owned() };
+            format!("{subject} is Healthy, and soaks until {until:.0}{newer}")
         }
     })
 }
 
 /// Names the wave, and the namespace, Application and cause that block it most.
-pub fn describe_wave(explainer: Explainer<'_>, wave: WaveId) -> Finding {
-    let (view, layout) = (explainer.view, explainer.view.graph.wave(wave));
-    let (reason, blocker) = worst(explainer, wave).unwrap_or((Reason::Confirming, None));
+pub fn describe_batch(explainer: Explainer<'_>, batch: BatchId) -> Finding {
+    let (view, wave) = (explainer.view, explainer.view.graph.wave_of_batch(batch));
+    let layout = view.graph.wave(wave);
+    let (reason, blocker) = worst(explainer, batch).unwrap_or((Reason::Confirming, None));
     let (place, cause) = match blocker.and_then(|app| Some((app, explainer.waits[app]?))) {
         Some((app, wait)) => {
             let namespace = clip(view.app(app).shape.destination.namespace_or_scope(), 100);
             (format!(", namespace {namespace:?}, Application {}", view.app(app).key), explainer.explain(app, wait))
         }
-        None => (String::new(), describe_obstacle(explainer, wave).unwrap_or_default()),
+        None => (String::new(), describe_obstacle(explainer, batch).unwrap_or_default()),
     };
-    let is_late = explainer.standing.waves[wave].has_timed_out && reason > Reason::TimedOut;
+    let is_late = explainer.standing.batches[batch].has_timed_out && reason > Reason::TimedOut;
     let (reason, cause) = match layout.pacing.timeout.filter(|_| is_late) {
-        Some(limit) => (Reason::TimedOut, format!("the wave was not Healthy within its timeout of {limit:#}: {cause}")),
+        Some(limit) => {
+            let subject = if layout.is_split && blocker.is_some() { "it" } else { "the wave" };
+            (Reason::TimedOut, format!("{subject} was not Healthy within its timeout of {limit:#}: {cause}"))
+        }
         None => (reason, cause),
     };
     let application = blocker.map(|app| view.app(app).key.clone());

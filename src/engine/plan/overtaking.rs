@@ -1,0 +1,128 @@
+//! Whenever a newer change goes out below unstarted tasks, they look at Git again, so that neither a broken nor a
+//! withdrawn commit goes higher (rule 3).
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::review::has_moved_from_pin;
+use crate::engine::evidence::RequiredFreshness;
+use crate::engine::graph::{AppId, BatchId, Batches, Flow};
+use crate::engine::record::{Pin, Pins, Record, Round, Stage};
+use crate::engine::time::{PATIENCE, Tick, after};
+use crate::engine::view::View;
+use crate::model::{Digest, Revision};
+
+/// A round that news from below overtakes before it can start anything is repeated this often. Without a bound, commits
+/// that come faster than refreshes would stop everything.
+const FALSE_STARTS: u8 = 2;
+/// Each ref that is pinned at several commits costs a pass over the graph.
+const MOST_REFS: usize = 16;
+
+/// Repeats the rounds that have been overtaken.
+pub fn repeat_overtaken(view: &View<'_>, record: &mut Record) {
+    let Some(pins) = record.pins.as_deref() else { return };
+    // Until all below a task is pinned, it cannot start and more news may come.
+    let is_early = view.graph.flow_up(|batch, is_early| is_early || pins.rounds[batch].is_pinning());
+    let mut overtaken = overtaken(view, record, pins);
+    overtaken.iter_mut().zip(&is_early).for_each(|(is_overtaken, is_early)| *is_overtaken &= !is_early);
+
+    let Some(pins) = record.pins.as_deref_mut() else { return };
+    let rounds = || pins.rounds.iter_enumerated().filter(|(batch, _)| overtaken[*batch]).map(|(_, round)| round);
+    let false_starts = rounds().map(|round| round.false_starts.map_or(0, |count| count + 1)).max();
+    let is_last_look = rounds().any(|round| round.is_last_look);
+    let scope = false_starts.map(|_| in_rounds_of(view, pins, &overtaken));
+    view.graph.batches().filter(|batch| !is_early[*batch]).for_each(|batch| pins.rounds[batch].false_starts = None);
+
+    let Some(scope) = scope else { return };
+    if false_starts > Some(FALSE_STARTS) {
+        for (batch, round) in pins.rounds.iter_mut_enumerated().filter(|(batch, _)| scope[*batch]) {
+            (round.began, round.mixed_at) = (view.observed.tick, overtaken[batch].then_some(view.now));
+        }
+    } else {
+        pins.begin_all(view.graph, &scope, Round { false_starts, is_last_look, ..Round::new(view) });
+        view.wake_at(view.now);
+    }
+}
+
+/// A round that went on with mixed pins looks once more, when the members that it has synced show no newer commit.
+pub fn mend_mixed_pins(view: &View<'_>, record: &mut Record) {
+    let Some(pins) = record.pins.as_deref().filter(|pins| pins.rounds.iter().any(|it| it.mixed_at.is_some())) else {
+        return;
+    };
+    let has_news = |app: AppId| record.task_out(app).is_some() && has_moved_from_pin(view, pins, app);
+    let is_busy = view.graph.flow_up(|batch, is_busy| is_busy || view.graph.apps_of(batch).any(has_news));
+    let due = view.graph.per_batch(|batch| {
+        let waits = || view.graph.apps_of(batch).any(|app| unstarted(view, record, pins, app).is_some());
+        pins.rounds[batch].mixed_at.is_some_and(|at| !is_busy[batch] && waits() && view.has_come(after(at, PATIENCE)))
+    });
+    let scope = in_rounds_of(view, pins, &due);
+    record.pins.iter_mut().for_each(|pins| pins.begin_all(view.graph, &scope, Round::new(view)));
+}
+
+/// What is tied to these batches and began with one of them. The rest may be serving another branch.
+fn in_rounds_of(view: &View<'_>, pins: &Pins, seeds: &Batches) -> Batches {
+    let began: BTreeSet<Tick> = view.graph.batches().filter(|it| seeds[*it]).map(|it| pins.rounds[it].began).collect();
+    let tied = view.graph.tied_to(seeds);
+    view.graph
+        .per_batch(|it| tied[it] && began.contains(&pins.rounds[it].began) && pins.rounds[it].stage != Stage::Held)
+}
+
+/// The batches with a task that has yet to start and is older than news below it that came during its round: a later
+/// commit of its own ref, a newer target for a member that has been synced already, or the end of an error.
+fn overtaken(view: &View<'_>, record: &Record, pins: &Pins) -> Batches {
+    let graph = view.graph;
+    let waiting = |batch: BatchId| {
+        let looked = move |(pin, looked): (_, Tick)| (pin, looked.max(pins.rounds[batch].began));
+        graph.apps_of(batch).filter_map(move |app| unstarted(view, record, pins, app)).map(looked)
+    };
+    let mut overtaken = graph.per_batch(|_| false);
+    graph.flow_up(|batch, below: RequiredFreshness| {
+        overtaken[batch] =
+            !below.is_empty() && waiting(batch).any(|(pin, looked)| looked < below.since(Some(&pin.target)));
+        graph.apps_of(batch).fold(below, |all, app| all.join(news_of(view, record, pins, app)))
+    });
+    for head in refs_at_several_commits(view, pins) {
+        graph.flow_up(|batch, below: Option<(Tick, &str)>| {
+            let is_later = |(pin, looked): (&Pin, Tick)| {
+                below.zip(commit_of(pin, head)).is_some_and(|((seen, commit), own)| commit != own && looked < seen)
+            };
+            overtaken[batch] |= waiting(batch).any(is_later);
+            let pending = graph.apps_of(batch).filter_map(|app| pins.pending(app));
+            pending.map(|pin| pin.change.zip(commit_of(pin, head))).fold(below, Flow::join)
+        });
+    }
+    overtaken
+}
+
+fn commit_of(pin: &Pin, head: Digest) -> Option<&str> {
+    pin.target.revisions.iter().find(|revision| revision.head == head).map(|revision| &*revision.value)
+}
+
+fn refs_at_several_commits(view: &View<'_>, pins: &Pins) -> BTreeSet<Digest> {
+    let (mut first, mut several) = (BTreeMap::new(), BTreeSet::new());
+    let pinned = view.graph.apps().filter_map(|app| pins.pending(app)).flat_map(|pin| &pin.target.revisions);
+    for Revision { head, value } in pinned {
+        if *first.entry(head).or_insert(value) != value && several.len() < MOST_REFS {
+            several.insert(*head);
+        }
+    }
+    several
+}
+
+/// Its pin if that has yet to start, and the last tick since which Git is known to have held that target.
+pub fn unstarted<'a>(view: &View<'_>, record: &Record, pins: &'a Pins, app: AppId) -> Option<(&'a Pin, Tick)> {
+    let (observation, pin) = (view.of(app), pins.pending(app)?);
+    let is_retried = observation.own_operation().is_some_and(|own| view.attempt.supersedes(own.stamp.attempt));
+    let is_released = record.live_task(app).is_some_and(|task| task.released == Some(pin.target.digest));
+    let is_started = observation.sent().is_some() || is_released && !is_retried;
+    let is_present = observation.app.target().is_some_and(|present| present.digest == pin.target.digest);
+    (!is_started).then_some((pin, if is_present { observation.refreshes.fresh } else { 0 }))
+}
+
+fn news_of(view: &View<'_>, record: &Record, pins: &Pins, app: AppId) -> RequiredFreshness {
+    let (observation, released) = (view.of(app), record.live_task(app).and_then(|task| task.released));
+    let repinned = pins.pending(app).filter(|pin| released.is_some_and(|released| released != pin.target.digest));
+    let retargeted = repinned.and_then(|pin| Some((&pin.target, pin.change?)));
+    let mended = observation.app.target().map(|target| (target, observation.mended));
+    let news = retargeted.into_iter().chain(mended).filter(|(_, seen)| *seen > 0);
+    news.fold(RequiredFreshness::default(), |all, (target, seen)| all.join(RequiredFreshness::of(target, seen)))
+}

@@ -1,0 +1,96 @@
+//! Keeps the pins up to date with what the Applications show.
+
+use crate::engine::graph::{AppId, PerApp};
+use crate::engine::observe::{Need, Observation};
+use crate::engine::record::{Pin, Pins, Stage, Task};
+use crate::engine::view::View;
+use crate::model::OperationState;
+
+pub type Tasks = PerApp<Option<Box<Task>>>;
+
+/// Under a stream of commits, how many later targets of an observed Application are known again when it syncs one.
+const LATER_TARGETS: usize = 32;
+
+pub fn is_released(tasks: &Tasks, app: AppId) -> bool {
+    tasks[app].as_ref().is_some_and(|task| task.is_out() && !task.is_settled)
+}
+
+/// Whether it has a change that its round has not pinned.
+pub fn has_newer_change(view: &View<'_>, pins: &Pins, app: AppId) -> bool {
+    view.of(app).need == Need::Sync && has_moved_from_pin(view, pins, app)
+}
+
+pub fn has_moved_from_pin(view: &View<'_>, pins: &Pins, app: AppId) -> bool {
+    pins.pin(app).zip(view.app(app).target()).is_some_and(|(pin, present)| pin.target.digest != present.digest)
+}
+
+/// Drops the pins that no longer hold. Returns whether all are complete.
+pub fn review(view: &View<'_>, pins: &mut Pins, tasks: &Tasks) -> bool {
+    let mut is_complete = true;
+    view.graph.flow_down(false, |batch, has_pending_above| {
+        let (stage, mut has_pending) = (pins.rounds[batch].stage, has_pending_above);
+        is_complete &= !pins.rounds[batch].is_pinning();
+        for app in view.graph.apps_of(batch).filter(|_| stage != Stage::Held) {
+            let (observation, pinning) = (view.of(app), &mut pins.apps[app]);
+            pinning.pin.take_if(|pin| is_outdated(view, app, pin, !has_pending_above && !is_released(tasks, app)));
+            pinning.pin.iter_mut().for_each(|pin| follow(pin, observation, view.graph.is_member(app)));
+            let is_clean = !observation.is_busy() && observation.app.is_sound() && !observation.needs_prune;
+            pinning.to_prune.take_if(|_| is_clean);
+
+            let is_confirmed = pinning.pin.as_ref().is_some_and(|pin| pin.confirmed > 0);
+            is_complete &= is_confirmed && pinning.unconfirmed.is_none() && !pinning.defers;
+            let pending = pins.pending(app);
+            is_complete &= pending.is_none_or(|pin| pin.newcomers.is_none() && pin.ahead_of.is_none());
+            has_pending |= pending.is_some();
+        }
+        has_pending
+    });
+    is_complete
+}
+
+/// `may_join` says that it has no part in the rollout yet, and would pass no task by taking one.
+fn is_outdated(view: &View<'_>, app: AppId, pin: &Pin, may_join: bool) -> bool {
+    let observation = view.of(app);
+    if pin.recorded < observation.bypassed {
+        // Syncing the pin now could take the member backward, and having reached it says nothing any more.
+        return true;
+    }
+    let Some(present) = observation.app.target() else { return false };
+    let has_moved = pin.target.digest != present.digest;
+    if pin.is_reached && !has_moved && observation.need == Need::Sync {
+        // It reached the pin by way of a later target, and Git has gone back since.
+        return true;
+    }
+    if pin.change.is_some() {
+        // An operation always lands at the live destination, so the pinned target is no longer to be had.
+        return has_moved && !pin.is_reached && pin.target.placement != present.placement;
+    }
+    if observation.need != Need::Sync {
+        return has_moved && !pin.is_reached && view.graph.is_member(app);
+    }
+    // A member with nothing left to do waits for the next round, unless its new spec belongs to this one: a member
+    // delivered it, or an owner that is still at the commit which it had then (rule 4).
+    let root = view.graph.ancestry(app).last().map(|(_, root)| view.of(root));
+    let is_same_commit = pin.spec != observation.app.spec && root.is_some_and(|root| root.seen <= pin.recorded);
+    !has_moved || !pin.is_reached || view.graph.has_member_ancestor(app) || is_same_commit && may_join
+}
+
+/// Notes when the pin is reached. Any target that it shows now was seen after the pin, and so is no older.
+pub fn follow(pin: &mut Pin, observation: &Observation, is_member: bool) {
+    let Some(compared) = observation.app.compared() else { return };
+    let present = &compared.target;
+    if !is_member && pin.later.len() < LATER_TARGETS && !pin.later.contains(&present.content) {
+        pin.later.push(present.content);
+    }
+    if observation.is_busy() || observation.marks().failure.is_some() {
+        return;
+    }
+    let last = observation.app.operation.as_deref();
+    let last_full_sync = last.filter(|it| it.state == OperationState::Succeeded && !it.partial && !it.dry_run);
+    let has_synced_later = last_full_sync.and_then(|it| it.content).is_some_and(|it| pin.later.contains(&it));
+    let applied = observation.applied();
+    pin.is_reached |= has_synced_later || [Some(pin.target.digest), Some(present.digest)].contains(&applied);
+    if applied == Some(present.digest) {
+        pin.has_drifted = compared.diff.changed.is_some() && !observation.app.ignore_drift;
+    }
+}

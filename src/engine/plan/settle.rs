@@ -1,0 +1,75 @@
+//! When a rollout is done with a change: once it and every change above it pass, or one such has built on it. From then
+//! on no rollback returns it, and its next change has a new baseline.
+
+use jiff::Timestamp;
+
+use super::hold::delivering_parents;
+use super::interventions::end_skips;
+use super::review::has_newer_change;
+use crate::engine::graph::{AppId, BatchId, Flow};
+use crate::engine::record::{Pins, Record, Round};
+use crate::engine::standing::Standing;
+use crate::engine::view::View;
+
+/// The specs that one commit of a parent delivers over several seconds are one rollout (rule 4).
+pub fn awaited_parent(view: &View<'_>, record: &Record, pins: &Pins) -> Option<AppId> {
+    let delivering = delivering_parents(view, |_| true);
+    if delivering.is_empty() || view.graph.members().any(|app| has_newer_change(view, pins, app)) {
+        return None;
+    }
+    let root_of = |app: AppId| view.graph.ancestry(app).last().map(|(_, root)| root);
+    let roots: Vec<AppId> =
+        view.graph.members().filter(|app| record.task_out(*app).is_some()).filter_map(root_of).collect();
+    delivering.into_iter().find(|parent| roots.contains(&root_of(*parent).unwrap_or(*parent)))
+}
+
+/// The batches whose tasks are done.
+pub fn done(view: &View<'_>, record: &Record, pins: &Pins, standing: &Standing) -> Vec<BatchId> {
+    let (graph, prunes, mut done) = (view.graph, pins.has_leftovers(), Vec::new());
+    let is_through = |id: BatchId| {
+        let (batch, round) = (&standing.batches[id], &pins.rounds[id]);
+        batch.held_by.is_none() && (batch.passes() || batch.is_skipped) && !round.is_new(view.observed.tick)
+    };
+    let open_parents: Vec<AppId> =
+        graph.batches().filter(|id| !is_through(*id)).flat_map(|id| graph.parents_of(id)).collect();
+    // Down flow whether something above is still open, and when the last sync started that is done.
+    graph.flow_down((false, None), |id, (is_open_above, built_at): (bool, Option<Timestamp>)| {
+        let batch = &standing.batches[id];
+        let live =
+            || graph.apps_of(id).filter(|app| !standing.is_tolerated(*app)).filter_map(|app| record.live_task(app));
+        let has_open_parent = !open_parents.is_empty() && graph.apps_of(id).any(|app| open_parents.contains(&app));
+        if !is_through(id) || has_open_parent || pins.rounds[id].gathers {
+            let may_bring_work = pins.rounds[id].gathers || pins.rounds[id].is_pinning() || prunes;
+            let is_open = batch.has_work || may_bring_work || batch.is_awaited && graph.parents_of(id).next().is_some();
+            return (is_open_above || is_open && !batch.is_held, built_at);
+        }
+        let started_at = live().filter_map(|task| task.started_at).max();
+        let is_built_on = !batch.is_skipped && started_at.is_some() && started_at <= built_at;
+        if is_open_above && !is_built_on {
+            return (true, built_at);
+        }
+        done.extend((batch.has_work || batch.is_skipped && batch.is_awaited || live().next().is_some()).then_some(id));
+        (is_open_above, built_at.join(started_at))
+    });
+    done
+}
+
+pub fn settle(view: &View<'_>, record: &mut Record, standing: &Standing, done: &[BatchId]) {
+    for batch in done.iter().copied() {
+        let Some(pins) = record.pins.as_deref_mut() else { return };
+        let apps = view.graph.apps_of(batch).filter(|app| !standing.is_tolerated(*app));
+        // What a skip left undone is the next rollout's.
+        if apps.clone().any(|app| pins.pending(app).is_some()) {
+            pins.begin(view.graph, batch, Round::new(view));
+            view.wake_at(view.now);
+        }
+        for app in apps {
+            pins.apps[app].pin.iter_mut().for_each(|pin| pin.change = None);
+            record.tasks[app].iter_mut().for_each(|task| task.is_settled = !task.is_bystander());
+        }
+        if view.graph.apps_of(batch).all(|app| pins.work(app).is_none()) {
+            record.clocks[batch] = record.clocks[batch].for_next_rollout();
+        }
+    }
+    end_skips(view, record, done.iter().copied());
+}
