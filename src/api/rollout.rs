@@ -233,6 +233,9 @@ pub struct TaskRecord {
     /// Since when it has had that target.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub since: Option<MicroTime>,
+    /// When its first sync started, if that is not its last operation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub out_since: Option<MicroTime>,
     /// When its last operation started.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub started_at: Option<MicroTime>,

@@ -20,7 +20,7 @@ use crate::api::{is_set, keys};
 use crate::engine::Waits;
 use crate::engine::layout::Scope;
 use crate::engine::layout::budget::{self, Size};
-use crate::model::{App, Catalog, Digest, Fence, GateKey, GateOutline, Key, Kind, Projects, Term, TermId};
+use crate::model::{App, Catalog, Fence, GateKey, GateOutline, Key, Kind, Projects, Term, TermId};
 
 /// After this long, the remaining gates find out for themselves whether an Application concerns them, at their own
 /// namespace's expense.
@@ -70,7 +70,7 @@ pub struct Entry {
     generation: Option<i64>,
     /// The resourceVersion that the watch has shown last, and a digest of the status in it.
     pub version: u64,
-    pub status: Digest,
+    pub status: u64,
     /// None if the gate cannot be read.
     pub scope: Option<Scope>,
     /// The newest that the watch has shown, until the run takes it over.
@@ -290,7 +290,7 @@ impl Index {
     }
 
     /// Wakes the gate only if its status is someone else's, so that our own writes wake nothing.
-    pub fn see_status(&mut self, gate: &GateKey, version: u64, status: Digest) {
+    pub fn see_status(&mut self, gate: &GateKey, version: u64, status: u64) {
         let Some(entry) = self.gates.get_mut(gate) else { return };
         (entry.version, entry.status) = (version, status);
         if entry.run.as_mut().is_some_and(|run| run.protocol.see_gate(version, status)) {

@@ -6,6 +6,7 @@
 mod admit;
 mod evidence;
 mod facts;
+mod fingerprint;
 mod graph;
 pub mod layout;
 mod note;

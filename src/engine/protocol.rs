@@ -10,6 +10,7 @@ use std::collections::VecDeque;
 use jiff::{SignedDuration, Timestamp};
 
 use super::facts::{Facts, Waits};
+use super::fingerprint::hash;
 use super::layout::Role;
 use super::note::Note;
 use super::state::{Decided, State};
@@ -17,7 +18,7 @@ use super::status::{LARGEST, Reporter, fit, waits_for_other_gates};
 use super::store::{Store, Urgency, restore};
 use super::time::{after, backoff};
 use crate::api::{WaveGate, WaveGateStatus, WaveRollout};
-use crate::model::{Action, Digest, Key, Outcome, Text};
+use crate::model::{Action, Key, Outcome, Text};
 
 /// Status is built at most this often, unless someone may be waiting for what changed.
 const STATUS_INTERVAL: SignedDuration = SignedDuration::from_secs(1);
@@ -32,7 +33,7 @@ pub struct Protocol {
     /// leader's cannot land over its successor's.
     gate_version: u64,
     /// Of the status in the API server. None when that is not known.
-    stored_status: Option<Digest>,
+    stored_status: Option<u64>,
     milestones: Option<u64>,
     status_due: Timestamp,
     /// Turns in a row in which the record or the status could not be written.
@@ -74,7 +75,7 @@ pub enum Reply {
 
 struct Pending {
     queue: VecDeque<Request>,
-    status: Option<Digest>,
+    status: Option<u64>,
     /// The outcome of the operations, if the record that they depend on could not be written.
     unrecorded: Option<Outcome>,
     conflicts: u8,
@@ -82,8 +83,8 @@ struct Pending {
     wake_at: Option<Timestamp>,
 }
 
-pub fn digest_of_status(status: Option<&WaveGateStatus>) -> Digest {
-    Digest::of(serde_json::to_vec(&status))
+pub fn digest_of_status(status: Option<&WaveGateStatus>) -> u64 {
+    hash(serde_json::to_vec(&status).unwrap_or_default())
 }
 
 impl Protocol {
@@ -106,7 +107,7 @@ impl Protocol {
 
     /// Takes in what a watch shows of the gate. Returns whether someone else has changed its status, which the next
     /// turn puts right.
-    pub fn see_gate(&mut self, version: u64, status: Digest) -> bool {
+    pub fn see_gate(&mut self, version: u64, status: u64) -> bool {
         if version <= self.gate_version {
             return false;
         }
@@ -116,8 +117,8 @@ impl Protocol {
     }
 
     pub fn begin(&mut self, facts: &Facts<'_>) -> Turn {
-        let Self { reporter, milestones, status_due, stored_status, gate_version, .. } = self;
-        let is_first = milestones.is_none();
+        let Self { reporter, milestones, status_due, stored_status, gate_version, failures, .. } = self;
+        let (is_first, has_failed) = (milestones.is_none(), *failures > 0);
         let (turn, pending) = self.state.step(facts, &mut self.store, |store, decided| {
             let Decided { explainer, actions, needs_catch_up, mut notes } = decided;
             let (view, record) = (explainer.view, explainer.record);
@@ -147,7 +148,7 @@ impl Protocol {
                 let mut json = Vec::with_capacity(4096);
                 _ = serde_json::to_writer(&mut json, &built);
                 let fitted = (json.len() > LARGEST).then(|| fit(built.clone()));
-                let fingerprint = fitted.as_ref().map_or_else(|| Digest::of([json]), |it| digest_of_status(Some(it)));
+                let fingerprint = fitted.as_ref().map_or_else(|| hash(json), |it| digest_of_status(Some(it)));
                 if *stored_status != Some(fingerprint) {
                     queue.push_back(Request::Status(Box::new(fitted.unwrap_or_else(|| built.clone())), *gate_version));
                     digest = Some(fingerprint);
@@ -157,6 +158,9 @@ impl Protocol {
                     store.trimmed = (oldest_kept, spared);
                 } else if (oldest_kept, &spared) != (store.trimmed.0, &store.trimmed.1) {
                     queue.push_back(Request::Trim(oldest_kept, spared));
+                }
+                if store.has_history_to_close(record) && !has_failed {
+                    view.wake_at(*status_due);
                 }
                 status = Some(built);
             }

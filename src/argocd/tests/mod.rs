@@ -133,6 +133,20 @@ fn only_errors_of_the_comparison_count() {
 }
 
 #[test]
+fn a_failed_sync_gives_the_cause_that_only_its_resources_have() {
+    let message_for = |cause: String| {
+        let resources = json!([{"status": "Synced", "message": "fine"}, {"status": "SyncFailed", "message": cause}]);
+        let state = json!({"phase": "Failed", "message": "a task is not valid", "operation": {}, "syncResult": {"resources": resources}});
+        read_with(|it| it["status"]["operationState"] = state).operation.unwrap().message
+    };
+    let lost =
+        message_for(format!("{}: dial tcp 127.0.0.1:1: connect: connection refused", "no resources: ".repeat(50)));
+    assert!(lost.starts_with("a task is not valid: no resources") && lost.chars().count() <= 300, "{lost}");
+    assert!(tells_of_lost_cluster(&lost));
+    assert!(!tells_of_lost_cluster(&message_for("failed calling webhook: dial tcp: connection refused".to_owned())));
+}
+
+#[test]
 fn a_tracking_id_counts_only_on_the_object_that_it_names() {
     let claim = |id: &str| {
         read_with(|it| it["metadata"]["annotations"] = json!({"argocd.argoproj.io/tracking-id": id}))

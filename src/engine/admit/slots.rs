@@ -1,5 +1,7 @@
 //! `maxParallel`: how many of a wave's members may be between sync and Healthy.
 
+use std::collections::BTreeSet;
+
 use crate::engine::graph::{AppId, Batches, WaveId};
 use crate::engine::record::Record;
 use crate::engine::standing::Standing;
@@ -39,17 +41,36 @@ pub fn slots(view: &View<'_>, record: &Record, standing: &Standing, wave: WaveId
     let members = view.graph.apps_in(wave).filter(|app| view.graph.is_member(*app));
     let holders = members.clone().filter(|app| holds_slot(view, record, *app) && !standing.is_tolerated(*app));
     let is_under_way = |app: &AppId| view.of(*app).sent().is_some() || standing.waits[*app] != Some(Wait::Turn);
-    let is_waiting = |app: &AppId| {
-        let is_held = view.graph.batch_of(*app).is_some_and(|batch| standing.batches[batch].held_by.is_some());
-        is_held && view.of(*app).sent().is_none() && !view.of(*app).is_operating_in_earnest()
-    };
-    let has_waiting_holder =
-        |batch| view.graph.apps_of(batch).any(|app| is_waiting(&app) && holds_slot(view, record, app));
-    let lends = view.graph.wave(wave).is_split && holders.clone().any(|app| is_waiting(&app));
+    let is_waiting = |app: &AppId| is_waiting(view, standing, *app);
+    let lends = holders.clone().any(|app| is_waiting(&app));
     let limit = limit.of(members.count()).unwrap_or(1);
     Some(Slots {
         free: limit.saturating_sub(holders.clone().count()),
         may_start: limit.saturating_sub(holders.filter(is_under_way).filter(|app| !is_waiting(app)).count()),
-        borrowers: lends.then(|| view.graph.at_or_below(&view.graph.per_batch(has_waiting_holder))),
+        borrowers: lends.then(|| borrowers(view, record, standing, wave)),
     })
+}
+
+/// A holder that gets no further, and no fix, before something that it depends on has passed.
+fn is_waiting(view: &View<'_>, standing: &Standing, app: AppId) -> bool {
+    let observation = view.of(app);
+    let is_held = view.graph.batch_of(app).is_some_and(|batch| standing.batches[batch].held_by.is_some());
+    let is_getting_on = observation.is_operating_in_earnest() && observation.app.health == Health::Healthy;
+    is_held && observation.sent().is_none() && !is_getting_on
+}
+
+/// What the wave's holders wait for may lie in another wave, and there wait for the slot of a holder that waits in turn.
+fn borrowers(view: &View<'_>, record: &Record, standing: &Standing, wave: WaveId) -> Batches {
+    let (graph, mut waves) = (view.graph, BTreeSet::from([wave]));
+    let is_lending = |app: AppId| is_waiting(view, standing, app) && holds_slot(view, record, app);
+    loop {
+        let lenders =
+            graph.per_batch(|it| waves.contains(&graph.wave_of_batch(it)) && graph.apps_of(it).any(is_lending));
+        let (borrowers, before) = (graph.at_or_below(&lenders), waves.len());
+        let queued = standing.blocked().filter(|it| borrowers[*it] && graph.pacing(*it).max_parallel.is_some());
+        waves.extend(queued.map(|batch| graph.wave_of_batch(batch)));
+        if waves.len() == before {
+            return borrowers;
+        }
+    }
 }

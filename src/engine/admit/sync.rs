@@ -1,13 +1,13 @@
 //! Releasing: a wave's members sync at their pins once all that it depends on passes.
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use super::slots::{Slots, holds_slot, slots};
 use super::writes::Writes;
 use crate::engine::graph::{AppId, BatchId, PerApp, WaveId};
-use crate::engine::record::Pin;
+use crate::engine::record::{Pin, Record};
 use crate::engine::standing::Standing;
-use crate::engine::time::{PATIENCE, after};
+use crate::engine::time::{PATIENCE, after, seconds_after};
 use crate::engine::view::View;
 use crate::engine::wait::Wait;
 use crate::model::{Health, OperationState, Purpose, Work};
@@ -23,17 +23,21 @@ pub fn release(writes: &mut Writes<'_>, standing: &Standing, wave: WaveId, waits
         apps.filter_map(|(app, batch)| Some((app, batch, record.pending(app)?))).collect();
     let mut slots = (!queue.is_empty()).then(|| slots(view, record, standing, wave)).flatten();
     if slots.is_some() {
-        // One that is still starting after a rollback comes after the one that failed.
+        // Of those that hold a slot, one that is Healthy or only starting after a rollback comes after one that is broken.
         let was_returned =
             |app: AppId| view.of(app).own_operation().is_some_and(|it| it.stamp.purpose == Purpose::Rollback);
         // Those of a split wave take newer targets one by one, so the one that has waited longest goes first.
         let age = |app: AppId| {
             record.task(app).filter(|_| view.graph.wave(wave).is_split).map(|it| (it.started_at, it.rollout))
         };
-        queue.sort_by_key(|(app, ..)| (was_returned(*app) && holds_slot(view, record, *app), age(*app)));
+        let rank = |app: AppId| (was_returned(app), view.app(app).health == Health::Healthy);
+        queue.sort_by_key(|(app, ..)| {
+            (holds_slot(view, record, *app).then(|| rank(*app)).unwrap_or_default(), age(*app))
+        });
     }
     for (app, batch, pin) in queue {
         let wait = match standing.waits[app] {
+            Some(Wait::Turn) if awaits_company(view, record, app, batch) => None,
             Some(Wait::Turn) => {
                 let slot = if standing.is_tolerated(app) { Ok(()) } else { take_slot(writes, &mut slots, app) };
                 let cause = "all that it depends on passes";
@@ -46,6 +50,15 @@ pub fn release(writes: &mut Writes<'_>, standing: &Standing, wave: WaveId, waits
         };
         waits[app] = wait.or(waits[app]);
     }
+}
+
+/// Each start costs a write of the record. So while a released wave still hears of a commit, those that join start
+/// together, once a second.
+fn awaits_company(view: &View<'_>, record: &Record, app: AppId, batch: BatchId) -> bool {
+    let joins = |at: &Timestamp| record.task(app).is_some_and(|task| task.since > *at && task.released.is_none());
+    let released_at =
+        record.clocks[batch].released_at.filter(|_| record.round(batch).is_some_and(|round| round.gathers));
+    released_at.filter(joins).is_some_and(|at| !view.has_come(seconds_after(at, 1)))
 }
 
 fn take_slot(writes: &mut Writes<'_>, slots: &mut Option<Slots>, app: AppId) -> Result<(), Wait> {

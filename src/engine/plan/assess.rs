@@ -101,7 +101,7 @@ fn health_of(view: &View<'_>, record: &Record, standing: &Standing, id: BatchId)
 }
 
 fn has_work(view: &View<'_>, record: &Record, standing: &Standing, app: AppId) -> bool {
-    let has_change = |pins: &Pins| pins.pin(app).map_or(view.of(app).need == Need::Sync, |pin| pin.change.is_some());
+    let has_change = |pins: &Pins| pins.pin(app).map_or(view.of(app).need == Need::Sync, |pin| pin.is_change);
     let has_task = record.live_task(app).is_some_and(|task| task.is_out() || task.state == TaskState::Waiting);
     (has_task || record.pins.as_deref().is_some_and(has_change)) && !standing.is_tolerated(app)
 }

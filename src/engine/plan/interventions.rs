@@ -88,10 +88,7 @@ pub fn is_skipped(view: &View<'_>, record: &Record, batch: BatchId) -> bool {
 
 pub fn end_skips(view: &View<'_>, record: &mut Record, batches: impl Iterator<Item = BatchId> + Clone) {
     for rollout in record.rollouts.iter_mut().filter(|it| it.end.is_none() && !it.skipped.is_empty()) {
-        batches
-            .clone()
-            .filter_map(|batch| view.graph.name_of(batch))
-            .for_each(|name| _ = rollout.skipped.remove(&name));
+        batches.clone().flat_map(|batch| names_of(view, batch)).for_each(|name| _ = rollout.skipped.remove(&name));
     }
 }
 

@@ -117,12 +117,15 @@ pub fn end(view: &View<'_>, record: &mut Record, number: i64, phase: RecordPhase
     record.rollout_mut(number).into_iter().for_each(|rollout| rollout.end = Some((view.now, phase)));
 }
 
-/// Ends the rollouts that have nothing left to do. `expects_tasks` keeps one that has had none so far.
-pub fn finish(view: &View<'_>, record: &mut Record, expects_tasks: bool, notes: &mut Vec<Note>) -> bool {
+/// Ends the rollouts that have nothing left to do. While `is_busy` with changes that have no task yet, the newest stays,
+/// if it has had no task so far or no other goes on.
+pub fn finish(view: &View<'_>, record: &mut Record, is_busy: bool, notes: &mut Vec<Note>) -> bool {
     let at_work = record.all_tasks().filter(|(app, task)| task.is_live() || record.work(*app).is_some());
     let at_work: BTreeSet<i64> = at_work.map(|(_, task)| task.rollout).collect();
     let is_kept = |rollout: &Rollout| {
-        expects_tasks && rollout.number == record.newest && record.history_of(rollout).all(|task| task.is_bystander())
+        let is_last = || !record.open().any(|other| other.rollback().is_none() && at_work.contains(&other.number));
+        let is_empty = || record.history_of(rollout).all(|task| task.is_bystander());
+        is_busy && rollout.number == record.newest && (is_last() || is_empty())
     };
     let done = record.open().filter(|it| it.rollback().is_none() && !at_work.contains(&it.number) && !is_kept(it));
     let done: Vec<i64> = done

@@ -87,7 +87,7 @@ fn overtaken(view: &View<'_>, record: &Record, pins: &Pins) -> Batches {
             };
             overtaken[batch] |= waiting(batch).any(is_later);
             let pending = graph.apps_of(batch).filter_map(|app| pins.pending(app));
-            pending.map(|pin| pin.change.zip(commit_of(pin, head))).fold(below, Flow::join)
+            pending.map(|pin| Some((pin.seen, commit_of(pin, head)?))).fold(below, Flow::join)
         });
     }
     overtaken
@@ -121,7 +121,7 @@ pub fn unstarted<'a>(view: &View<'_>, record: &Record, pins: &'a Pins, app: AppI
 fn news_of(view: &View<'_>, record: &Record, pins: &Pins, app: AppId) -> RequiredFreshness {
     let (observation, released) = (view.of(app), record.live_task(app).and_then(|task| task.released));
     let repinned = pins.pending(app).filter(|pin| released.is_some_and(|released| released != pin.target.digest));
-    let retargeted = repinned.and_then(|pin| Some((&pin.target, pin.change?)));
+    let retargeted = repinned.map(|pin| (&pin.target, pin.seen));
     let mended = observation.app.target().map(|target| (target, observation.mended));
     let news = retargeted.into_iter().chain(mended).filter(|(_, seen)| *seen > 0);
     news.fold(RequiredFreshness::default(), |all, (target, seen)| all.join(RequiredFreshness::of(target, seen)))

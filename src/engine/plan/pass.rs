@@ -23,7 +23,7 @@ fn own_wait(view: &View<'_>, id: AppId, pin: Option<&Pin>) -> Option<Wait> {
         Comparison::Done(compared) => compared,
     };
     let (present, has_failure) = (compared.target.digest, observation.marks().failure.is_some());
-    let wanted = pin.filter(|pin| pin.change.is_some() && !pin.is_reached).map_or(present, |pin| pin.target.digest);
+    let wanted = pin.filter(|pin| pin.is_change && !pin.is_reached).map_or(present, |pin| pin.target.digest);
     if observation.has_failed_at(wanted, view.attempt) || has_failure && !is_member {
         return Some(Wait::Failed);
     }

@@ -72,9 +72,10 @@ fn pin_batch(
     inquiry.since = began;
     for app in view.graph.apps_of(batch) {
         let incomplete = confirm(inquiry, pins, (app, batch), demand, news.until(began)).then_some(began);
-        let change = pins.pin(app).and_then(|pin| {
-            let freshness = RequiredFreshness::of(&pin.target, pin.change?);
-            Some(Demand { freshness, recorded: pin.recorded, began, incomplete })
+        let change = pins.pin(app).filter(|pin| pin.is_change).map(|pin| {
+            // No sooner than the round began, so that one refresh of each Application serves all of its changes.
+            let freshness = RequiredFreshness::of(&pin.target, pin.seen.max(began));
+            Demand { freshness, recorded: pin.recorded, began, incomplete }
         });
         passed_on = passed_on.join(change.unwrap_or(Demand { incomplete, ..Demand::default() }));
     }
@@ -144,11 +145,11 @@ fn confirm(
     };
     pins.apps[app].unconfirmed = unproven.map(|unproven| unproven.wait);
     match unproven {
-        None => record(view, pins, (app, batch), view.observed.tick),
+        None => record(view, pins, app, view.observed.tick),
         Some(_) if is_pinned => {}
         Some(Unproven { is_brief: true, .. }) if is_patient(view, pins, batch) => return true,
         // It holds those above it, but its own change can go out.
-        Some(_) if may_pin_anyway => record(view, pins, (app, batch), 0),
+        Some(_) if may_pin_anyway => record(view, pins, app, 0),
         Some(_) => {}
     }
     false
@@ -175,7 +176,7 @@ fn spec_on_its_way(view: &View<'_>, app: AppId) -> Result<(), Unproven> {
     coming.map_or(Ok(()), |(_, owner)| Err(Unproven::of_owner(owner, OwnerWait::Delivery, true)))
 }
 
-fn record(view: &View<'_>, pins: &mut Pins, (app, batch): (AppId, BatchId), confirmed: Tick) {
+fn record(view: &View<'_>, pins: &mut Pins, app: AppId, confirmed: Tick) {
     let observation = view.of(app);
     let Some(target) = observation.app.target() else { return };
     if let Some(pin) = pins.apps[app].pin.as_mut().filter(|pin| pin.target.digest == target.digest) {
@@ -185,8 +186,8 @@ fn record(view: &View<'_>, pins: &mut Pins, (app, batch): (AppId, BatchId), conf
     let mut pin = Pin {
         target: target.clone(),
         spec: observation.app.spec,
-        // No sooner than the round began, so that one refresh of each Application serves all of its changes.
-        change: (observation.need == Need::Sync).then(|| observation.seen.max(pins.rounds[batch].began)),
+        seen: observation.seen,
+        is_change: observation.need == Need::Sync,
         recorded: view.observed.tick,
         recorded_at: view.now,
         confirmed,
@@ -231,8 +232,9 @@ fn rule_out_newcomers(
         // The commit may add an edge, which comes through the owner. If that is in error or slow, the edges stand.
         let is_worth_waiting = |it: &Unproven| it.is_brief && !view.has_come(after(pin.recorded_at, PATIENCE));
         let edges = has_edges.then(|| inquiry.confirm_spec(app, required).err().filter(is_worth_waiting)).flatten();
-        // Derived waves come and go with the members, so there may be one below the lowest.
-        let order = (has_needs || view.rules.is_derived()).then(|| {
+        // Derived waves come and go with the members, so there may be one below the lowest. So may a glob's matches.
+        let has_room_below = has_needs || view.rules.is_derived() || view.app(app).shape.depends_on.is_some();
+        let order = has_room_below.then(|| {
             known.entry(wave).or_insert_with(|| Newcomers::below(view, wave)).rule_out(inquiry, app, required).err()
         });
         let is_firm = |it: &Unproven| has_needs || !has_edges || matches!(it.wait, Wait::Owner(_, OwnerWait::Creation));

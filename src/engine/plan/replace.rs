@@ -16,6 +16,7 @@ use crate::engine::wait::Wait;
 use crate::model::{Health, OperationState};
 
 const LONGEST_PATIENCE: SignedDuration = SignedDuration::from_hours(1);
+const SHARE_OF_WAITING: i32 = 20;
 
 pub struct Replacement {
     /// The batches that begin a new round.
@@ -45,23 +46,21 @@ impl Motion {
 
 /// Notes since when each batch has a newer change. Returns whether any has.
 pub fn note_newer_changes(view: &View<'_>, pins: &mut Pins, standing: &Standing) -> bool {
-    for batch in view.graph.batches().filter(|batch| !standing.batches[*batch].is_skipped) {
-        let has_newer = view.graph.apps_of(batch).any(|app| has_newer_change(view, pins, app));
+    for batch in view.graph.batches() {
+        // One that is skipped takes no newer change, unless a later round above it needs that.
+        let counts = |app: &AppId| !standing.batches[batch].is_skipped || pins.apps[*app].defers;
+        let has_newer = view.graph.apps_of(batch).filter(counts).any(|app| has_newer_change(view, pins, app));
         let since = &mut pins.rounds[batch].newer_since;
         *since = has_newer.then(|| since.unwrap_or(view.observed.tick));
     }
-    view.graph.batches().any(|batch| has_newer(pins, standing, batch))
-}
-
-fn has_newer(pins: &Pins, standing: &Standing, batch: BatchId) -> bool {
-    pins.rounds[batch].newer_since.is_some() && !standing.batches[batch].is_skipped
+    pins.rounds.iter().any(|round| round.newer_since.is_some())
 }
 
 pub fn replacement(view: &View<'_>, record: &Record, standing: &Standing) -> Option<Replacement> {
     let pins = record.pins.as_deref()?;
     let motions = motions(view, record, pins, standing);
     let free = free(view, record, pins, standing, &motions);
-    let seeds = view.graph.per_batch(|batch| free[batch] && has_newer(pins, standing, batch));
+    let seeds = view.graph.per_batch(|batch| free[batch] && pins.rounds[batch].newer_since.is_some());
     seeds.iter().find(|is_seed| **is_seed)?;
     let scope: Batches = view.graph.tied_to(&seeds).into_iter().zip(free).map(|(tied, free)| tied && free).collect();
     let cause = view.graph.batches().filter(|batch| scope[*batch]).find_map(|batch| motions[batch].gives_way);
@@ -76,7 +75,9 @@ pub fn free_batches(view: &View<'_>, record: &Record, pins: &Pins, standing: &St
 fn motions(view: &View<'_>, record: &Record, pins: &Pins, standing: &Standing) -> PerBatch<Motion> {
     // A dip below a batch that has just moved is no standstill.
     let moved_at = view.graph.flow_down(None, |batch, above| above.join(Some(pins.rounds[batch].moved_at)));
-    let motions = view.graph.flow_up(|id, (below, has_newer_below): (Motion, bool)| {
+    let forks = view.graph.forks();
+    // Up flow also whether there is a newer change below, and whether another branch depends on it too.
+    let motions = view.graph.flow_up(|id, (below, (has_newer_below, is_shared)): (Motion, (bool, bool))| {
         let batch = &standing.batches[id];
         let motion = if pins.rounds[id].is_new(view.observed.tick) {
             Motion { is_moving: true, gives_way: None }
@@ -84,31 +85,36 @@ fn motions(view: &View<'_>, record: &Record, pins: &Pins, standing: &Standing) -
             below
         } else if batch.is_blocked() && batch.is_awaited {
             let moved_at = moved_at[id].filter(|_| has_newer_below || !is_at_work(view, standing, batch));
-            let gives_way = why_give_way(view, batch, record.clocks[id].restarts, moved_at).map(|why| (id, why));
+            let stuck_at = moved_at.map(|at| after(at, patience(view, record, id, at, is_shared)));
+            let gives_way = why_give_way(view, batch, stuck_at).map(|why| (id, why));
             Motion { is_moving: gives_way.is_none(), gives_way }
         } else {
             Motion::default()
         };
-        (motion, has_newer_below || has_newer(pins, standing, id))
+        let has_newer = has_newer_below || pins.rounds[id].newer_since.is_some();
+        (motion, (has_newer, is_shared || has_newer && forks[id]))
     });
     motions.into_iter().map(|(motion, _)| motion).collect()
 }
 
-/// `moved_at` is None while it is moving for certain.
-fn why_give_way(
-    view: &View<'_>,
-    batch: &BatchStanding,
-    restarts: u8,
-    moved_at: Option<Timestamp>,
-) -> Option<&'static str> {
-    // Patience doubles with each restart, so that a slow batch still finishes. A Degraded one is not slow.
-    let is_degraded = batch.blockers.iter().any(|app| view.app(*app).health == Health::Degraded);
-    let patience = backoff(PATIENCE, 2, if is_degraded { 0 } else { restarts.into() }, LONGEST_PATIENCE);
+/// It doubles with each restart, so that a slow batch still finishes. A Degraded one is not slow. But until then a
+/// broken batch looks the same, so another branch waits for it only a small share of the time that it has had.
+fn patience(view: &View<'_>, record: &Record, batch: BatchId, moved_at: Timestamp, is_shared: bool) -> SignedDuration {
+    let apps = || view.graph.apps_of(batch);
+    let is_degraded = apps().any(|app| view.app(app).health == Health::Degraded);
+    let doubled =
+        backoff(PATIENCE, 2, if is_degraded { 0 } else { record.clocks[batch].restarts.into() }, LONGEST_PATIENCE);
+    let began_at = apps().filter(|_| is_shared).filter_map(|app| Some(record.rollout_of(app)?.started_at)).min();
+    began_at.map_or(doubled, |at| (moved_at.duration_since(at) / SHARE_OF_WAITING).clamp(PATIENCE, doubled))
+}
+
+/// `stuck_at` is None while it is moving for certain.
+fn why_give_way(view: &View<'_>, batch: &BatchStanding, stuck_at: Option<Timestamp>) -> Option<&'static str> {
     match batch.obstacle {
         _ if batch.has_failed() => Some("had failed"),
         _ if batch.is_idle => Some("was waiting"),
         Some(Obstacle::Soak { runs_out, .. }) => (!runs_out).then_some("was soaking"),
-        _ => view.has_come(after(moved_at?, patience)).then_some("was stuck"),
+        _ => view.has_come(stuck_at?).then_some("was stuck"),
     }
 }
 

@@ -61,7 +61,7 @@ fn is_outdated(view: &View<'_>, app: AppId, pin: &Pin, may_join: bool) -> bool {
         // It reached the pin by way of a later target, and Git has gone back since.
         return true;
     }
-    if pin.change.is_some() {
+    if pin.is_change {
         // An operation always lands at the live destination, so the pinned target is no longer to be had.
         return has_moved && !pin.is_reached && pin.target.placement != present.placement;
     }

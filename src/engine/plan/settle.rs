@@ -1,6 +1,8 @@
 //! When a rollout is done with a change: once it and every change above it pass, or one such has built on it. From then
 //! on no rollback returns it, and its next change has a new baseline.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use super::hold::delivering_parents;
@@ -26,30 +28,30 @@ pub fn awaited_parent(view: &View<'_>, record: &Record, pins: &Pins) -> Option<A
 /// The batches whose tasks are done.
 pub fn done(view: &View<'_>, record: &Record, pins: &Pins, standing: &Standing) -> Vec<BatchId> {
     let (graph, prunes, mut done) = (view.graph, pins.has_leftovers(), Vec::new());
-    let is_through = |id: BatchId| {
-        let (batch, round) = (&standing.batches[id], &pins.rounds[id]);
-        batch.held_by.is_none() && (batch.passes() || batch.is_skipped) && !round.is_new(view.observed.tick)
+    let passes = |id: BatchId| {
+        let batch = &standing.batches[id];
+        !batch.is_held && batch.held_by.is_none() && (batch.passes() || batch.is_skipped)
     };
-    let open_parents: Vec<AppId> =
+    let is_through =
+        |id: BatchId| passes(id) && !pins.rounds[id].is_new(view.observed.tick) && !pins.rounds[id].gathers;
+    let open_parents: BTreeSet<AppId> =
         graph.batches().filter(|id| !is_through(*id)).flat_map(|id| graph.parents_of(id)).collect();
     // Down flow whether something above is still open, and when the last sync started that is done.
     graph.flow_down((false, None), |id, (is_open_above, built_at): (bool, Option<Timestamp>)| {
-        let batch = &standing.batches[id];
-        let live =
-            || graph.apps_of(id).filter(|app| !standing.is_tolerated(*app)).filter_map(|app| record.live_task(app));
-        let has_open_parent = !open_parents.is_empty() && graph.apps_of(id).any(|app| open_parents.contains(&app));
-        if !is_through(id) || has_open_parent || pins.rounds[id].gathers {
-            let may_bring_work = pins.rounds[id].gathers || pins.rounds[id].is_pinning() || prunes;
-            let is_open = batch.has_work || may_bring_work || batch.is_awaited && graph.parents_of(id).next().is_some();
-            return (is_open_above || is_open && !batch.is_held, built_at);
+        let (batch, round) = (&standing.batches[id], &pins.rounds[id]);
+        let apps = graph.apps_of(id).filter(|app| !standing.is_tolerated(*app));
+        let live = apps.clone().filter_map(|app| record.live_task(app));
+        let is_built_on = || live.clone().any(|task| task.out_since.is_some() && task.out_since <= built_at);
+        let is_last = !is_open_above && is_through(id) && !apps.clone().any(|app| open_parents.contains(&app));
+        if is_last || built_at.is_some() && passes(id) && batch.passes() && is_built_on() {
+            done.extend(
+                (batch.has_work || batch.is_skipped && batch.is_awaited || live.clone().next().is_some()).then_some(id),
+            );
+            return (is_open_above, live.map(|task| task.started_at).fold(built_at, Flow::join));
         }
-        let started_at = live().filter_map(|task| task.started_at).max();
-        let is_built_on = !batch.is_skipped && started_at.is_some() && started_at <= built_at;
-        if is_open_above && !is_built_on {
-            return (true, built_at);
-        }
-        done.extend((batch.has_work || batch.is_skipped && batch.is_awaited || live().next().is_some()).then_some(id));
-        (is_open_above, built_at.join(started_at))
+        let may_bring_work = round.gathers || round.is_pinning() || prunes;
+        let awaits_parent = batch.is_awaited && graph.parents_of(id).next().is_some();
+        (is_open_above || !batch.is_held && (batch.has_work || may_bring_work || awaits_parent), built_at)
     });
     done
 }
@@ -64,7 +66,7 @@ pub fn settle(view: &View<'_>, record: &mut Record, standing: &Standing, done: &
             view.wake_at(view.now);
         }
         for app in apps {
-            pins.apps[app].pin.iter_mut().for_each(|pin| pin.change = None);
+            pins.apps[app].pin.iter_mut().for_each(|pin| pin.is_change = false);
             record.tasks[app].iter_mut().for_each(|task| task.is_settled = !task.is_bystander());
         }
         if view.graph.apps_of(batch).all(|app| pins.work(app).is_none()) {

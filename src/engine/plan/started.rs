@@ -34,6 +34,7 @@ pub fn note_started(view: &View<'_>, record: &mut Record, actions: &[(AppId, Act
                 let (is_repeated, since) = (task.released.is_some(), task.since);
                 (task.state, task.content) = (TaskState::Starting, Some(target.content));
                 (task.started_at, task.finished_at) = (Some(view.now), None);
+                task.out_since = task.out_since.filter(|_| is_repeated).or(Some(view.now));
                 record.late.remove(app);
                 let Some(round) = record.pins.as_mut().map(|pins| &mut pins.rounds[batch]) else { continue };
                 round.moved_at = view.now;

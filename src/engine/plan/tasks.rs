@@ -22,11 +22,8 @@ pub fn follow(view: &View<'_>, record: &mut Record, notes: &mut Vec<Note>) {
             life::rollout_for(view, record, &new).unwrap_or_else(|| life::begin_for(view, record, *first, notes));
         new.iter().for_each(|app| add(view, record, *app, number));
     }
-    let is_over = |record: &Record, task: &Task| {
-        task.rollout < record.newest && record.rollout(task.rollout).is_none_or(|rollout| rollout.end.is_some())
-    };
     for app in view.graph.apps() {
-        if record.task(app).is_some_and(|task| is_over(record, task)) {
+        if record.task(app).is_some_and(|task| record.rollout(task.rollout).is_none_or(|it| record.is_history(it))) {
             life::retire(view, record, app);
         }
     }

@@ -47,8 +47,10 @@ pub struct Pinning {
 pub struct Pin {
     pub target: Arc<Target>,
     pub spec: Digest,
-    /// Some if the rollout has to sync it: when its target was first seen.
-    pub change: Option<Tick>,
+    /// When its target was first seen.
+    pub seen: Tick,
+    /// The rollout has to sync it.
+    pub is_change: bool,
     pub recorded: Tick,
     pub recorded_at: Timestamp,
     /// It is at least as new as the changes that had been pinned above it by this tick.
@@ -99,7 +101,7 @@ impl Pins {
 
     /// Its pin, if the rollout has yet to bring it there.
     pub fn pending(&self, app: AppId) -> Option<&Pin> {
-        self.pin(app).filter(|pin| pin.change.is_some() && !pin.is_reached)
+        self.pin(app).filter(|pin| pin.is_change && !pin.is_reached)
     }
 
     /// Its pin, if the rollout has yet to sync or prune it.

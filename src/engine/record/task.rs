@@ -29,6 +29,8 @@ pub struct Task {
     /// for. A later entry with other content is someone else's.
     pub content: Option<Digest>,
     pub last_history: Option<i64>,
+    /// When its first sync started, and its last operation.
+    pub out_since: Option<Timestamp>,
     pub started_at: Option<Timestamp>,
     pub finished_at: Option<Timestamp>,
 }
@@ -69,6 +71,7 @@ impl Task {
             released: None,
             content: None,
             last_history: newest,
+            out_since: None,
             started_at: None,
             finished_at: None,
         }

@@ -45,6 +45,11 @@ impl Record {
         self.rollouts.iter().filter(|rollout| rollout.end.is_none())
     }
 
+    /// It has finished, and a later one remembers what still counts.
+    pub fn is_history(&self, rollout: &Rollout) -> bool {
+        rollout.end.is_some() && rollout.number < self.newest
+    }
+
     pub fn rolled_back(&self) -> impl Iterator<Item = &Rollout> + Clone {
         self.open().filter(|rollout| rollout.rollback().is_some())
     }

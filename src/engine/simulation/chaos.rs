@@ -59,6 +59,7 @@ pub fn history(mut rng: Rng, features: Features, keeps_story: bool) -> World {
         overlooked: odds(Feature::Overlooked, 10),
         lost_comparison: odds(Feature::LostComparisons, 40),
     };
+    world.rest = [0, 100, 250, 250][world.rng.usize(..4)];
     let events: Vec<Feature> = EVENTS.into_iter().filter(|event| features.has(*event)).collect();
     let longest_pause = PAUSES[world.rng.usize(..PAUSES.len())];
     let mut old_status = None;

@@ -51,6 +51,8 @@ pub struct Cluster {
     pub scenario: Scenario,
     pub rng: Rng,
     pub odds: Odds,
+    /// How long the controller rests after a step that leaves nothing due, as it does for a large gate.
+    pub rest: Millis,
     pub now: Millis,
     pub story: Story,
     pub git: Git,
@@ -100,6 +102,7 @@ impl Cluster {
         Self {
             rng,
             odds: Odds::default(),
+            rest: 0,
             now: START,
             story: Story { is_kept: keeps_story, lines: Vec::new() },
             git,

@@ -24,6 +24,7 @@ pub struct Controller {
     gate_uid: u64,
     gate_version: u64,
     wake_at: Option<Millis>,
+    rests_until: Millis,
 }
 
 fn read_gate(cluster: &Cluster) -> Protocol {
@@ -40,12 +41,15 @@ impl Controller {
             gate_uid: cluster.gate.uid,
             gate_version: cluster.gate.version,
             wake_at: Some(cluster.now),
+            rests_until: 0,
         }
     }
 
     pub fn next_at(&self, cluster: &Cluster) -> Option<Millis> {
         let has_news = self.gate_version != cluster.gate.version;
-        [has_news.then_some(cluster.now), self.wake_at, cluster.watches.next_at()].into_iter().flatten().min()
+        let next =
+            [has_news.then_some(cluster.now), self.wake_at, cluster.watches.next_at()].into_iter().flatten().min();
+        next.map(|at| at.max(self.rests_until))
     }
 
     pub fn wake(&mut self, at: Millis) {
@@ -54,6 +58,9 @@ impl Controller {
 
     pub fn run(&mut self, cluster: &mut Cluster, judge: &mut Judge) -> Result<(), Crash> {
         let now = cluster.now;
+        if now < self.rests_until {
+            return Ok(());
+        }
         if self.gate_uid != cluster.gate.uid {
             (self.protocol, self.gate_uid) = (read_gate(cluster), cluster.gate.uid);
         }
@@ -82,9 +89,9 @@ impl Controller {
             }
             self.protocol.reply(reply, time(now));
         }
-        if let Some(wake_at) = self.protocol.end(time(now)) {
-            self.wake(millis(wake_at).max(now + 1));
-        }
+        let wake_at = self.protocol.end(time(now)).map(millis);
+        wake_at.into_iter().for_each(|at| self.wake(at.max(now + 1)));
+        self.rests_until = if wake_at.is_some_and(|at| at <= now) { now } else { now + cluster.rest };
         Ok(())
     }
 

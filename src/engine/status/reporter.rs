@@ -1,7 +1,7 @@
 //! Builds the status, and remembers what it has said: since when things have been so, and what has had its Event.
 
 use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 
 use jiff::Timestamp;
 
@@ -9,6 +9,7 @@ use super::conditions::{Causes, KINDS, condition, describe, describe_gap, descri
 use super::lists;
 use crate::api::{EventReason, Reason, STALLED, WaveGateStatus, WavePhase, WaveRequest};
 use crate::engine::facts::Waits;
+use crate::engine::fingerprint::{self, hash};
 use crate::engine::graph::AppId;
 use crate::engine::note::Note;
 use crate::engine::standing::{Explainer, Finding};
@@ -26,12 +27,6 @@ pub struct Reporter {
     announced_approvals: Vec<Digest>,
     /// By a digest of the name of each Application that does not pass.
     blocked_since: HashMap<u64, Timestamp>,
-}
-
-fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }
 
 impl Reporter {
@@ -59,7 +54,7 @@ impl Reporter {
     pub fn milestones(explainer: Explainer<'_>, waits: Option<&Waits>) -> u64 {
         let Explainer { view, record, standing, .. } = explainer;
         let causes = Causes::of(explainer, waits);
-        let mut hasher = DefaultHasher::new();
+        let mut hasher = fingerprint::hasher();
         (view.facts.gate.generation, causes.statuses(), causes.stall, &view.suspensions.summary).hash(&mut hasher);
         (&record.handled, standing.tolerated.is_empty()).hash(&mut hasher);
         record.open().for_each(|it| (it.token, &it.skipped, record.recorded_phase(it)).hash(&mut hasher));

@@ -128,6 +128,7 @@ fn task_of(key: &Key, wave: Option<&Text>, message: Option<&Text>, task: &Task) 
         revision: cut(&task.revision, 170),
         target: task.target.to_string(),
         since: Some(MicroTime(task.since)),
+        out_since: task.out_since.filter(|_| task.out_since != task.started_at).map(MicroTime),
         started_at: task.started_at.map(MicroTime),
         finished_at: task.finished_at.map(MicroTime),
         baseline: task.baseline,

@@ -216,6 +216,7 @@ fn task_of(stored: &TaskRecord, part: u16, rollout: &Rollout) -> Task {
         released: stored.released.as_deref().map(digest),
         content: stored.content.as_deref().map(digest),
         last_history: stored.last_history,
+        out_since: time(stored.out_since.as_ref().or(stored.started_at.as_ref())),
         started_at: time(stored.started_at.as_ref()),
         finished_at: time(stored.finished_at.as_ref()),
     }

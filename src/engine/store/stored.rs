@@ -1,10 +1,11 @@
 //! What has been stored of a gate's record, and so what has yet to be.
 
 use std::collections::BTreeMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 
 use super::objects::object;
 use crate::api::{RolloutPhase, TaskState, WaveRollout};
+use crate::engine::fingerprint::{self, hash};
 use crate::engine::graph::{AppId, BatchId};
 use crate::engine::layout::Holds;
 use crate::engine::record::{Record, Rollout, Task};
@@ -46,12 +47,6 @@ struct Summary {
 pub enum Urgency {
     BeforeActing,
     AtLeisure,
-}
-
-fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }
 
 /// An old clock must not run out on a fix.
@@ -107,7 +102,7 @@ fn summaries(view: &View<'_>, record: &Record, rollout: &Rollout) -> Vec<Summary
     };
     let mut all: Vec<Summary> = all.into_iter().map(whole).collect();
 
-    let (mut grounds, mut progress) = (DefaultHasher::new(), DefaultHasher::new());
+    let (mut grounds, mut progress) = (fingerprint::hasher(), fingerprint::hasher());
     (rollout.token, &rollout.course, &rollout.skipped, rollout.parts()).hash(&mut grounds);
     let interventions = (rollout.interventions.last().map(|it| it.at.0), rollout.interventions.len());
     (record.recorded_phase(rollout), rollout.end.is_some(), interventions).hash(&mut progress);
@@ -155,7 +150,7 @@ impl Store {
     pub fn changes(&mut self, view: &View<'_>, record: &Record, urgency: Urgency) -> Vec<WaveRollout> {
         let mut changes = Vec::new();
         for rollout in record.rollouts.iter().rev() {
-            let is_history = rollout.end.is_some() && rollout.number < record.newest;
+            let is_history = record.is_history(rollout);
             if is_history && urgency == Urgency::BeforeActing {
                 continue;
             }
@@ -182,10 +177,14 @@ impl Store {
         changes
     }
 
+    /// Whether some finished rollout can be dropped once this turn's writes are known to have landed.
+    pub fn has_history_to_close(&self, record: &Record) -> bool {
+        record.rollouts.iter().any(|rollout| record.is_history(rollout) && !self.closed.contains(&rollout.number))
+    }
+
     /// Drops the finished rollouts that nothing needs any more.
     pub fn forget(&mut self, record: &mut Record) {
-        let is_history = |rollout: &Rollout| rollout.end.is_some() && rollout.number < record.newest;
-        let history: Vec<i64> = record.rollouts.iter().filter(|it| is_history(it)).map(|it| it.number).collect();
+        let history: Vec<i64> = record.rollouts.iter().filter(|it| record.is_history(it)).map(|it| it.number).collect();
         self.closed.extend(&history[..history.len().saturating_sub(MOST_UNSTORED)]);
         for number in std::mem::take(&mut self.closed) {
             record.rollouts.retain(|rollout| rollout.number != number);

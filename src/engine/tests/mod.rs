@@ -1,6 +1,8 @@
 //! Scripted histories on the simulation's model, for what depends on exact times or is too rare to meet by chance.
 
 mod beyond;
+mod branches;
+mod dependencies;
 mod gates;
 mod newcomers;
 mod order;
@@ -12,6 +14,7 @@ mod replacing;
 mod rollback;
 mod status;
 mod tasks;
+mod tolerance;
 mod windows;
 
 use serde_json::{Value, json};
@@ -23,6 +26,11 @@ use crate::model::{Purpose, Verb};
 /// Installed members, by their waves.
 fn plain(members: &[usize]) -> World {
     World::calm(Scenario::of(members, json!({}), &[]))
+}
+
+/// Installed members of one wave. Each edge is a member and one that it names.
+fn graph(count: usize, edges: &[(usize, usize)], spec: Value, wave: Value) -> World {
+    World::calm(Scenario::of(&vec![0; count], spec, &[wave]).with_edges(edges))
 }
 
 fn with(members: &[usize], spec: Value, waves: &[Value]) -> World {

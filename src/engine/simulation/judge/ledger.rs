@@ -62,6 +62,8 @@ pub struct Entry {
     /// It has an error, or a failed sync with no full, successful one since. And when it last had.
     pub is_failing: bool,
     pub failing_at: Option<Millis>,
+    /// When its status last had it unhealthy. Far ahead while it does.
+    pub unready_at: Option<Millis>,
     /// The newest history entry when that sync failed.
     pub failed_after: Option<Option<i64>>,
     /// The revisions that an approver was shown and approved.

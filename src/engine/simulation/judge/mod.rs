@@ -16,7 +16,7 @@ use super::cluster::{Cluster, News};
 use super::git::{Content, Source};
 use super::objects::Sync;
 use crate::api::{ApprovalStatus, READY, WaveGateStatus};
-use crate::model::{OperationState, Purpose};
+use crate::model::{Health, OperationState, Purpose};
 
 pub struct Judge {
     /// The first. It begins with a tag and a colon.
@@ -125,6 +125,8 @@ impl Judge {
         entry.failing_at = entry.is_failing.then_some(cluster.now).or(entry.failing_at);
         entry.is_failing =
             entry.failed_after.is_some() || stored.status.as_ref().is_some_and(|status| status.has_error);
+        let still = entry.unready_at.map(|at| at.min(cluster.now));
+        entry.unready_at = if stored.health() == Health::Healthy { still } else { Some(Millis::MAX / 2) };
         entry.has_existed = true;
         self.ledger.has_had_timeouts |= cluster.gate.pacing_of(index).timeout.is_some();
     }

@@ -64,18 +64,27 @@ fn check_slots(cluster: &Cluster, ledger: &Ledger, index: usize) -> Verdict {
     // The controller may still count one that was deleted, which raises a percentage.
     let is_counted = |it: &usize| cluster.scenario.objects[*it].is_member && ledger.entries[*it].has_existed;
     let members = || in_wave_of(cluster, index).filter(is_counted);
-    // One that is unwell already may get its fix ahead of another such, since that makes nothing worse.
+    // One that is unwell already may get its fix ahead of another such, since that makes nothing worse. So may what it
+    // depends on.
     let workload = &cluster.workloads[index];
     let ready_at = workload.content.map(|_| workload.ready_at.unwrap_or(cluster.now));
     let flaps_until = workload.flapping.map(|flapping| flapping.until.min(cluster.now));
     let recovers_at = ready_at.max(workload.dip.map(|(_, end)| end)).max(flaps_until);
-    let is_unwell = recovers_at.is_some_and(|at| heard_at(cluster, at) > cluster.now);
+    let is_lender = |it: usize| {
+        cluster.gate.edges.is_below(index, it)
+            && (ledger.entries[it].is_failing
+                || ledger.entries[it].unready_at.is_some_and(|at| heard_at(cluster, at) > cluster.now))
+    };
+    let is_unwell = recovers_at.is_some_and(|at| heard_at(cluster, at) > cluster.now) || members().any(is_lender);
     let is_in_flight = |member: &usize| {
         let is_syncing = cluster.sync_of(*member).is_some_and(|sync| sync.is_ours() && sync.finished_at.is_none());
-        // One that is unwell lends its slot to what it depends on.
-        let lends = cluster.gate.edges.is_below(index, *member);
-        let is_starting = !is_unwell && !lends && cluster.workloads[*member].ready_at.is_none_or(|at| at > cluster.now);
+        let is_starting = !is_unwell && cluster.workloads[*member].ready_at.is_none_or(|at| at > cluster.now);
         *member != index && ledger.entries[*member].is_ours && (is_syncing || is_starting)
+    };
+    // It shares its slot with what it depends on.
+    let is_in_flight = |member: &usize| {
+        let mut borrowers = members().filter(|it| *it == index || is_in_flight(it));
+        is_in_flight(member) && !borrowers.any(|it| cluster.gate.edges.is_below(it, *member))
     };
     // Those that are tolerated have no slot.
     let failed = members().filter(|it| (*it == index || is_in_flight(it)) && may_have_failed(cluster, ledger, *it));

@@ -103,10 +103,15 @@ impl Rollbacks {
                 change.to
             );
             let is_tied = |other: &&Change| {
-                let is_tied = cluster.gate.is_line()
-                    || cluster.scenario.workloads().any(|it| has(failed, it) && is_tied(cluster, it, change.index));
+                let is_of_failure =
+                    (0..cluster.stored.len()).any(|it| has(failed, it) && is_tied(cluster, it, change.index));
+                let is_tied = cluster.gate.is_line() || is_of_failure && is_tied(cluster, change.index, other.index);
                 is_tied && first_commit.is_some_and(|commit| are_of(cluster, commit, change, other))
             };
+            let has_built = |it: &Change| !it.is_undone && cluster.gate.edges.is_below(change.index, it.index);
+            if !cluster.gate.is_line() && changes.iter().any(has_built) {
+                continue;
+            }
             if let Some(other) = changes.iter().filter(|other| other.is_undone).find(is_tied) {
                 let other = cluster.name(other.index);
                 return Err(format!("partialRollback: {other} was returned, and {name} keeps the same commit"));

@@ -11,6 +11,8 @@ pub struct Reports {
     /// For each wave, when status last called it Healthy.
     passed_at: Vec<Option<Millis>>,
     shortest_timeout: Option<Millis>,
+    has_branches: bool,
+    rolling_since: Option<Millis>,
     /// Since when the stored status has been someone else's.
     overwritten_at: Option<Millis>,
     /// The controller's last, where someone may overwrite it.
@@ -55,7 +57,15 @@ impl Reports {
         let timeouts = cluster.gate.pacing.iter().filter_map(|pacing| pacing.timeout);
         self.shortest_timeout = timeouts.chain(self.shortest_timeout).min();
         let has_timed_out = status.condition(STALLED).is_some_and(|it| it.reason == Reason::TimedOut.as_str());
-        let age = status.rollout.as_ref().map(|rollout| cluster.now.saturating_sub(millis(rollout.started_at.0)));
+        let started_at = status.rollout.as_ref().map(|rollout| millis(rollout.started_at.0));
+        // Where branches move apart, the wait for one of them can outlast the rollouts of the others.
+        self.has_branches |=
+            !cluster.gate.is_line() || cluster.gate.pacing.iter().any(|pacing| pacing.max_failures > 0);
+        self.rolling_since = self
+            .rolling_since
+            .filter(|_| self.has_branches && !(status.is(READY) && status.tolerated.is_empty()))
+            .or(started_at);
+        let age = self.rolling_since.map(|since| cluster.now.saturating_sub(since));
         let is_old_enough = self.shortest_timeout.is_some() && age >= self.shortest_timeout;
         require!(!has_timed_out || is_old_enough, "timeout: a wave timed out early");
         Ok(())

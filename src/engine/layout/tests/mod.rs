@@ -1,3 +1,5 @@
+mod graph;
+
 use serde_json::{Value, json};
 
 use super::*;

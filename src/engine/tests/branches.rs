@@ -1,0 +1,213 @@
+//! Branches that share a dependency and nothing else.
+
+use super::*;
+use crate::api::{RecordPhase, keys};
+
+/// `app1` and `app2` depend on `app0`, and `app3` on `app1`.
+fn fork(spec: Value) -> World {
+    graph(4, &[(1, 0), (2, 0), (3, 1)], spec, json!({}))
+}
+
+fn rolling_back() -> Value {
+    json!({"onFailure": "Rollback", "defaults": {"timeout": "60s"}})
+}
+
+fn recorded(world: &World) -> Vec<(i64, RecordPhase)> {
+    world.gate.rollouts.values().filter_map(|it| Some((it.spec.number, it.spec.rollout.as_ref()?.phase))).collect()
+}
+
+#[test]
+fn beside_a_broken_branch_the_other_and_their_dependency_take_every_commit() {
+    let mut world = fork(json!({"historyLimit": 2}));
+    world.push_with(&[0, 1, 2, 3], |files, _| files[1].ready_after = None);
+    for commit in 1..6 {
+        world.run_for(15 * SECOND);
+        assert_eq!(world.versions(), [commit, 1, commit, 0], "{}", world.story());
+        world.push(&[0, 2]);
+    }
+    world.run_for(15 * SECOND);
+    let succeeded = RecordPhase::Succeeded;
+    assert_eq!(recorded(&world), [(1, RecordPhase::Releasing), (5, succeeded), (6, succeeded)]);
+    assert_eq!(world.status().waves[0].blockers[1].waits_for.as_deref(), Some("argocd/app1"));
+
+    let token = world.status().rollout.clone().unwrap().token;
+    world.restart();
+    assert_eq!(world.status().rollout.clone().unwrap().token, token);
+    world.push(&[1]);
+    world.run_for(15 * SECOND);
+    assert!(world.is_at_head() && world.status().rollout.is_none(), "{}", world.story());
+    assert_eq!(recorded(&world), [(5, succeeded), (6, succeeded)]);
+}
+
+#[test]
+fn a_branch_that_each_commit_breaks_anew_delays_the_other_by_seconds() {
+    let mut world = fork(json!({}));
+    for commit in 1..15 {
+        world.push_with(&[0, 1, 2, 3], |files, _| files[1].ready_after = None);
+        assert!(world.run_until(world.now + 15 * SECOND, |world| world.versions()[2] == commit), "{}", world.story());
+    }
+}
+
+#[test]
+fn a_slow_branch_finishes_although_every_commit_changes_the_dependency_that_it_shares() {
+    let mut world = fork(json!({}));
+    for _ in 0..150 {
+        world.push_with(&[0, 1, 2, 3], |files, _| files[1].ready_after = Some(25 * SECOND));
+        world.run_for(5 * SECOND);
+    }
+    assert!(world.versions()[3] > 0, "{:?}", world.versions());
+}
+
+#[test]
+fn a_branch_that_awaits_approval_keeps_its_token_while_another_repository_rolls_out() {
+    let waves = [json!({}), json!({"approval": "Manual"}), json!({"after": ["w0"]})];
+    let mut scenario = Scenario::of(&[0, 1, 2], json!({}), &waves);
+    scenario.objects[2].repo = 1;
+    let mut world = World::calm(scenario);
+    world.push(&[0, 1]);
+    world.run_for(5 * SECOND);
+    let token = |world: &World| world.status().waves[1].approval.clone().unwrap().token;
+    let first = token(&world);
+    for commit in 2..5 {
+        world.commit(1, |files, seq| files[2].version = seq);
+        world.notify(2);
+        world.run_for(5 * SECOND);
+        assert_eq!((world.versions(), token(&world)), (vec![1, 0, commit], first.clone()), "{}", world.story());
+    }
+    world.approve();
+    world.run_for(5 * SECOND);
+    assert!(world.is_at_head(), "{}", world.story());
+}
+
+#[test]
+fn a_slow_branch_does_not_hold_a_change_in_the_other() {
+    let mut world = fork(json!({}));
+    world.push_with(&[1, 3], |files, _| files[1].ready_after = Some(8 * SECOND));
+    world.run_for(SECOND);
+    world.push(&[2]);
+    world.run_for(3 * SECOND);
+    assert_eq!(world.versions(), [0, 1, 2, 0]);
+}
+
+#[test]
+fn a_shared_dependency_lets_the_moving_branch_go_first_and_what_needs_its_change_waits() {
+    let mut world = fork(json!({}));
+    world.push_with(&[1, 3], |files, _| files[1].ready_after = Some(8 * SECOND));
+    world.run_for(SECOND);
+    world.push(&[0, 2]);
+    world.run_for(4 * SECOND);
+    assert_eq!(world.versions(), [0, 1, 0, 0]);
+    let blockers = &world.status().waves[0].blockers;
+    assert!(blockers.iter().any(|it| it.message.contains("a newer one of Application argocd/app0")), "{blockers:?}");
+    world.run_for(20 * SECOND);
+    assert_eq!(world.started(Purpose::Sync), ["app1", "app3", "app0", "app2"], "{}", world.story());
+}
+
+#[test]
+fn under_a_stream_of_commits_no_branch_starves() {
+    // `app2` depends on two that take different times, and so are never at rest together.
+    let mut world = graph(4, &[(2, 0), (2, 1), (3, 2)], json!({}), json!({}));
+    for _ in 0..120 {
+        world.push_with(&[0, 1, 2, 3], |files, _| {
+            (files[0].ready_after, files[1].ready_after) = (Some(3100), Some(4700))
+        });
+        world.run_for(SECOND);
+    }
+    assert!(world.versions().iter().all(|version| *version > 90), "{:?}", world.versions());
+}
+
+#[test]
+fn a_rollback_leaves_the_other_branch_and_what_that_has_built_on() {
+    let mut world = fork(rolling_back());
+    world.push_with(&[0, 1, 2, 3], |files, _| files[1].ready_after = None);
+    world.run_for(90 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![1, 0, 1, 0]), "{}", world.story());
+    assert!(world.ready().1.contains("argocd/app0 stays, as another branch has built on it"), "{:?}", world.ready());
+}
+
+#[test]
+fn a_rollback_returns_a_dependency_unless_a_later_rollout_has_built_on_it() {
+    for (later, versions) in [(&[][..], [0, 0, 0, 0]), (&[2], [1, 0, 2, 0])] {
+        let mut world = fork(rolling_back());
+        world.push_with(&[0, 1], |files, _| files[1].ready_after = None);
+        world.run_for(20 * SECOND);
+        world.push(later);
+        world.run_for(20 * SECOND);
+        world.restart();
+        world.run_for(90 * SECOND);
+        assert_eq!((world.ready().0, world.versions()), ("RolledBack", versions.to_vec()), "{}", world.story());
+    }
+}
+
+#[test]
+fn a_rollback_holds_only_its_branch_and_only_that_ones_commits_end_the_hold() {
+    let mut scenario = Scenario::of(&[0, 0, 0, 0], rolling_back(), &[]).with_edges(&[(1, 0), (3, 2)]);
+    scenario.objects[2..].iter_mut().for_each(|object| object.repo = 1);
+    let mut world = World::calm(scenario);
+    world.push_with(&[0, 1], |files, _| files[1].ready_after = None);
+    world.run_for(90 * SECOND);
+    world.commit(1, |files, seq| (files[2].version, files[3].version) = (seq, seq));
+    world.notify(3);
+    world.run_for(10 * SECOND);
+    world.restart();
+    assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 0, 2, 2]), "{}", world.story());
+    world.push(&[1]);
+    world.run_for(10 * SECOND);
+    assert!(world.is_at_head(), "{}", world.story());
+}
+
+#[test]
+fn what_is_returned_becomes_a_rollout_of_its_own_while_the_other_branch_goes_on() {
+    let waves = [json!({"timeout": "20s"}), json!({"after": [], "approval": "Manual"})];
+    let mut world = with(&[0, 1], json!({"onFailure": "Rollback"}), &waves);
+    world.push_with(&[0, 1], |files, _| files[0].ready_after = None);
+    world.run_for(40 * SECOND);
+    assert_eq!(recorded(&world), [(1, RecordPhase::Releasing), (2, RecordPhase::RolledBack)]);
+    assert!(world.status().later_rollouts[0].rollback.is_some());
+    world.restart();
+    world.approve();
+    world.run_for(5 * SECOND);
+    assert_eq!(world.versions(), [0, 1]);
+    assert_eq!(recorded(&world), [(1, RecordPhase::Succeeded), (2, RecordPhase::RolledBack)]);
+}
+
+#[test]
+fn a_branch_that_fails_after_many_commits_goes_back_by_one() {
+    let waves = [json!({}), json!({"approval": "Manual"}), json!({"after": ["w0"]})];
+    let mut world = with(&[0, 1, 2], rolling_back(), &waves);
+    for changed in [&[0, 1, 2][..], &[0, 2], &[0, 2]] {
+        world.push(changed);
+        world.run_for(10 * SECOND);
+    }
+    world.push_with(&[0, 2], |files, _| files[2].ready_after = None);
+    world.run_for(90 * SECOND);
+    assert_eq!(world.versions(), [3, 0, 3], "{}", world.story());
+}
+
+#[test]
+fn skipping_one_application_frees_what_names_it_for_that_rollout_only() {
+    let mut world = fork(json!({}));
+    world.push_with(&[1, 3], |files, _| files[1].ready_after = None);
+    world.run_for(5 * SECOND);
+    let token = world.status().rollout.clone().unwrap().token;
+    world.judge.note_skip("app:argocd/app1");
+    world.annotate(keys::SKIP, &format!("app:argocd/app1@{token} by on-call"));
+    world.run_for(5 * SECOND);
+    assert_eq!(world.versions(), [0, 1, 0, 1]);
+    world.push(&[3]);
+    world.run_for(60 * SECOND);
+    assert_eq!(world.versions(), [0, 1, 0, 1]);
+}
+
+#[test]
+fn a_leftover_waits_for_every_branch() {
+    let mut world = fork(json!({"pruneOrder": "AfterAllWaves"}));
+    world.push_with(&[1, 2], |files, seq| (files[1].ready_after, files[2].removed_extra) = (None, Some(seq)));
+    world.run_for(60 * SECOND);
+    world.push(&[2]);
+    world.run_for(15 * SECOND);
+    assert_eq!((world.versions(), world.workloads[2].has_extra), (vec![0, 1, 2, 0], true));
+    world.push(&[1]);
+    world.run_for(15 * SECOND);
+    assert!(world.is_at_head(), "{}", world.story());
+}

@@ -1,0 +1,108 @@
+//! `maxFailures`.
+
+use super::*;
+
+/// Three members below one.
+fn tolerant(spec: Value, mut wave: Value) -> Scenario {
+    wave["maxFailures"] = json!(1);
+    Scenario::of(&[0, 0, 0, 1], spec, &[wave])
+}
+
+#[test]
+fn a_cluster_that_is_cut_off_holds_nothing_and_catches_up_by_itself() {
+    for is_cached in [true, false] {
+        let mut world = World::calm(tolerant(json!({}), json!({"maxParallel": 1})));
+        world.cut_off(0, 1200 * SECOND, is_cached);
+        for commit in 1..4 {
+            world.push(&[0, 1, 2, 3]);
+            world.run_for(20 * SECOND);
+            assert_eq!(world.versions(), [0, commit, commit, commit], "{}", world.story());
+        }
+        world.restart();
+        world.run_for(1000 * SECOND);
+        let (reason, message) = world.ready();
+        assert!(reason == "FailuresTolerated" && message.ends_with("argocd/app0"), "{}", world.story());
+        assert_eq!((world.status().tolerated.len(), world.status().waves[0].tolerated), (1, Some(1)));
+        assert!(world.started(Purpose::Sync).len() < 30, "tries back off");
+        world.run_for(330 * SECOND);
+        assert_eq!((world.ready().0, world.versions()), ("AllWavesHealthy", vec![3; 4]), "{}", world.story());
+    }
+}
+
+#[test]
+fn a_sync_that_failed_for_a_fault_in_git_is_tolerated_and_not_repeated() {
+    let mut scenario = tolerant(json!({"onFailure": "Rollback"}), json!({}));
+    scenario.objects[0].has_hook = true;
+    let mut world = World::calm(scenario);
+    world.push_with(&[0, 1, 3], |files, _| files[0].hook_fails = true);
+    world.run_for(3600 * SECOND);
+    assert_eq!((world.ready().0, world.started(Purpose::Sync).len()), ("FailuresTolerated", 3), "{}", world.story());
+    assert_eq!((world.started(Purpose::Rollback).len(), world.count(EventReason::Stalled)), (0, 0));
+}
+
+#[test]
+fn a_second_failure_holds_the_wave() {
+    let mut world = World::calm(tolerant(json!({}), json!({})));
+    world.cut_off(0, 600 * SECOND, false);
+    world.push_with(&[0, 1, 2, 3], |files, _| files[1].renders = false);
+    world.run_for(300 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("ComparisonError", vec![0, 0, 1, 0]));
+}
+
+#[test]
+fn one_that_runs_out_of_time_gives_up_its_slot_and_stays_tolerated_through_a_restart() {
+    let mut world = World::calm(tolerant(json!({}), json!({"maxParallel": 1, "timeout": "30s"})));
+    world.push_with(&[0, 1, 2, 3], |files, _| files[0].ready_after = None);
+    world.run_for(28 * SECOND);
+    assert_eq!(world.versions(), [1, 0, 0, 0]);
+    world.run_for(10 * SECOND);
+    world.restart();
+    assert_eq!((world.ready().0, world.versions()), ("FailuresTolerated", vec![1; 4]), "{}", world.story());
+    world.push_with(&[1, 2, 3], |files, _| files[1].ready_after = None);
+    world.run_for(60 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("TimedOut", vec![1, 2, 1, 1]), "{}", world.story());
+}
+
+#[test]
+fn a_tolerated_failure_still_holds_what_names_it() {
+    let mut scenario = Scenario::of(&[0, 0, 1, 1], json!({}), &[json!({"maxFailures": 1})]).with_edges(&[(2, 0)]);
+    scenario.objects[0].has_hook = true;
+    let mut world = World::calm(scenario);
+    world.push_with(&[0, 1, 2, 3], |files, _| files[0].hook_fails = true);
+    world.run_for(60 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("SyncFailed", vec![1, 1, 0, 1]), "{}", world.story());
+}
+
+#[test]
+fn what_waits_for_a_failure_in_its_own_wave_counts_too() {
+    for (limit, top) in [(1, 0), (2, 1)] {
+        let scenario = Scenario::of(&[0, 0, 0, 1], json!({}), &[json!({"maxFailures": limit})]).with_edges(&[(1, 0)]);
+        let mut world = World::calm(scenario);
+        world.cut_off(0, 600 * SECOND, false);
+        world.push(&[0, 1, 2, 3]);
+        world.run_for(30 * SECOND);
+        assert_eq!(world.versions(), [0, 0, 1, top], "{}", world.story());
+    }
+}
+
+#[test]
+fn nothing_is_pruned_late_while_a_failure_is_tolerated() {
+    let mut world = World::calm(tolerant(json!({"pruneOrder": "AfterAllWaves"}), json!({})));
+    world.cut_off(0, 100 * SECOND, false);
+    world.push_with(&[0, 1, 3], |files, seq| files[3].removed_extra = Some(seq));
+    world.run_for(90 * SECOND);
+    assert_eq!((world.ready().0, world.workloads[3].has_extra), ("FailuresTolerated", true), "{}", world.story());
+    world.run_for(200 * SECOND);
+    assert!(world.is_at_head(), "{}", world.story());
+}
+
+#[test]
+fn a_rollback_does_not_wait_for_a_cluster_that_is_out_of_reach() {
+    let spec = json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}});
+    let mut world = World::calm(tolerant(spec, json!({})));
+    world.cut_off(0, 600 * SECOND, true);
+    world.push_with(&[0, 1, 3], |files, _| files[3].ready_after = None);
+    world.run_for(90 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0; 4]), "{}", world.story());
+    assert!(world.ready().1.contains("argocd/app0 cannot be reached"), "{:?}", world.ready());
+}
