@@ -2,6 +2,8 @@
 
 #![allow(clippy::duplicated_attributes, reason = "it takes the columns of one type for repeats")]
 
+use std::ops::Range;
+
 use jiff::SignedDuration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
@@ -35,6 +37,7 @@ pub struct WaveGateSpec {
     #[schemars(length(min = 1, max = 200))]
     #[x_kube(validation = Rule::new("self.all(a, self.exists_one(b, a.name == b.name))")
         .message("each wave needs a name of its own"))]
+    #[x_kube(validation = after_is_earlier(0..140), validation = after_is_earlier(140..200))]
     pub waves: Vec<Wave>,
 
     /// Globs on the other namespaces whose Application objects the gate may see, if their labels consent. An empty list means none. Left out, it means all, or none under the chart value ownNamespaceOnly.
@@ -66,6 +69,21 @@ pub struct WaveGateSpec {
     pub suspend: bool,
 }
 
+/// What the API server says of an `after` that names a later or unknown wave.
+pub const AFTER_IS_NOT_EARLIER: &str = "a wave's after may name only waves that stand before it in the list";
+
+/// The rule for the waves at these positions. Kubernetes 1.30 gives a loop no index, so the positions are written out.
+/// One rule for all 200 waves, each with a full `after`, would pass the API server's limit on the cost of a rule.
+fn after_is_earlier(positions: Range<usize>) -> kube::core::Rule {
+    let list = |range: Range<usize>| range.map(|position| position.to_string()).collect::<Vec<_>>().join(",");
+    let (earlier, own) = (list(0..positions.end - 1), list(positions));
+    let rule = format!(
+        "[{own}].all(i, i >= size(self) || !has(self[i].after) || \
+         sets.contains([{earlier}].map(j, j < i, self[j].name), self[i].after))"
+    );
+    kube::core::Rule::new(rule).message(AFTER_IS_NOT_EARLIER)
+}
+
 /// A wave holds the Applications that it names, the members of the gates that it names, and those that match all it gives of namespaces, clusters, selector and syncWave.
 #[derive(KubeSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
 #[x_kube(validation = Rule::new(concat!(
@@ -79,9 +97,9 @@ pub struct Wave {
     #[schemars(length(min = 1, max = 63), regex(pattern = r"^[A-Za-z0-9._/-]+$"))]
     pub name: String,
 
-    /// The earlier waves that it comes after. Left out, that is the wave before it. An empty list means none.
+    /// Up to 50 earlier waves that it comes after. Left out, that is the wave before it. An empty list means none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 200), inner(length(min = 1, max = 63)))]
+    #[schemars(length(max = 50), inner(length(min = 1, max = 63)))]
     pub after: Option<Vec<String>>,
 
     /// Other gates, each as name or namespace/name. The wave waits for all of their members, and syncs none. A gate in another namespace needs the label wavegate.io/visible: "true".

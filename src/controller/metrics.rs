@@ -70,6 +70,8 @@ pub struct GateMetrics {
     waves: Vec<(String, WavePhase)>,
     /// The wave at which the gate waits, if any, and since when.
     blocked: Option<(Option<String>, Timestamp)>,
+    tolerated: i64,
+    unfinished_rollouts: i64,
     syncs: BTreeMap<Purpose, u64>,
     refreshes: u64,
     bypasses: [u64; 3],
@@ -90,6 +92,9 @@ impl GateMetrics {
         let is_first = self.phase.is_empty();
         (self.conditions, self.phase) = (CONDITIONS.map(|kind| status.is(kind)), phase_of(status));
         self.waves = status.waves.iter().map(|wave| (wave.name.clone(), wave.phase)).collect();
+        // The list of tolerated members is capped, and the waves' counts are not.
+        self.tolerated = status.waves.iter().filter_map(|wave| wave.tolerated).sum();
+        self.unfinished_rollouts = status.rollout.iter().chain(&status.later_rollouts).count() as i64;
         let unready_since = status.condition(READY).map(|ready| ready.last_transition_time.0).filter(|_| is_first);
         self.blocked = match self.blocked.take() {
             _ if status.is(READY) => None,
@@ -130,6 +135,8 @@ struct GateFamilies {
     phases: Family<Labels, Gauge>,
     wave_phases: Family<Labels, Gauge>,
     blocked: Family<Labels, Gauge>,
+    tolerated: Family<Labels, Gauge>,
+    unfinished_rollouts: Family<Labels, Gauge>,
     syncs: Family<Labels, Counter>,
     refreshes: Family<Labels, Counter>,
     bypasses: Family<Labels, Counter>,
@@ -152,6 +159,8 @@ impl GateFamilies {
         }
         let blocked = gate.blocked.as_ref().map(|(_, since)| Timestamp::now().duration_since(*since).as_secs().max(0));
         self.blocked.get_or_create(&labels(&[])).set(blocked.unwrap_or_default());
+        self.tolerated.get_or_create(&labels(&[])).set(gate.tolerated);
+        self.unfinished_rollouts.get_or_create(&labels(&[])).set(gate.unfinished_rollouts);
         for purpose in Purpose::ALL {
             let count = gate.syncs.get(&purpose).copied().unwrap_or_default();
             self.syncs.get_or_create(&labels(&[("purpose", purpose.as_str())])).inc_by(count);
@@ -181,9 +190,11 @@ pub fn render<'a>(
     registry.register("gate_phase", "Whether the gate is in this phase", gates.phases);
     registry.register("wave_phase", "1 for the wave's present phase", gates.wave_phases);
     registry.register("gate_blocked_seconds", "How long the gate has waited at its present wave", gates.blocked);
+    registry.register("gate_tolerated_members", "Members that their waves pass without", gates.tolerated);
+    registry.register("gate_unfinished_rollouts", "Rollouts that have not finished", gates.unfinished_rollouts);
     registry.register("syncs_started", "Operations that WaveGate started", gates.syncs);
     registry.register("refreshes", "Refreshes that WaveGate asked of Argo CD", gates.refreshes);
-    registry.register("bypasses", "Manual syncs, forced syncs and skipped waves", gates.bypasses);
+    registry.register("bypasses", "Manual syncs, forced syncs and skips", gates.bypasses);
     registry.register("rollout_duration_seconds", "From a rollout's start to its end", rollouts.clone());
     registry.register("wave_duration_seconds", "From a wave's first sync until it is Healthy", waves.clone());
     registry.register("handover_seconds", "From seeing a wave pass to the next one's first sync", handovers.clone());
@@ -193,4 +204,29 @@ pub fn render<'a>(
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &registry)?;
     Ok(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn tolerated_members_and_unfinished_rollouts_follow_the_status() {
+        let (key, mut gate) = (GateKey::new("argocd", "shop"), GateMetrics::default());
+        let mut scrape = |status| {
+            gate.observe_status(&serde_json::from_value(status).unwrap());
+            let text = render(&Metrics::default(), Some(([(&key, &gate)].into_iter(), 0))).unwrap();
+            ["tolerated_members", "unfinished_rollouts"].map(|name| {
+                let series = format!("wavegate_gate_{name}{{gate_namespace=\"argocd\",gate=\"shop\"}} ");
+                text.lines().find_map(|line| line.strip_prefix(&series)).unwrap().to_owned()
+            })
+        };
+        let wave = |name, tolerated| json!({"name": name, "phase": "Healthy", "applications": 99, "passing": 9, "tolerated": tolerated});
+        let rollout = json!({"token": "a", "startedAt": "2030-01-01T00:00:00.000000Z", "phase": "Releasing"});
+        let status = json!({"waves": [wave("eu", 90), wave("us", 1)], "rollout": rollout, "laterRollouts": [rollout]});
+        assert_eq!(scrape(status), ["91", "2"]);
+        assert_eq!(scrape(json!({})), ["0", "0"]);
+    }
 }

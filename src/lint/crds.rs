@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{Report, Rule, Severity, knowledge};
-use crate::manifests::{Application, Bundle, Object, Phase, Repository};
+use crate::api::keys;
+use crate::manifests::{Application, Bundle, Object, Order, Phase, Relation, Repository};
 
 const SKIP_DRY_RUN: &str = "SkipDryRunOnMissingResource=true";
 
@@ -212,7 +213,7 @@ fn check_across<'a>(
         }
         let is_own = std::iter::once(user).chain(repository.ancestors(user)).any(|own| own.object == provider.object);
         match repository.compare(provider, user) {
-            Some(order) if !is_own && order.first >= order.second => {
+            Some(order) if !is_own && order.relation != Relation::Before => {
                 late = late.or(Some((provider, evidence, order)));
             }
             // It comes first, or delivers the user, or nothing in the input says that it does not.
@@ -225,21 +226,39 @@ fn check_across<'a>(
         return true;
     }
     let Some((provider, evidence, order)) = late else { return false };
-    let is_same = order.first == order.second;
-    let (theirs, ours) = (&order.gate.waves[order.first].name, &order.gate.waves[order.second].name);
-    let position = if is_same { "the same wave".to_owned() } else { format!("the later wave {theirs}") };
+    let is_race = order.relation != Relation::After;
+    let (ours, (position, fix)) = (&order.gate.waves[order.second].name, describe_order(&order, provider, user));
     for resource in resources {
         // Beside its CRD, a resource that skips the dry run gets through on a retry.
-        let retries = is_same && (skips_all || resource.sync_option(SKIP_DRY_RUN).is_some());
+        let retries = is_race && (skips_all || resource.sync_option(SKIP_DRY_RUN).is_some());
         let is_certain = evidence >= Evidence::Chart && order.is_certain && !retries;
         let message = format!(
-            "{resource} is synced by Application {} in wave {ours}, but its CRD comes from Application {} in {position}",
+            "{resource} is synced by Application {} in wave {ours}, but its CRD comes from Application {}{position}",
             user.key.name, provider.key.name
         );
-        let fix = format!("put {} in a later wave than {}", user.key.name, provider.key.name);
-        report.add((Rule::CrdOrder, Severity::error_if(is_certain)), resource, resource.place(), message, fix);
+        report.add((Rule::CrdOrder, Severity::error_if(is_certain)), resource, resource.place(), message, &*fix);
     }
     true
+}
+
+/// Where a provider stands that does not come before its user, and how to mend that.
+fn describe_order(order: &Order<'_>, provider: &Application, user: &Application) -> (String, String) {
+    let (theirs, name) = (&order.gate.waves[order.first].name, &user.key.name);
+    let later_wave = format!("put {name} in a later wave than {}", provider.key.name);
+    match order.relation {
+        Relation::Unordered => {
+            let is_neighbour = provider.key.namespace == user.key.namespace;
+            let written = if is_neighbour { provider.key.name.to_string() } else { provider.key.to_string() };
+            let fix = format!("add {written} to the annotation {} of {name}", keys::DEPENDS_ON);
+            (format!(" in wave {theirs}, which it does not depend on"), fix)
+        }
+        Relation::After if order.first <= order.second || !order.gate.layout.waves_below(order.first)[order.second] => {
+            let fix = format!("have {name} depend on {}, and not the other way round", provider.key.name);
+            (", which depends on it".to_owned(), fix)
+        }
+        Relation::After => (format!(" in the later wave {theirs}"), later_wave),
+        Relation::Beside | Relation::Before => (" in the same wave".to_owned(), later_wave),
+    }
 }
 
 fn report_from_child(

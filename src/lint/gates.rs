@@ -2,24 +2,23 @@
 
 use std::collections::HashSet;
 
+use super::dependencies::is_about_depends_on;
+use super::hints::Hints;
 use super::schema::Schema;
 use super::{Report, Rule, Severity};
-use crate::api::{Reason, keys};
+use crate::api::{Reason, is_set, keys};
 use crate::engine::layout::{Missing, Problem};
-use crate::manifests::{Application, GapKind, Gate, Node, Object, Place, Repository, SYNC_WAVE, is_placeholder};
-
-/// Hints cost a pass over all names each, so only the first few findings get one.
-const MAX_HINTS: usize = 50;
+use crate::manifests::{Application, Gate, Node, Object, Place, Repository, SYNC_WAVE, is_placeholder};
+use crate::model::GateKey;
 
 pub fn check(repository: &Repository, report: &mut Report) {
     let refused = check_schemas(repository, report);
-    // Where some of the input was not read, what seems missing may be there.
-    let is_complete = repository.manifests.gaps.iter().all(|gap| gap.kind == GapKind::Stray);
-    let mut gates = Gates { repository, report, is_complete, hints: MAX_HINTS };
+    let mut gates = Gates { repository, report, is_complete: repository.is_complete(), hints: Hints::default() };
     for gate in &repository.gates {
         if let Some(object) = gate.object.filter(|object| !refused.contains(object)) {
             let object = repository.object(object);
-            gate.layout.problems.iter().for_each(|problem| gates.problem(gate, object, problem));
+            let problems = gate.layout.problems.iter().filter(|problem| !is_about_depends_on(problem));
+            problems.for_each(|problem| gates.problem(gate, object, problem));
             gates.names(gate, object);
         }
     }
@@ -45,18 +44,10 @@ struct Gates<'a, 'b> {
     repository: &'a Repository,
     report: &'a mut Report<'b>,
     is_complete: bool,
-    hints: usize,
+    hints: Hints,
 }
 
 impl Gates<'_, '_> {
-    fn nearest<'n>(&mut self, written: &str, names: impl Iterator<Item = &'n str>) -> Option<&'n str> {
-        self.hints = self.hints.checked_sub(1)?;
-        let alike =
-            names.filter(|name| name.len() < 256 && name.len().abs_diff(written.len()) <= 2 && *name != written);
-        let (edits, name) = alike.map(|name| (strsim::damerau_levenshtein(written, name), name)).min()?;
-        (edits <= 2 && edits * 3 <= written.len()).then_some(name)
-    }
-
     fn problem(&mut self, gate: &Gate, object: &Object, problem: &Problem) {
         let (fault, fix) = problem.message.rsplit_once("; ").unwrap_or((&problem.message, "correct the gate"));
         let Some(member) = problem.application.as_ref().and_then(|key| self.repository.find(key)) else {
@@ -90,7 +81,7 @@ impl Gates<'_, '_> {
             let Some(node) = wave_node(object, Some(index)) else { continue };
             for missing in &wave.missing {
                 let (at, what, is_certain, fix) = self.explain(gate, node, missing);
-                let held = if index + 1 < gate.waves.len() {
+                let held = if gate.layout.waves.iter().any(|upper| upper.after.contains(&index)) {
                     "holds the waves above it"
                 } else {
                     "keeps the gate from being Ready"
@@ -113,7 +104,12 @@ impl Gates<'_, '_> {
         let otherwise = "correct it, or set optional: true on the wave";
         let hint = |near: Option<&str>| near.map_or(otherwise.to_owned(), |near| format!("did you mean {near}?"));
         match missing {
-            Missing::Gate(other) => (&wave["gates"], format!("sees no member of the gate {other}"), false, hint(None)),
+            Missing::Gate(other) => {
+                let is_neighbour = other.namespace == gate.key.namespace;
+                let written = if is_neighbour { other.name.to_string() } else { other.to_string() };
+                let (what, is_certain, fix) = self.explain_gate(gate, other);
+                (entry("gates", &written), what, is_certain, fix)
+            }
             Missing::Name(name) => {
                 let at = entry("applications", name);
                 if let Some(hidden) = applications.iter().find(|application| application.key.is_called(name)) {
@@ -126,17 +122,41 @@ impl Gates<'_, '_> {
                     return (at, what, false, fix);
                 }
                 let (namespace, bare) = name.split_once('/').unwrap_or((&gate.key.namespace, name));
-                let near = self.nearest(bare, applications.iter().map(|application| &*application.key.name));
+                let near = self.hints.nearest(bare, applications.iter().map(|application| &*application.key.name));
                 // Another namespace's Applications are usually in another team's repository.
                 let is_certain = self.is_complete && *namespace == *gate.key.namespace && !is_placeholder(name);
                 (at, format!("names {name}, and the input has no such Application"), is_certain, hint(near))
             }
             Missing::Namespace(name) => {
-                let near = self.nearest(name, applications.iter().map(|application| &*application.destination));
+                let near = self.hints.nearest(name, applications.iter().map(|application| &*application.destination));
                 let what = format!("lists the namespace {name}, and matches no Application bound for it");
                 (entry("namespaces", name), what, self.is_complete && !is_placeholder(name), hint(near))
             }
             Missing::Anything => (wave, "matches no Application".to_owned(), self.is_complete, hint(None)),
+        }
+    }
+
+    /// A gate and its members are often in another team's repository.
+    fn explain_gate(&mut self, gate: &Gate, wanted: &GateKey) -> (String, bool, String) {
+        let gates = &self.repository.gates;
+        let Some(object) = gates.iter().find(|other| other.key == *wanted).and_then(|other| other.object) else {
+            let others = || gates.iter().map(|other| &other.key).filter(|other| **other != gate.key);
+            let neighbours = others().filter(|other| other.namespace == wanted.namespace).map(|other| &*other.name);
+            let near =
+                self.hints.nearest(&wanted.name, neighbours).map(|near| GateKey::new(wanted.namespace.clone(), near));
+            let fix = match near.or_else(|| others().find(|other| other.name == wanted.name).cloned()) {
+                Some(near) => format!("did you mean {near}?"),
+                None => "correct it, or give that gate's files too".to_owned(),
+            };
+            return (format!("names the gate {wanted}, and the input has no such gate"), false, fix);
+        };
+        let is_visible = is_set(self.repository.object(object).labels()[keys::VISIBLE].as_str());
+        if is_visible || wanted.namespace == gate.key.namespace {
+            let fix = "give the files of its members too, or set optional: true on the wave".to_owned();
+            (format!("names the gate {wanted}, and the input has no member of it"), false, fix)
+        } else {
+            let fix = format!("label that gate {}: \"true\"", keys::VISIBLE);
+            (format!("names the gate {wanted}, and may not see it from another namespace"), true, fix)
         }
     }
 
@@ -154,7 +174,7 @@ impl Gates<'_, '_> {
         }
         let namesake = gates.iter().find(|gate| gate.key.name == wanted.name);
         let neighbours = || gates.iter().filter(|gate| gate.key.namespace == wanted.namespace);
-        let fix = match (namesake, self.nearest(&wanted.name, neighbours().map(|gate| &*gate.key.name))) {
+        let fix = match (namesake, self.hints.nearest(&wanted.name, neighbours().map(|gate| &*gate.key.name))) {
             (Some(gate), _) => format!("add the label {}: {}", keys::GATE_NAMESPACE, gate.key.namespace),
             (None, Some(near)) => format!("did you mean {near}?"),
             (None, None) => "correct the label, or give the gate's file too".to_owned(),

@@ -1,8 +1,10 @@
 //! Mistakes in the order of a repository's manifests.
 
 mod crds;
+mod dependencies;
 mod gates;
 mod health;
+mod hints;
 mod hooks;
 mod knowledge;
 mod namespaces;
@@ -12,11 +14,13 @@ mod pruning;
 mod references;
 mod replacing;
 mod report;
+mod requires;
 mod rule;
 mod schema;
 mod single_wave;
 mod ungated;
 
+pub use self::dependencies::is_about_depends_on;
 pub use self::report::{Finding, Severity};
 use self::report::{Report, and_more};
 pub use self::rule::Rule;
@@ -36,6 +40,8 @@ pub fn check(repository: &Repository) -> Vec<Finding> {
     namespaces::check(repository, &mut report);
     ungated::check(repository, &mut report);
     gates::check(repository, &mut report);
+    dependencies::check(repository, &mut report);
+    requires::check(repository, &mut report);
     replacing::check(repository, &mut report);
     sorted(report.findings)
 }

@@ -1,10 +1,11 @@
 //! `wave-policy`.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::crds::Providers;
 use super::{Report, Rule, Severity, knowledge, references};
-use crate::manifests::{Application, Bundle, Object, Phase, Repository};
+use crate::engine::layout::Layout;
+use crate::manifests::{Application, Bundle, Object, Phase, Repository, earlier_of};
 
 const USUAL_ORDER: &str =
     "the usual order is CRDs and RBAC, operators, their resources, config, workloads, edge routing";
@@ -51,7 +52,7 @@ impl Layer {
     }
 }
 
-/// Something with a layer, and a wave's rank and name.
+/// Something with a layer and a wave's name. The rank is a resource's sync-wave, or an Application's batch.
 struct Entry<'a> {
     object: &'a Object,
     layer: Layer,
@@ -67,17 +68,21 @@ pub fn check<'a>(repository: &'a Repository, providers: &Providers<'a>, report: 
     for (index, gate) in repository.orders().enumerate() {
         // Siblings are compared, since each parent may bring a whole stack of its own.
         let mut groups = BTreeMap::<_, Vec<_>>::new();
-        for (rank, wave) in gate.waves.iter().enumerate() {
-            for application in wave.applications.iter().map(|application| &repository.applications[*application]) {
+        for wave in &gate.waves {
+            for (application, entry) in wave.applications.iter().zip(&wave.entries) {
+                let (application, rank) = (&repository.applications[*application], gate.layout.entries[*entry].batch);
                 let is_ordered_here = application.positions.first().is_some_and(|position| position.gate == index);
                 if let Some(layer) = application_layer(application, providers, &layers).filter(|_| is_ordered_here) {
                     let (object, wave) = (repository.object(application.object), format!("wave {}", wave.name));
-                    let entry = Entry { object, layer, rank: rank as i64, wave };
+                    let entry = Entry { object, layer, rank: rank.into(), wave };
                     groups.entry((application.parent, &application.cluster)).or_default().push(entry);
                 }
             }
         }
-        groups.values().for_each(|entries| report_inversions(entries, report));
+        match gate.layout.is_line() {
+            true => groups.values().for_each(|entries| report_inversions(entries, report)),
+            false => groups.values().for_each(|entries| report_inverted_paths(entries, &gate.layout, report)),
+        }
     }
 }
 
@@ -151,15 +156,26 @@ fn report_inversions(entries: &[Entry], report: &mut Report) {
         // crd-order speaks of a resource and its CRD.
         let is_for_crd_order = |late: &Entry| *layer == Layer::Resource && late.object.is_crd();
         if let Some(late) = below.find(|late| late.rank > early.rank && !is_for_crd_order(late)) {
-            let describe = |entry: &Entry| format!("{} ({}, {})", entry.object, entry.layer.name(), entry.wave);
-            let message = format!("{} comes before {}", describe(early), describe(late));
-            report.add(
-                (Rule::WavePolicy, Severity::Note),
-                early.object,
-                early.object.wave_place(),
-                message,
-                USUAL_ORDER,
-            );
+            report_inversion(early, late, report);
         }
     }
+}
+
+/// The same on a graph, where a lower rank comes first only if a path says so.
+fn report_inverted_paths(entries: &[Entry], layout: &Layout, report: &mut Report) {
+    let layers: BTreeSet<Layer> = entries.iter().map(|entry| entry.layer).collect();
+    for layer in layers.into_iter().skip(1) {
+        let of_layer = entries.iter().filter(|entry| entry.layer == layer);
+        let earlier = earlier_of(layout, of_layer.map(|entry| (entry.rank as u32, entry)));
+        let mut lower = entries.iter().filter(|entry| entry.layer < layer);
+        if let Some((early, late)) = lower.find_map(|late| Some((earlier[late.rank as usize]?, late))) {
+            report_inversion(early, late, report);
+        }
+    }
+}
+
+fn report_inversion(early: &Entry, late: &Entry, report: &mut Report) {
+    let describe = |entry: &Entry| format!("{} ({}, {})", entry.object, entry.layer.name(), entry.wave);
+    let message = format!("{} comes before {}", describe(early), describe(late));
+    report.add((Rule::WavePolicy, Severity::Note), early.object, early.object.wave_place(), message, USUAL_ORDER);
 }

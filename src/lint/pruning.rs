@@ -2,7 +2,7 @@
 
 use super::{Report, Rule, Severity, and_more};
 use crate::api::PruneOrder;
-use crate::manifests::{Application, Node, Object, Phase, Repository, SYNC_WAVE, Value};
+use crate::manifests::{Application, Node, Object, Phase, Repository, SYNC_WAVE, Value, awaited};
 
 const NOTE: (Rule, Severity) = (Rule::PruneOrder, Severity::Note);
 
@@ -16,9 +16,10 @@ pub fn check(repository: &Repository, report: &mut Report) {
     let prunes_last = |gate: usize| repository.gates[gate].spec.prune_order == Some(PruneOrder::AfterAllWaves);
     for (index, gate) in repository.gates.iter().enumerate().filter(|(index, _)| !prunes_last(*index)) {
         let Some(object) = gate.object.map(|object| repository.object(object)) else { continue };
-        let lower = gate.waves.iter().rev().skip_while(|wave| wave.applications.is_empty()).skip(1).collect::<Vec<_>>();
-        let members =
-            lower.iter().rev().flat_map(|wave| &wave.applications).map(|member| &repository.applications[*member]);
+        let is_awaited = awaited(&gate.layout, false);
+        let placed = gate.waves.iter().flat_map(|wave| wave.applications.iter().zip(&wave.entries));
+        let lower = placed.filter(|(_, entry)| is_awaited[gate.layout.entries[**entry].batch as usize]);
+        let members = lower.map(|(member, _)| &repository.applications[*member]);
         let early: Vec<_> = members
             .filter(|member| member.gate == Some(index) && pruning(repository.object(member.object)).is_some())
             .collect();

@@ -7,7 +7,8 @@ use kube::{CustomResourceExt, Resource};
 use regex::Regex;
 use serde_json::Value as Json;
 
-use crate::api::WaveGate;
+use super::hints::Hints;
+use crate::api::{AFTER_IS_NOT_EARLIER, WaveGate};
 use crate::manifests::{Node, Value, is_placeholder};
 
 /// The fields of `ObjectMeta`, which a CRD's schema leaves out.
@@ -71,7 +72,12 @@ impl Schema {
         if walk.refusals.len() == before
             && let Err(errors) = self.validator.validate_compiled(&self.rules, &spec.without_nulls(), None)
         {
-            for error in errors.into_vec() {
+            let (of_after, others): (Vec<_>, Vec<_>) =
+                errors.into_vec().into_iter().partition(|error| error.message == AFTER_IS_NOT_EARLIER);
+            if !of_after.is_empty() {
+                walk.misplaced_after(spec["waves"].items());
+            }
+            for error in others {
                 let message = format!("spec.{}: {}", error.field_path, error.message);
                 walk.refuse(follow(spec, &error.field_path), message, "see `kubectl explain wavegate.spec.waves`");
             }
@@ -134,6 +140,29 @@ impl Walk<'_> {
                     let message = format!("metadata.{field} cannot have {key:?}: {}", value.to_json());
                     self.refuse(value, message, "use up to 63 letters, digits and inner signs of - _ .");
                 }
+            }
+        }
+    }
+
+    /// The CRD's rule says only that some `after` is wrong. This points at each such name.
+    fn misplaced_after(&mut self, waves: &[Node]) {
+        let (names, mut hints): (Vec<&str>, _) =
+            (waves.iter().map(|wave| wave["name"].text()).collect(), Hints::default());
+        for (index, wave) in waves.iter().enumerate() {
+            let (own, earlier) = (names[index], &names[..index]);
+            for entry in wave["after"].items().iter().filter(|entry| !earlier.contains(&entry.text())) {
+                let (what, fix) = match entry.text() {
+                    name if name == own => ("is that wave itself", "take it out".to_owned()),
+                    name if names.contains(&name) => ("is a later wave", format!("list {name} before {own}")),
+                    name => {
+                        let near = hints.nearest(name, earlier.iter().copied());
+                        (
+                            "is no wave",
+                            near.map_or("name an earlier wave".to_owned(), |it| format!("did you mean {it}?")),
+                        )
+                    }
+                };
+                self.refuse(entry, format!("spec.waves[{index}].after names {:?}, which {what}", entry.text()), fix);
             }
         }
     }

@@ -3,11 +3,13 @@
 
 mod catalog;
 mod contents;
+mod cycles;
 mod file;
 mod gap;
 mod kustomize;
 mod node;
 mod object;
+mod precedence;
 mod repository;
 mod roots;
 mod sets;
@@ -17,11 +19,13 @@ mod yaml;
 
 pub use contents::Bundle;
 use contents::Contents;
+pub use cycles::Cycle;
 pub use file::{File, NoSuchInput, Place};
 pub use gap::{Gap, GapKind};
 pub use node::{Node, Value};
 pub use object::{HELM_HOOK, HOOK, Object, Phase, Step, is_placeholder};
-pub use repository::{Application, Gate, Repository};
+pub use precedence::{Relation, awaited, earlier_of};
+pub use repository::{Application, Gate, Order, Repository, Wave};
 pub use written::Manifests;
 
 pub use crate::argocd::SYNC_WAVE;

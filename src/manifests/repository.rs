@@ -1,12 +1,13 @@
 //! The input with the order that its gates give, by the controller's own matching.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::catalog::Names;
-use super::{Bundle, Contents, Manifests, Object, Phase, SYNC_WAVE};
-use crate::api::{Reason, WaveGateSpec};
-use crate::engine::layout::{Layout, Problem, Rules, Sight};
-use crate::model::{App, Catalog, GateKey, Key, Kind, Text};
+use super::precedence::{Precedence, Relation, awaited};
+use super::{Bundle, Contents, GapKind, Manifests, Object, Phase, SYNC_WAVE};
+use crate::api::{self, Reason, WaveGateSpec, is_set, keys};
+use crate::engine::layout::{Entry, Layout, Problem, Role, Rules, Sight};
+use crate::model::{App, Catalog, GateKey, GateOutline, Key, Kind, Text};
 
 pub struct Application {
     pub object: usize,
@@ -21,6 +22,8 @@ pub struct Application {
     pub label: Option<GateKey>,
     /// That gate, if it is in the input.
     pub gate: Option<usize>,
+    /// Its annotation, as written.
+    pub depends_on: Option<Text>,
     /// Where it stands in the gates that have it, or else in the implied order.
     pub positions: Vec<Position>,
 }
@@ -34,6 +37,8 @@ pub struct Position {
     /// An index into [`Repository::orders`].
     pub gate: usize,
     pub wave: usize,
+    /// An index into that gate's layout's entries.
+    pub entry: usize,
 }
 
 pub struct Gate {
@@ -45,12 +50,17 @@ pub struct Gate {
     pub spec: WaveGateSpec,
     pub layout: Layout,
     pub waves: Vec<Wave>,
+    precedence: Precedence,
+    /// By batch.
+    is_awaited: Vec<bool>,
 }
 
 pub struct Wave {
     pub name: Text,
-    /// Those that it syncs or observes, without the members that a mistake holds.
+    /// Those that it syncs or observes, without the members that have no clear place.
     pub applications: Vec<usize>,
+    /// The layout's entry of each.
+    pub entries: Vec<usize>,
 }
 
 impl Wave {
@@ -65,6 +75,7 @@ pub struct Order<'a> {
     pub gate: &'a Gate,
     pub first: usize,
     pub second: usize,
+    pub relation: Relation,
     /// Nothing that the input leaves out could change it.
     pub is_certain: bool,
 }
@@ -77,6 +88,8 @@ pub struct Repository {
     pub gates: Vec<Gate>,
     /// A gate without `waves` of which every Application is a member.
     pub implied: Gate,
+    /// For each gate that is not in the input but has members there with `depends-on`: the order of those edges alone.
+    pub absent: Vec<Layout>,
     by_object: HashMap<usize, usize>,
     /// Files whose objects get their namespace from Kustomize.
     relocated: HashSet<usize>,
@@ -110,11 +123,20 @@ impl Repository {
             catalog.insert(app);
         }
 
-        let gate = |(key, object): (GateKey, usize)| {
-            let spec = serde_json::from_value(manifests.objects[object].node["spec"].without_nulls()).ok();
-            Gate::new(key, Some(object), spec, &catalog, &applications)
+        let read = |(key, object): (GateKey, usize)| {
+            (key, object, serde_json::from_value(manifests.objects[object].node["spec"].without_nulls()).ok())
         };
-        let gates = gates.into_iter().map(gate).collect();
+        let specs: Vec<(GateKey, usize, Option<WaveGateSpec>)> = gates.into_iter().map(read).collect();
+        for (key, object, spec) in &specs {
+            let is_visible = is_set(manifests.objects[*object].labels()[keys::VISIBLE].as_str());
+            spec.iter().for_each(|spec| outline(key, spec, is_visible, &mut catalog));
+        }
+        let annotated = applications.iter().filter(|application| application.depends_on.is_some());
+        let mut absent: BTreeSet<&GateKey> = annotated.filter_map(|member| member.label.as_ref()).collect();
+        specs.iter().for_each(|(key, ..)| _ = absent.remove(key));
+        let absent = absent.into_iter().map(|key| edges_alone(key, &catalog)).collect();
+        let gate = |(key, object, spec)| Gate::new(key, Some(object), spec, &catalog, &applications);
+        let gates = specs.into_iter().map(gate).collect();
         let implied = Gate::new(implied_key, None, Some(WaveGateSpec::default()), &all_members, &applications);
         manifests.gaps = gaps;
         let inexact = contents.bundles.iter().filter(|bundle| bundle.is_inexact).flat_map(|bundle| &bundle.objects);
@@ -131,6 +153,7 @@ impl Repository {
             applications,
             gates,
             implied,
+            absent,
         };
         repository.link();
         repository
@@ -149,10 +172,10 @@ impl Repository {
         }
         for (index, gate) in gates.iter().chain([&*implied]).enumerate() {
             for (wave, held) in gate.waves.iter().enumerate() {
-                for application in &held.applications {
+                for (application, entry) in held.applications.iter().zip(&held.entries) {
                     let positions = &mut applications[*application].positions;
                     if gate.object.is_some() || positions.is_empty() {
-                        positions.push(Position { gate: index, wave });
+                        positions.push(Position { gate: index, wave, entry: *entry });
                     }
                 }
             }
@@ -216,27 +239,41 @@ impl Repository {
         self.gates.get(position.gate).unwrap_or(&self.implied)
     }
 
+    pub fn entry(&self, position: Position) -> &Entry {
+        &self.order(position).layout.entries[position.entry]
+    }
+
     /// Where a gate has both, the most favourable to `first` coming first.
     pub fn compare(&self, first: &Application, second: &Application) -> Option<Order<'_>> {
-        let pairs = first.positions.iter().flat_map(|a| second.positions.iter().map(move |b| (a, b)));
-        let (a, b) = pairs.filter(|(a, b)| a.gate == b.gate).min_by_key(|(a, b)| a.wave.cmp(&b.wave))?;
-        let gate = self.order(*a);
+        let pairs = first.positions.iter().flat_map(|a| second.positions.iter().map(move |b| (*a, *b)));
+        let related = pairs.filter(|(a, b)| a.gate == b.gate).filter_map(|(a, b)| Some((self.relation(a, b)?, a, b)));
+        let (relation, a, b) = related.min_by_key(|(relation, ..)| *relation)?;
+        let gate = self.order(a);
         // Without a gate, nothing says in which order two roots are applied.
         let root = |application| self.ancestors(application).last().map(|root| root.object);
         let is_ordered = gate.object.is_some() || root(first) == root(second);
         let is_certain = is_ordered && self.is_exact(first) && self.is_exact(second);
-        Some(Order { gate, first: a.wave, second: b.wave, is_certain })
+        Some(Order { gate, first: a.wave, second: b.wave, relation, is_certain })
+    }
+
+    /// None where the gate has no say: it only observes the second, or some of that one's edges could not be followed.
+    fn relation(&self, first: Position, second: Position) -> Option<Relation> {
+        let (gate, first, second) = (self.order(first), self.entry(first), self.entry(second));
+        let relation = gate.precedence.relation(&gate.layout, first.batch, second.batch);
+        let is_unknown = second.role != Role::Member || second.lacks_dependency();
+        (relation != Relation::Unordered || !is_unknown).then_some(relation)
     }
 
     pub fn is_gated(&self, application: &Application) -> bool {
         application.label.is_some() || application.positions.iter().any(|position| position.gate < self.gates.len())
     }
 
-    /// Whether a later wave waits for its health. Nothing waits for a root's.
+    /// Whether a later wave or another Application waits for its health. Nothing waits for a root's.
     pub fn is_awaited(&self, application: &Application) -> bool {
         application.positions.iter().any(|position| {
             let gate = self.order(*position);
-            position.wave + 1 < gate.waves.len() && !(gate.spec.waves.is_empty() && gate.waves[position.wave].is_root())
+            gate.is_awaited[self.entry(*position).batch as usize]
+                && !(gate.spec.waves.is_empty() && gate.waves[position.wave].is_root())
         })
     }
 
@@ -245,6 +282,11 @@ impl Repository {
         let mut line = std::iter::once(application).chain(self.ancestors(application));
         !application.bundle.is_some_and(|bundle| self.bundles[bundle].is_inexact)
             && !line.any(|link| self.inexact.contains(&link.object))
+    }
+
+    /// Where some of the input was not read, what seems missing may be there.
+    pub fn is_complete(&self) -> bool {
+        self.manifests.gaps.iter().all(|gap| gap.kind == GapKind::Stray)
     }
 
     pub fn overrides_namespace(&self, object: &Object) -> bool {
@@ -262,11 +304,11 @@ impl Gate {
     ) -> Self {
         let layout = spec.as_ref().map(|spec| lay_out(&Rules::of(key.clone(), spec), catalog)).unwrap_or_default();
         let waves = layout.waves.iter().map(|wave| {
-            let entries = wave.entries.iter().map(|entry| &layout.entries[*entry]).filter(|entry| entry.held.is_none());
-            Wave {
-                name: wave.name.clone(),
-                applications: entries.filter_map(|entry| position(applications, &entry.key)).collect(),
-            }
+            let has_place = |entry: &Entry| entry.held.is_none() || entry.lacks_dependency();
+            let placed = wave.entries.iter().filter(|entry| has_place(&layout.entries[**entry]));
+            let (applications, entries) =
+                placed.filter_map(|entry| Some((position(applications, &layout.entries[*entry].key)?, *entry))).unzip();
+            Wave { name: wave.name.clone(), applications, entries }
         });
         Self {
             key,
@@ -274,9 +316,32 @@ impl Gate {
             is_readable: spec.is_some(),
             spec: spec.unwrap_or_default(),
             waves: waves.collect(),
+            precedence: Precedence::of(&layout),
+            is_awaited: awaited(&layout, true),
             layout,
         }
     }
+}
+
+/// Adds what other gates need to know of this one.
+fn outline(key: &GateKey, spec: &WaveGateSpec, visible: bool, catalog: &mut Catalog) {
+    let application_namespaces = spec.application_namespaces.clone();
+    catalog.gates.insert(key.clone(), GateOutline { visible, application_namespaces });
+    if catalog.members_of(key).any(|member| member.key.namespace != key.namespace) {
+        let rules = Rules::of(key.clone(), spec);
+        let sight = Sight::new(&rules, catalog);
+        let excluded = catalog.members_of(key).filter(|member| sight.exclusion(member).is_some());
+        let orphans: Vec<Key> = excluded.map(|member| member.key.clone()).collect();
+        catalog.orphans.extend(orphans);
+    }
+}
+
+/// All members in one wave, so that whatever is wrong with it is wrong under any waves.
+fn edges_alone(key: &GateKey, catalog: &Catalog) -> Layout {
+    let wave = api::Wave { name: "all".to_owned(), namespaces: vec!["*".to_owned()], ..api::Wave::default() };
+    let application_namespaces = Some(vec!["*".to_owned()]);
+    let spec = WaveGateSpec { waves: vec![wave], application_namespaces, ..WaveGateSpec::default() };
+    Layout::of(&Rules::of(key.clone(), &spec), catalog)
 }
 
 /// In a cluster, a foreign member that the gate leaves out is not the gate's problem. In one input with it, it is.
@@ -308,6 +373,7 @@ fn application(object: usize, app: &App, contents: &Contents) -> Application {
         parent: None,
         label: app.shape.gate.clone(),
         gate: None,
+        depends_on: app.shape.depends_on.clone(),
         positions: Vec::new(),
     }
 }

@@ -15,7 +15,17 @@ fn kubectl_refuses_a_bad_gate_and_names_the_field() {
     let waves = |count: usize| (0..count).map(|n| json!({"name": format!("w{n}"), "syncWave": n})).collect::<Value>();
     let listing =
         |field: &str, count| json!([{"name": "w", field: (0..count).map(|n| format!("n{n}")).collect::<Value>()}]);
+    // The most that the rule on `after` can cost: long names, and each list full.
+    let name = |n: usize| format!("{n:063}");
+    let dense = |n: usize| json!({"name": name(n), "syncWave": n, "after": (n.saturating_sub(50)..n).map(name).collect::<Value>()});
+    let dense: Value = (0..200).map(dense).collect();
+    let mut later = waves(200);
+    later[198]["after"] = json!(["w0", "w199"]);
     let refusals = [
+        (later, "spec.waves", "after may name only waves that stand before it"),
+        (json!([{"name": "db", "syncWave": 0, "after": ["bd"]}]), "spec.waves", "after may name only"),
+        (json!([{"name": "db", "syncWave": 0, "maxFailures": -1}]), "spec.waves[0].maxFailures", "0"),
+        (json!([{"name": "db", "syncWave": 0, "maxFailures": "101%"}]), "spec.waves[0].maxFailures", "100"),
         (json!([{"name": "db", "syncWave": 0}, {"name": "db", "syncWave": 1}]), "spec.waves", "a name of its own"),
         (json!([{"name": "db", "syncWave": 0}, {"name": "api"}]), "spec.waves[1]", "namespaces"),
         (json!([{"name": "db", "namespaces": []}]), "spec.waves[0]", "namespaces"),
@@ -30,7 +40,7 @@ fn kubectl_refuses_a_bad_gate_and_names_the_field() {
         let refusal = apply_dry(&lab, waves).fails();
         assert!(refusal.contains(field) && refusal.contains(cause), "{field} and {cause:?} are not in: {refusal:.600}");
     }
-    for at_the_limit in [waves(200), listing("applications", 1000), listing("namespaces", 1000)] {
+    for at_the_limit in [waves(200), dense, listing("applications", 1000), listing("namespaces", 1000)] {
         apply_dry(&lab, at_the_limit).ok();
     }
 }

@@ -85,6 +85,7 @@ fn only_an_approver_gets_past_an_approval(lab: &Lab) {
     let waves = json!([
         {"name": "canary", "namespaces": ["canary"]},
         {"name": "prod", "namespaces": ["prod-*"], "approval": "Manual"},
+        {"name": "edge", "namespaces": ["edge"]},
     ]);
     let gate = GATE.object(&team, "shop", json!({"spec": {"waves": waves}}));
     let path = lab.apply(&gate);
@@ -109,6 +110,9 @@ fn only_an_approver_gets_past_an_approval(lab: &Lab) {
         }
         annotate("release-manager", key, json!("prod@1 by release-manager")).ok();
     }
+    let skip = |user| annotate(user, "wavegate.io/skip", json!(format!("app:{team}/prod-eu@1 by {user}")));
+    refused(skip("developer"), "needs the verb `approve`");
+    skip("release-manager").ok();
     let approved = json!({"metadata": {"annotations": {"wavegate.io/approve": "prod@1 by developer"}}});
     let create = kubectl("developer", &["create", "--filename=-"]);
     refused(create.stdin(GATE.object(&team, "new", json!({"spec": {}, "metadata": approved["metadata"]}))), "the verb");
@@ -122,11 +126,17 @@ fn only_an_approver_gets_past_an_approval(lab: &Lab) {
         json!({"op": "add", "path": "/spec/waves/1/selector", "value": {"matchLabels": {"no": "such"}}}),
         json!({"op": "add", "path": "/spec/waves/0/applications", "value": ["prod-eu"]}),
         json!({"op": "move", "from": "/spec/waves/1", "path": "/spec/waves/0"}),
+        json!({"op": "add", "path": "/spec/waves/2/after", "value": []}),
+        json!({"op": "add", "path": "/spec/waves/2/after", "value": ["canary"]}),
+        json!({"op": "add", "path": "/spec/waves/0/gates", "value": ["prod"]}),
+        json!({"op": "add", "path": "/spec/waves/1/maxFailures", "value": "100%"}),
+        json!({"op": "add", "path": "/spec/waves/1/maxFailures", "value": 3}),
     ];
     for evasion in &evasions {
         refused(edit("developer", evasion), "`approval: Manual`");
     }
     edit("release-manager", &evasions[0]).ok();
+    edit("release-manager", &evasions[8]).ok();
     refused(kubectl("developer", &["delete", "wavegate/shop"]), "`approval: Manual`");
 
     // Someone else's approval on the gate does not get in the way of ordinary work.

@@ -40,7 +40,8 @@ fn a_stall_fires_across_a_change_of_leader() {
         series("gate_condition", "brief", r#"condition="Stalled""#, "1 1 0 0 1 1"),
         series("gate_condition", "brief", r#"condition="Ready""#, "1+0x5"),
     ];
-    let fired = about_shop("is stalled", "It will not move until someone acts.", "a-gate-is-stalled");
+    let fired =
+        about_shop("is stalled", "What depends on the cause will not move until someone acts.", "a-gate-is-stalled");
     check("WaveGateStalled", &input, [4, 5], &fired);
 }
 
@@ -53,6 +54,16 @@ fn a_long_block_fires_unless_the_gate_is_suspended_or_stalled() {
     }
     let fired = about_shop("is blocked too long", "It has waited 11m 0s.", "a-gate-is-blocked-too-long");
     check("WaveGateBlockedTooLong", &input, [10, 11], &fired);
+}
+
+#[test]
+fn members_that_stay_behind_fire_though_their_gate_is_ready() {
+    let input = [
+        series("gate_tolerated_members", "shop", "", "2+0x60"),
+        series("gate_tolerated_members", "brief", "", "1+0x30 0+0x30"),
+    ];
+    let fired = about_shop("goes on without some members", "Under maxFailures it has left 2 behind.", "find-the-cause");
+    check("WaveGateFailuresTolerated", &input, [59, 60], &fired);
 }
 
 #[test]
@@ -89,7 +100,7 @@ fn no_leader_fires_with_only_standbys_and_with_no_pods() {
 fn each_alert_links_to_a_section_of_the_runbook() {
     let objects = render(&everything());
     let rules = only(&objects, "PrometheusRule").items("/spec/groups/0/rules");
-    assert_eq!(rules.len(), 4);
+    assert_eq!(rules.len(), 5);
     for rule in rules {
         let (page, anchor) = rule.text("/annotations/runbook_url").split_once('#').expect("a link with an anchor");
         let names_it = |line: &str| {

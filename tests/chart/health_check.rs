@@ -38,7 +38,11 @@ fn gate_with(status: Value) -> Value {
 fn a_gate_that_asks_for_it_reports_its_state_as_health() {
     let mut stale = status("True", "Healthy", "Healthy", None);
     stale["observedGeneration"] = 1.into();
+    let mut branched = status("False", "Waiting", "Failed", Some(("Stalled", "True")));
+    branched["laterRollouts"] = json!([{"token": "b2"}]);
     for (status, health, message) in [
+        (branched, "Degraded", "Stalled: cause (2 rollouts are unfinished)"),
+        (status("True", "FailuresTolerated", "Healthy", None), "Healthy", "Ready, with failures tolerated: why"),
         (Value::Null, "Progressing", "Waiting for the WaveGate controller"),
         (stale, "Progressing", "Waiting for the WaveGate controller"),
         (status("True", "Healthy", "Healthy", Some(("Stalled", "False"))), "Healthy", "Ready: why"),

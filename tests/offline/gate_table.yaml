@@ -11,6 +11,9 @@ accepted:
   - spec: {waves: [{name: a, selector: {}, applications: []}]}
   - spec: {waves: [{name: a, selector: {matchLabels: {tier: edge}}, optional: true, namespaces: null}]}
   - spec: {waves: [{name: a, clusters: [eu], requires: [{apiVersion: v1, kind: Pod, name: a, condition: Ready}]}]}
+  - spec: {waves: [{name: a, gates: [platform, infra/base], after: []}, {name: b, syncWave: 1, after: null}]}
+  - spec: {waves: [{name: a, syncWave: 1}, {name: b, syncWave: 2, after: []}, {name: c, syncWave: 3, after: [b, a]}]}
+  - spec: {waves: [{name: a, syncWave: 1, maxFailures: 0}, {name: b, syncWave: 2, maxFailures: 100%}]}
   - metadata: {name: shop.eu, labels: {team: shop}, annotations: {wavegate.io/report-health: "true"}}
 refused:
   - apiVersion: wavegate.io/v1
@@ -54,3 +57,12 @@ refused:
   - spec: {waves: [{name: a, selector: {matchLabels: {edge: true}}}]}
   - spec: {waves: [{name: a, selector: {matchExpressions: [{key: tier}]}}]}
   - spec: {waves: [{name: a, syncWave: 1, requires: [{apiVersion: v1, kind: Pod, name: a}]}]}
+  - spec: {waves: [{name: a, gates: []}]}
+  - spec: {waves: [{name: a, gates: [""]}]}
+  - spec: {waves: [{name: a, syncWave: 1, after: [a]}]}
+  - spec: {waves: [{name: a, syncWave: 1, after: [b]}, {name: b, syncWave: 2}]}
+  - spec: {waves: [{name: a, syncWave: 1}, {name: b, syncWave: 2, after: [a, c]}]}
+  - spec: {waves: [{name: a, syncWave: 1, maxFailures: -1}]}
+  - spec: {waves: [{name: a, syncWave: 1, maxFailures: -1%}]}
+  - spec: {waves: [{name: a, syncWave: 1, maxFailures: 101%}]}
+  - spec: {waves: [{name: a, syncWave: 1, maxFailures: "1"}]}

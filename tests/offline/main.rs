@@ -3,6 +3,8 @@
 mod files;
 mod gate_table;
 mod gates;
+mod graph;
+mod graph_rules;
 mod init;
 mod output;
 mod plan;

@@ -10,6 +10,7 @@ use tempfile::TempDir;
 
 pub const WAVE: &str = "argocd.argoproj.io/sync-wave";
 pub const HOOK: &str = "argocd.argoproj.io/hook";
+pub const DEPENDS_ON: &str = "wavegate.io/depends-on";
 pub const GATE: &str = "wavegate.io/gate";
 
 pub struct Output {
@@ -171,6 +172,10 @@ pub fn gate(spec: Value) -> Value {
     object("wavegate.io/v1alpha1", "WaveGate", "shop").set("metadata/namespace", "argocd").set("spec", spec)
 }
 
+pub fn named_gate(name: &str, waves: Value) -> Value {
+    gate(json!({"waves": waves})).set("metadata/name", name)
+}
+
 /// A gate with one Application in each wave, which has its name.
 pub fn gate_of(names: &[&str]) -> Value {
     gate(json!({"waves": names.iter().map(|name| json!({"name": name, "applications": [name]})).collect::<Vec<_>>()}))
@@ -183,6 +188,10 @@ pub trait Edit: Sized {
 
     fn wave(self, number: i64) -> Self {
         self.annotated(WAVE, number.to_string())
+    }
+
+    fn after(self, names: &str) -> Self {
+        self.annotated(DEPENDS_ON, names)
     }
 
     fn member(self) -> Self {

@@ -35,6 +35,9 @@ local function judge()
     return "Degraded", "Stalled: " .. said("Stalled")
   elseif conditions.Ready.reason == "Suspended" then
     return "Suspended", "Suspended: " .. said("Ready")
+  elseif is("Ready", "True") and conditions.Ready.reason == "FailuresTolerated" then
+    -- Degraded would fail the parent's sync, which is what maxFailures is there to prevent.
+    return "Healthy", "Ready, with failures tolerated: " .. said("Ready")
   elseif is("Ready", "True") then
     return "Healthy", "Ready: " .. said("Ready")
   elseif anyWave("Failed") then
@@ -46,6 +49,10 @@ local function judge()
 end
 
 local health, message = judge()
+-- The conditions tell of the worst branch only.
+if #(status.laterRollouts or {}) > 0 then
+  message = message .. " (" .. (#status.laterRollouts + 1) .. " rollouts are unfinished)"
+end
 if is("Enforced", "False") then
   message = message .. " (not enforced: " .. said("Enforced") .. ")"
 end

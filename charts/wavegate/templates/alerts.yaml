@@ -19,7 +19,7 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: Gate {{ $gate }} is stalled
-            description: It will not move until someone acts. See `{{ $status }}`.
+            description: What depends on the cause will not move until someone acts. See `{{ $status }}`.
             runbook_url: {{ printf "%s#a-gate-is-stalled" $runbook | quote }}
         - alert: WaveGateBlockedTooLong
           # Someone chose the suspension, and a stall has its own alert.
@@ -31,6 +31,15 @@ spec:
             summary: Gate {{ $gate }} is blocked too long
             description: It has waited {{ "{{ $value | humanizeDuration }}" }}. See `{{ $status }}`.
             runbook_url: {{ printf "%s#a-gate-is-blocked-too-long" $runbook | quote }}
+        - alert: WaveGateFailuresTolerated
+          # The gate is Ready meanwhile, so no other alert tells of these members.
+          expr: max by (gate_namespace, gate) (wavegate_gate_tolerated_members) > 0
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: Gate {{ $gate }} goes on without some members
+            description: Under maxFailures it has left {{ "{{ $value }}" }} behind. See `{{ $status }}`.
+            runbook_url: {{ printf "%s#find-the-cause" $runbook | quote }}
         - alert: WaveGateNotEnforced
           expr: max by (gate_namespace, gate) (wavegate_gate_condition{condition="Enforced"}) == 0
           for: 15m

@@ -42,18 +42,20 @@ spec:
     - name: manualAfter
       expression: variables.wavesAfter.filter(wave, wave.?approval.orValue('') == 'Manual').map(wave, wave.name)
     # Moving an Application to another wave, or a wave below the manual one, evades approval as surely as removing it.
-    # So does hiding the Applications that the approval is about.
+    # So does hiding the Applications that the approval is about, taking the manual wave out of another's `after`, or
+    # letting it pass without its members.
     - name: keepsApproval
       expression: >-
         size(variables.manualBefore) == 0 ||
         variables.manualBefore.all(name, name in variables.manualAfter) &&
         variables.before.?spec.?applicationNamespaces == variables.after.?spec.?applicationNamespaces &&
-        ['name', 'applications', 'namespaces', 'clusters', 'selector', 'syncWave'].all(field,
+        ['name', 'applications', 'namespaces', 'clusters', 'selector', 'syncWave', 'after', 'gates', 'maxFailures']
+        .all(field,
         variables.wavesBefore.map(wave, wave[?field]) == variables.wavesAfter.map(wave, wave[?field]))
   validations:
     - expression: size(variables.newDecisions) == 0 || variables.mayApprove
       reason: Forbidden
-      message: approving or skipping a wave needs the verb `approve` on this WaveGate
+      message: approving a wave, or skipping a wave or an Application, needs the verb `approve` on this WaveGate
     - expression: >-
         variables.newDecisions.all(text,
         text.contains(' by ') && text.substring(text.indexOf(' by ') + 4) == request.userInfo.username)
@@ -67,8 +69,8 @@ spec:
         request.operation == 'DELETE' && has(dyn(namespaceObject).metadata.deletionTimestamp)
       reason: Forbidden
       message: >-
-        this WaveGate has `approval: Manual`: removing that, changing applicationNamespaces, the order of its waves or
-        what they match, and deleting it need the verb `approve` on it
+        this WaveGate has `approval: Manual`: removing that, changing applicationNamespaces, the order of its waves, what
+        they match or their after, gates or maxFailures, and deleting it need the verb `approve` on it
 ---
 {{ include "wavegate.policyBinding" (list . $name) }}
 {{- end }}

@@ -6,10 +6,11 @@ use clap::Args;
 use kube::Resource;
 
 use super::{Input, Outcome, escape, report_input};
-use crate::api::{WaveGate, keys};
+use crate::api::{Reason, WaveGate, keys};
 use crate::cli::terminal::{self, plain};
+use crate::engine::layout::Reference;
 use crate::lint;
-use crate::manifests::{Application, Manifests, Repository, Value};
+use crate::manifests::{self, Application, Manifests, Repository, Value};
 use crate::model::GateKey;
 
 const FALLBACK_NAME: &str = "apps";
@@ -41,15 +42,18 @@ type Wave<'a> = (&'a str, Vec<&'a Application>);
 
 pub(super) fn run(arguments: &Arguments, repository: &Repository) -> Result<Outcome, String> {
     let mut is_success = report_input(repository);
-    for problem in &repository.implied.layout.problems {
+    // What a member names may be in another repository.
+    for problem in repository.implied.layout.problems.iter().filter(|it| it.reason != Reason::NoApplication) {
         let name = problem.application.as_ref().map(ToString::to_string).unwrap_or_default();
-        terminal::complain(format!("Application {name} is left out of the gate: {}", problem.message));
+        let fate =
+            if lint::is_about_depends_on(problem) { "needs its depends-on mended" } else { "is left out of the gate" };
+        terminal::complain(format!("Application {name} {fate}: {}", problem.message));
         is_success = false;
     }
     // A root only delivers specs, and may be what delivers the gate. The controller refreshes it without a label.
     let waves: Vec<Wave> =
         (repository.implied.waves.iter().filter(|wave| !wave.is_root() && !wave.applications.is_empty()))
-            .map(|wave| (&*wave.name, wave.applications.iter().map(|index| &repository.applications[*index]).collect()))
+            .map(|wave| (&*wave.name, in_order(wave, repository)))
             .collect();
     if waves.is_empty() {
         return Err(
@@ -61,8 +65,8 @@ pub(super) fn run(arguments: &Arguments, repository: &Repository) -> Result<Outc
     let key = GateKey::new(namespace, name);
 
     let applications = waves.iter().flat_map(|(_, applications)| applications);
-    let others: BTreeSet<&str> =
-        applications.map(|it| &*it.key.namespace).filter(|it| **it != *key.namespace).collect();
+    let others: BTreeSet<String> =
+        applications.flat_map(|it| namespaces(it)).filter(|it| **it != *key.namespace).collect();
     let (listed, derived) = (gate(&key, &others, &waves), gate(&key, &others, &[]));
     let text = if arguments.from_annotations {
         derived
@@ -72,6 +76,21 @@ pub(super) fn run(arguments: &Arguments, repository: &Repository) -> Result<Outc
         format!("# These waves pass the limits of a gate's list, so it follows the annotations.\n{derived}")
     };
     Ok(Outcome { text: text + &steps(&key, &waves, repository), is_success })
+}
+
+/// Each after those that it depends on.
+fn in_order<'a>(wave: &manifests::Wave, repository: &'a Repository) -> Vec<&'a Application> {
+    let mut placed: Vec<(&usize, &usize)> = wave.applications.iter().zip(&wave.entries).collect();
+    placed.sort_by_key(|(_, entry)| repository.implied.layout.entries[**entry].batch);
+    placed.into_iter().map(|(application, _)| &repository.applications[*application]).collect()
+}
+
+/// Its own, and those of what it depends on, which the gate has to see as well.
+fn namespaces(application: &Application) -> impl Iterator<Item = String> {
+    let own = &application.key.namespace;
+    let references = Reference::all_in(application.depends_on.as_deref().unwrap_or_default(), own).unwrap_or_default();
+    let named = references.into_iter().filter_map(|reference| gate_name(reference.literal_namespace()?).ok());
+    named.chain([own.to_string()])
 }
 
 fn default_name(repository: &Repository) -> String {
@@ -92,7 +111,7 @@ fn written_name(key: &GateKey, application: &Application) -> String {
 }
 
 /// It lists the other namespaces even if there are none, which shuts strangers out.
-fn gate(key: &GateKey, others: &BTreeSet<&str>, waves: &[Wave]) -> String {
+fn gate(key: &GateKey, others: &BTreeSet<String>, waves: &[Wave]) -> String {
     let (version, name, namespace) =
         (WaveGate::api_version(&()), escape::yaml(&key.name), escape::yaml(&key.namespace));
     let mut text =

@@ -6,14 +6,16 @@ use serde::Serialize;
 
 use crate::api::Approval;
 use crate::cli::offline::count;
-use crate::engine::layout::{Missing, Role};
-use crate::manifests::{Application, Gate, Repository};
+use crate::engine::layout::{Missing, Problem, Role};
+use crate::manifests::{Application, Cycle, Gate, Repository};
 
 #[derive(Serialize)]
 pub struct Plan {
     pub gates: Vec<GatePlan>,
     /// Applications that belong to no gate of the input, and that none observes.
     pub ungated: Vec<Aside>,
+    /// The paths along which gates wait for each other.
+    pub cycles: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -25,6 +27,26 @@ pub struct GatePlan {
     pub waves: Vec<WavePlan>,
     /// Members that a mistake keeps from syncing.
     pub held: Vec<Aside>,
+    /// What holds nothing up, and is likely a mistake.
+    pub warnings: Vec<Aside>,
+    /// The members that have `depends-on` edges, each after those that it names.
+    pub dependencies: Vec<Dependent>,
+    /// Each glob once, however many members give it.
+    pub globs: Vec<Glob>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Dependent {
+    pub application: String,
+    pub depends_on: Vec<String>,
+    pub globs: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Glob {
+    pub glob: String,
+    pub matches: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -37,6 +59,10 @@ pub struct WavePlan {
     pub settings: Vec<String>,
     /// Why it would never pass.
     pub problems: Vec<String>,
+    /// The waves that it comes after directly.
+    pub after: Vec<String>,
+    /// The gates whose members it waits for.
+    pub gates: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -66,7 +92,7 @@ impl Plan {
         }
         if repository.gates.is_empty() {
             let implied = (!repository.applications.is_empty()).then(|| planner.gate(&repository.implied));
-            return Self { gates: implied.into_iter().collect(), ungated: Vec::new() };
+            return Self { gates: implied.into_iter().collect(), ungated: Vec::new(), cycles: Vec::new() };
         }
         let is_ungated = |application: &&Application| match application.label {
             Some(_) => application.gate.is_none(),
@@ -79,7 +105,11 @@ impl Plan {
                 None => "it has no gate label, so Argo CD syncs it as before".to_owned(),
             },
         });
-        Self { gates: repository.gates.iter().map(|gate| planner.gate(gate)).collect(), ungated: ungated.collect() }
+        Self {
+            gates: repository.gates.iter().map(|gate| planner.gate(gate)).collect(),
+            ungated: ungated.collect(),
+            cycles: Cycle::all_across(&repository.gates).into_iter().map(|cycle| cycle.path).collect(),
+        }
     }
 }
 
@@ -92,13 +122,42 @@ impl Planner<'_> {
         }
     }
 
-    fn gate(&self, gate: &Gate) -> GatePlan {
-        let mut held: Vec<Aside> = (gate.layout.problems.iter())
-            .filter_map(|problem| {
-                let application = self.name(self.repository.find(problem.application.as_ref()?)?);
-                Some(Aside { application, reason: problem.message.clone() })
+    fn names(&self, gate: &Gate, entries: &[usize]) -> Vec<String> {
+        let applications = entries.iter().filter_map(|entry| self.repository.find(&gate.layout.entries[*entry].key));
+        applications.map(|application| self.name(application)).collect()
+    }
+
+    fn asides(&self, problems: &[Problem]) -> Vec<Aside> {
+        let aside = |problem: &Problem| {
+            let application = self.name(self.repository.find(problem.application.as_ref()?)?);
+            Some(Aside { application, reason: problem.message.clone() })
+        };
+        problems.iter().filter_map(aside).collect()
+    }
+
+    fn edges(&self, gate: &Gate) -> (Vec<Dependent>, Vec<Glob>) {
+        let edges = &gate.layout.dependencies;
+        let globs: Vec<Glob> = (edges.globs.iter())
+            .map(|(glob, matches)| Glob {
+                glob: glob.written_in(&gate.key.namespace),
+                matches: self.names(gate, matches),
             })
             .collect();
+        let mut members: Vec<_> =
+            edges.named.iter().filter(|(_, named)| !named.applications.is_empty() || !named.globs.is_empty()).collect();
+        members.sort_by_key(|(member, _)| gate.layout.entries[**member].batch);
+        let dependents = members.into_iter().filter_map(|(member, named)| {
+            Some(Dependent {
+                application: self.names(gate, &[*member]).pop()?,
+                depends_on: self.names(gate, &named.applications),
+                globs: named.globs.iter().map(|glob| globs[*glob].glob.clone()).collect(),
+            })
+        });
+        (dependents.collect(), globs)
+    }
+
+    fn gate(&self, gate: &Gate) -> GatePlan {
+        let (mut held, (dependencies, globs)) = (self.asides(&gate.layout.problems), self.edges(gate));
         if !gate.is_readable {
             let members = self.repository.applications.iter().filter(|member| member.label.as_ref() == Some(&gate.key));
             let reason = "the gate's spec cannot be read";
@@ -110,6 +169,9 @@ impl Planner<'_> {
             implied: gate.object.is_none(),
             waves: (0..gate.waves.len()).map(|wave| self.wave(gate, wave)).collect(),
             held,
+            warnings: self.asides(&gate.layout.warnings),
+            dependencies,
+            globs,
         }
     }
 
@@ -146,6 +208,8 @@ impl Planner<'_> {
             namespaces: namespaces.into_iter().map(namespace).collect(),
             settings: settings(gate, index),
             problems: layout.fault.iter().cloned().chain(missing).collect(),
+            after: layout.after.iter().map(|lower| gate.waves[*lower].name.to_string()).collect(),
+            gates: gate.spec.waves.get(index).map(|wave| wave.gates.clone()).unwrap_or_default(),
         }
     }
 }
@@ -153,10 +217,14 @@ impl Planner<'_> {
 fn settings(gate: &Gate, index: usize) -> Vec<String> {
     let (wave, pacing) = (gate.spec.waves.get(index), &gate.layout.waves[index].pacing);
     let limit = pacing.max_parallel.as_ref().and_then(|limit| limit.of(gate.waves[index].applications.len()).ok());
+    let entries = gate.layout.waves[index].entries.iter();
+    let members = entries.filter(|entry| gate.layout.entries[**entry].role == Role::Member).count();
+    let tolerated = pacing.max_failures.as_ref().and_then(|limit| limit.of(members).ok());
     let settings = [
         wave.filter(|wave| wave.optional).map(|_| "optional".to_owned()),
         wave.filter(|wave| wave.approval == Some(Approval::Manual)).map(|_| "manual approval".to_owned()),
         limit.map(|limit| format!("{limit} at a time")),
+        tolerated.map(|limit| format!("tolerates {}", count(limit, "failure"))),
         pacing.soak.map(|soak| format!("soak {soak:#}")),
         pacing.timeout.map(|timeout| format!("timeout {timeout:#}")),
         (!pacing.requires.is_empty()).then(|| format!("requires {}", count(pacing.requires.len(), "object"))),

@@ -1,7 +1,8 @@
 //! `wavegate plan`.
 
 mod description;
-mod views;
+mod mermaid;
+mod text;
 
 use clap::{Args, ValueEnum};
 
@@ -29,9 +30,9 @@ pub(super) fn run(arguments: &Arguments, repository: &Repository) -> Outcome {
     let is_success = report_input(repository);
     let plan = Plan::of(repository);
     let text = match arguments.output {
-        Format::Text => views::text(&plan),
+        Format::Text => text::render(&plan),
         Format::Json => escape::json(&plan) + "\n",
-        Format::Mermaid => views::mermaid(&plan),
+        Format::Mermaid => mermaid::render(&plan),
     };
     Outcome { text, is_success }
 }

@@ -1,11 +1,11 @@
-//! A plan as text and as a diagram.
+//! A plan as text.
 
 use std::collections::HashSet;
 
 use anstyle::{AnsiColor, Style};
 
 use super::description::{Aside, GatePlan, Namespace, Plan, WavePlan};
-use crate::cli::offline::{count, escape};
+use crate::cli::offline::count;
 use crate::cli::terminal::plain;
 use crate::manifests::Application;
 
@@ -14,7 +14,7 @@ const RED: Style = AnsiColor::Red.on_default();
 /// One long name should not widen every line.
 const MAX_COLUMN: usize = 48;
 
-fn title(gate: &GatePlan) -> String {
+pub fn title(gate: &GatePlan) -> String {
     if gate.implied { "Order by sync-wave".to_owned() } else { format!("Gate {}/{}", gate.namespace, gate.name) }
 }
 
@@ -26,7 +26,7 @@ fn place(namespace: &Namespace) -> String {
 }
 
 /// Each namespace of a wave, with its Applications.
-fn rows(wave: &WavePlan) -> Vec<(String, String)> {
+pub fn rows(wave: &WavePlan) -> Vec<(String, String)> {
     let observed: HashSet<&String> = wave.observed.iter().collect();
     let name = |name: &String| if observed.contains(name) { format!("{name} (observed)") } else { name.clone() };
     let row = |namespace: &Namespace| {
@@ -35,17 +35,34 @@ fn rows(wave: &WavePlan) -> Vec<(String, String)> {
     wave.namespaces.iter().map(row).collect()
 }
 
-fn heading(index: usize, wave: &WavePlan) -> String {
-    let settings = if wave.settings.is_empty() { String::new() } else { format!(" ({})", wave.settings.join(", ")) };
+/// Says what it comes after only where that is not just the wave before it.
+fn heading(index: usize, gate: &GatePlan) -> String {
+    let wave = &gate.waves[index];
+    let before = index.checked_sub(1).map(|before| &gate.waves[before].name);
+    let after = match &wave.after[..] {
+        after if after.iter().eq(before) => None,
+        [] => Some("after no wave".to_owned()),
+        after => Some(format!("after {}", after.join(" and "))),
+    };
+    let settings: Vec<String> = after.into_iter().chain(settings(wave)).collect();
+    let settings = if settings.is_empty() { String::new() } else { format!(" ({})", settings.join(", ")) };
     format!("{}. wave {}{settings}", index + 1, wave.name)
 }
 
-pub fn text(plan: &Plan) -> String {
+pub fn settings(wave: &WavePlan) -> impl Iterator<Item = String> {
+    wave.gates.iter().map(|gate| format!("gate {gate}")).chain(wave.settings.iter().cloned())
+}
+
+pub fn render(plan: &Plan) -> String {
     if plan.gates.is_empty() {
         return "The input has no Applications and no gates.\n".to_owned();
     }
     let mut parts: Vec<String> = plan.gates.iter().map(gate_text).collect();
     parts.extend(asides("In no gate", &plan.ungated));
+    if !plan.cycles.is_empty() {
+        let lines: String = plan.cycles.iter().map(|path| format!("   {RED}! {}{RED:#}\n", plain(path))).collect();
+        parts.push(format!("{BOLD}Gates that wait for each other{BOLD:#}\n{lines}"));
+    }
     parts.join("\n")
 }
 
@@ -63,7 +80,7 @@ fn gate_text(gate: &GatePlan) -> String {
         text += &format!("\n     {:width$}  APPLICATIONS\n", "NAMESPACE");
     }
     for (index, wave) in gate.waves.iter().enumerate() {
-        text += &format!("{BOLD}{}{BOLD:#}\n", plain(&heading(index, wave)));
+        text += &format!("{BOLD}{}{BOLD:#}\n", plain(&heading(index, gate)));
         for (place, applications) in rows(wave) {
             text += &format!("   - {:width$}  {}\n", plain(&place), plain(&applications));
         }
@@ -71,42 +88,28 @@ fn gate_text(gate: &GatePlan) -> String {
             text += &format!("   {RED}! never passes: {}{RED:#}\n", plain(problem));
         }
     }
-    text.extend(asides("Held", &gate.held).map(|held| format!("\n{held}")));
+    let parts = [dependencies(gate), asides("Held", &gate.held), asides("Warnings", &gate.warnings)];
+    text.extend(parts.into_iter().flatten().map(|part| format!("\n{part}")));
     text
+}
+
+fn dependencies(gate: &GatePlan) -> Option<String> {
+    let named = gate.dependencies.iter().map(|member| {
+        let names: Vec<&str> = member.depends_on.iter().chain(&member.globs).map(String::as_str).collect();
+        (plain(&member.application), format!("depends on {}", names.join(", ")))
+    });
+    let matched = gate.globs.iter().map(|glob| {
+        let matches = if glob.matches.is_empty() { "nothing".to_owned() } else { glob.matches.join(", ") };
+        (plain(&glob.glob), format!("matches {matches}"))
+    });
+    let rows: Vec<(String, String)> = named.chain(matched).collect();
+    let width = rows.iter().map(|(subject, _)| subject.chars().count()).max()?.min(MAX_COLUMN);
+    let lines: String =
+        rows.iter().map(|(subject, rest)| format!("   - {subject:width$}  {}\n", plain(rest))).collect();
+    Some(format!("{BOLD}Dependencies{BOLD:#}\n{lines}"))
 }
 
 fn asides(heading: &str, asides: &[Aside]) -> Option<String> {
     let lines = asides.iter().map(|aside| format!("   - {}: {}\n", plain(&aside.application), plain(&aside.reason)));
     (!asides.is_empty()).then(|| format!("{BOLD}{heading}{BOLD:#}\n{}", lines.collect::<String>()))
-}
-
-/// Identifiers are numbers, so that names appear only in labels.
-pub fn mermaid(plan: &Plan) -> String {
-    let node = |id: &str, heading: &str, lines: Vec<String>| {
-        let lines: String = lines.iter().map(|line| format!("<br/>{}", escape::mermaid(line))).collect();
-        format!("{id}[\"<b>{}</b>{lines}\"]\n", escape::mermaid(heading))
-    };
-    let names = |asides: &[Aside]| asides.iter().map(|aside| aside.application.clone()).collect();
-    let mut chart = "flowchart TB\n".to_owned();
-    for (number, gate) in plan.gates.iter().enumerate() {
-        chart += &format!("  subgraph g{number}[\"{}\"]\n    direction TB\n", escape::mermaid(&title(gate)));
-        for (index, wave) in gate.waves.iter().enumerate() {
-            let lines = rows(wave).into_iter().map(|(place, applications)| format!("{applications} in {place}"));
-            let lines = lines.chain(wave.problems.iter().cloned()).collect();
-            let heading = [format!("wave {}", wave.name)].into_iter().chain(wave.settings.iter().cloned());
-            chart +=
-                &format!("    {}", node(&format!("g{number}w{index}"), &heading.collect::<Vec<_>>().join(", "), lines));
-        }
-        for index in 1..gate.waves.len() {
-            chart += &format!("    g{number}w{} --> g{number}w{index}\n", index - 1);
-        }
-        if !gate.held.is_empty() {
-            chart += &format!("    {}", node(&format!("g{number}held"), "held", names(&gate.held)));
-        }
-        chart += "  end\n";
-    }
-    if !plan.ungated.is_empty() {
-        chart += &format!("  {}", node("ungated", "in no gate", names(&plan.ungated)));
-    }
-    chart
 }
