@@ -5,7 +5,8 @@ use serde::Serialize;
 use super::invocation;
 use super::options::Connection;
 use super::snapshot::Gate;
-use crate::api::Reason;
+use crate::api::{Reason, keys};
+use crate::engine::layout::Layout;
 use crate::model::{App, GateKey, Key};
 
 const IN_CLUSTER: [&str; 2] = ["https://kubernetes.default.svc", "in-cluster"];
@@ -79,7 +80,7 @@ impl Shell {
     }
 
     pub fn unlabel(&self, app: &Key) -> Advice {
-        let label = format!("{}-", crate::api::keys::GATE);
+        let label = format!("{}-", keys::GATE);
         let command = self.kubectl(&["label", "applications.argoproj.io", &app.name, &label, "-n", &app.namespace]);
         advice(command, "hand it back to Argo CD; if Git or an ApplicationSet defines it, remove the label there")
     }
@@ -94,14 +95,36 @@ impl Shell {
         is_here.then(|| advice(self.kubectl(&["get", "pods", "-n", &destination.namespace]), "look at its pods"))
     }
 
+    /// Of a wave with edges, only the one Application need be left behind.
+    fn skip(&self, gate: &GateKey, layout: &Layout, wave: &str, app: Option<&App>) -> Advice {
+        let is_split = layout.waves.iter().any(|it| *it.name == *wave && it.is_split);
+        let (command, subject) = match app.filter(|_| is_split) {
+            Some(app) => (self.on_gate("skip", gate, &["--app", &app.key.to_string()]), &*app.key.name),
+            None => (self.on_wave("skip", gate, wave), wave),
+        };
+        advice(command, format!("in an incident: let this rollout go on without {subject}"))
+    }
+
+    fn edit_depends_on(&self, app: &App) -> Option<Advice> {
+        let command = self.kubectl(&["edit", "applications.argoproj.io", &app.key.name, "-n", &app.key.namespace]);
+        let effect = format!("correct its {}; if Git or an ApplicationSet defines it, do that there", keys::DEPENDS_ON);
+        app.shape.depends_on.is_some().then(|| advice(command, effect))
+    }
+
     /// What helps against one cause in a gate.
-    pub fn against(&self, reason: Reason, gate: &Gate, wave: Option<&str>, app: Option<&App>) -> Vec<Advice> {
+    pub fn against(
+        &self,
+        reason: Reason,
+        (gate, layout): (&Gate, &Layout),
+        wave: Option<&str>,
+        app: Option<&App>,
+    ) -> Vec<Advice> {
         use Reason::*;
         let key = &gate.key;
         let retry = |effect: &str| Some(advice(self.on_gate("retry", key, &[]), effect));
-        let skip = wave.filter(|_| gate.status.rollout.is_some()).map(|wave| {
-            advice(self.on_wave("skip", key, wave), format!("in an incident: let this rollout go on without {wave}"))
-        });
+        let can_skip = gate.rollouts().any(|rollout| rollout.rollback.is_none());
+        let skip = wave.filter(|_| can_skip).map(|wave| self.skip(key, layout, wave, app));
+        let edit_edges = app.and_then(|app| self.edit_depends_on(app));
         let (inspect, workloads) = (app.map(|app| self.inspect(app)), app.and_then(|app| self.workloads(app)));
         let edit = self.kubectl(&["edit", "wavegate", &key.name, "-n", &key.namespace]);
         let edit = Some(advice(edit, "correct the gate; if it lives in Git, do that there"));
@@ -110,8 +133,9 @@ impl Shell {
             Some(advice(line("argocd", ["app", words[0], &name].into_iter().chain(words[1..].iter().copied())), effect))
         };
         let all = match reason {
-            InvalidSpec | NoWave | SeveralWaves | ParentAboveChild | Cycle => vec![edit],
-            NoApplication => vec![edit, skip],
+            InvalidSpec | NoWave | SeveralWaves | ParentAboveChild => vec![edit],
+            Cycle | InvalidDependency => vec![edit_edges.or(edit)],
+            NoApplication => vec![edit_edges.or(edit), skip],
             RolledBack | RollbackFailed => vec![retry("roll the same commit out again; a new commit needs no retry")],
             SyncFailed => vec![inspect, retry("try the same commit again; a new commit needs no retry"), skip],
             TimedOut => vec![workloads, inspect, retry("restart the timeout"), skip],
@@ -131,7 +155,7 @@ impl Shell {
             RollingBack | Confirming | AwaitingSlot | AwaitingTurn | Soaking | Pruning => {
                 vec![Some(advice(self.on_gate("status", key, &["--watch"]), "watch it go on by itself"))]
             }
-            InvalidDependency | FailuresTolerated => Vec::new(),
+            FailuresTolerated => vec![app.map(|app| self.why(&app.key))],
             InvalidSyncWave | RollingSyncConflict | FenceMissing | NoWayBack | NotHeld | SourceHydrator | Fenced
             | NotStalled | AllWavesHealthy => Vec::new(),
         };

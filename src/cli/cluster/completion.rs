@@ -90,7 +90,7 @@ async fn candidates(root: &Command, words: &[String], typed: &str) -> Option<Vec
     let choices = argument.get_possible_values();
     match argument.get_id().as_str() {
         _ if !choices.is_empty() => Some(choices.iter().map(|choice| choice.get_name().to_owned()).collect()),
-        id @ ("gate" | "wave" | "application" | "applications" | "namespace" | "context") => {
+        id @ ("gate" | "wave" | "waves" | "application" | "applications" | "namespace" | "context") => {
             Some(names(id, &given).await.unwrap_or_default())
         }
         "kubeconfig" => None,
@@ -106,7 +106,7 @@ async fn names(argument: &str, given: &ArgMatches) -> Option<Vec<String>> {
     }
     let cluster = Cluster::connect(connection).await.ok()?;
     let mut names = Vec::new();
-    if argument == "wave" {
+    if matches!(argument, "wave" | "waves") {
         let gate = cluster.gate(&cluster.gate_key(given.try_get_one::<Named>("gate").ok()??).ok()?).await.ok()?;
         names.extend(gate.status.waves.into_iter().map(|wave| wave.name));
     } else if argument == "namespace" {

@@ -1,5 +1,6 @@
 //! A cluster as plain data, for tests: the gate `shop`, whose waves `data`, `api` and `edge` are ordered by namespace.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -64,6 +65,11 @@ pub fn blocker(name: &str, reason: Reason, message: &str) -> Blocker {
     }))
 }
 
+pub fn waiting(name: &str, root: &str) -> Blocker {
+    let message = format!("its change waits for {}", key(root));
+    Blocker { waits_for: Some(key(root).to_string()), ..blocker(name, Reason::AwaitingTurn, &message) }
+}
+
 pub fn condition(gate: &mut Gate, kind: &str, status: bool, reason: Reason, message: &str) {
     let conditions = &mut gate.status.conditions;
     conditions.retain(|condition| condition.type_ != kind);
@@ -82,7 +88,7 @@ impl Shop {
 
     pub fn with(members: &[String]) -> Self {
         let mut shop = Self(Snapshot::new("argocd"));
-        members.iter().for_each(|name| shop.add(member(name, V1)));
+        members.iter().for_each(|name| drop(shop.0.catalog.insert(member(name, V1))));
         let lease = json!({"holderIdentity": "wavegate-0", "leaseDurationSeconds": 600, "renewTime": time(-1)});
         shop.0.leases.insert(Default::default(), from_json(lease));
         let wave = |name, glob| json!({"name": name, "namespaces": [glob]});
@@ -91,8 +97,45 @@ impl Shop {
         shop
     }
 
+    /// A gate with `spec: {}`, and these members with their `depends-on`.
+    pub fn graph<Name: AsRef<str>>(members: &[(Name, Name)]) -> Self {
+        let mut shop = Self::with(&[]);
+        for (name, depends_on) in members {
+            let mut app = member(name.as_ref(), V1);
+            app.shape.depends_on = Some(depends_on.as_ref().into());
+            shop.0.catalog.insert(app);
+        }
+        shop.add_gate("shop", json!({}));
+        shop
+    }
+
+    /// Two branches on one `db`. The second commit is out in `db`, `api` and `web`, has failed in `cache`, and so waits
+    /// in `worker` and `report`.
+    pub fn with_a_broken_branch() -> Self {
+        let edges =
+            [("db", ""), ("api", "db"), ("web", "api"), ("cache", "db"), ("worker", "cache"), ("report", "worker")];
+        let mut shop = Self::graph(&edges);
+        ["db", "api", "web", "cache"].into_iter().for_each(|name| shop.change(name, |app| compare(app, V2, false)));
+        ["worker", "report"].into_iter().for_each(|name| shop.change(name, |app| compare(app, V2, true)));
+        shop.change("cache", |app| app.health = Health::Degraded);
+        let failed = blocker("cache", Reason::SyncFailed, "its sync failed");
+        shop.report("shop", &[failed, waiting("worker", "cache"), waiting("report", "cache")]);
+        shop
+    }
+
+    /// Reports the gate as Ready, with these members of its first wave tolerated.
+    pub fn tolerate(&mut self, tolerated: &[Blocker]) {
+        self.report("shop", &[]);
+        let gate = self.gate_mut();
+        condition(gate, api::READY, true, Reason::FailuresTolerated, "every wave passes, but not every member");
+        gate.status.tolerated = tolerated.iter().take(20).cloned().collect();
+        gate.status.waves[0].tolerated = Some(tolerated.len() as i64);
+        gate.status.waves[0].passing -= tolerated.len() as i64;
+    }
+
     pub fn add(&mut self, app: App) {
         self.0.catalog.insert(app);
+        self.0.relate_gates();
     }
 
     pub fn change(&mut self, name: &str, change: impl FnOnce(&mut App)) {
@@ -111,6 +154,7 @@ impl Shop {
         let metadata = json!({"namespace": "argocd", "name": name, "generation": 1});
         let gate = Gate::read(from_json(json!({"metadata": metadata, "spec": spec})));
         self.0.gates.insert(gate.key.clone(), gate);
+        self.0.relate_gates();
         self.report(name, &[]);
     }
 
@@ -130,11 +174,13 @@ impl Shop {
         condition(gate, api::READY, true, Reason::AllWavesHealthy, "");
         condition(gate, api::ENFORCED, true, Reason::Fenced, "");
         for wave in &layout.waves {
-            let holds =
-                |it: &&Blocker| wave.entries.iter().any(|entry| layout.entries[*entry].key.is_called(&it.application));
+            let names: HashSet<String> =
+                wave.entries.iter().map(|entry| layout.entries[*entry].key.to_string()).collect();
+            let holds = |it: &&Blocker| names.contains(&it.application);
             let own: Vec<Blocker> = blockers.iter().filter(holds).cloned().collect();
+            let unhealthy: HashSet<&str> = own.iter().map(|it| &*it.namespace).collect();
             let describe = |place: &Text| {
-                let healthy = !own.iter().any(|it| *it.namespace == **place);
+                let healthy = !unhealthy.contains(&**place);
                 let (name, passing) = (place.to_string(), healthy.into());
                 NamespaceStatus { name, cluster: "in-cluster".into(), healthy, applications: 1, passing }
             };

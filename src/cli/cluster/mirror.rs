@@ -53,6 +53,7 @@ impl<'a> Mirror<'a> {
         mirror.snapshot.application_scope = mirror.read(APPLICATIONS, &namespaces).await?;
         mirror.snapshot.set_scope = mirror.read(Resource::Argo(Kind::ApplicationSet), &namespaces).await?;
         mirror.snapshot.lease_scope = mirror.read(Resource::Leases, &[USUAL_HOME.to_owned()].into()).await?;
+        mirror.snapshot.relate_gates();
         Ok(mirror)
     }
 
@@ -151,6 +152,7 @@ impl<'a> Mirror<'a> {
             }
             next = self.watches.next().now_or_never();
         }
+        self.snapshot.relate_gates();
         Ok(())
     }
 }
@@ -161,7 +163,8 @@ fn place(object: DynamicObject) -> (String, String) {
 
 /// The namespaces in which the gate is known to have Application objects.
 fn mentioned_namespaces(gate: &Gate) -> impl Iterator<Item = String> {
-    let named = gate.spec.waves.iter().flat_map(|wave| &wave.applications);
-    let blocking = gate.status.waves.iter().flat_map(|wave| &wave.blockers).map(|blocker| &blocker.application);
+    let named = gate.spec.waves.iter().flat_map(|wave| wave.applications.iter().chain(&wave.gates));
+    let blockers = gate.status.waves.iter().flat_map(|wave| &wave.blockers).chain(&gate.status.tolerated);
+    let blocking = blockers.flat_map(|blocker| blocker.waits_for.iter().chain([&blocker.application]));
     named.chain(blocking).filter_map(|written| options::name(written.split_once('/')?.0).ok())
 }

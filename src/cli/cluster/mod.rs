@@ -14,6 +14,7 @@ mod options;
 mod output;
 mod snapshot;
 mod status;
+mod verdicts;
 mod wait;
 mod why;
 
@@ -33,7 +34,7 @@ pub enum Command {
     Why(why::Arguments),
     /// Show what a gate rolled out, when, and who had a hand in it
     History(history::Arguments),
-    /// Refresh a gate's Applications, and wait until what Git now holds is rolled out
+    /// Refresh a gate's Applications, or a part of them, and wait until what Git now holds is rolled out
     #[command(after_help = "Exit codes: 0 rolled out, 1 error, 2 usage, 3 the rollout failed, 4 timed out")]
     Wait(wait::Arguments),
     /// Approve the changes that wait in a wave
@@ -44,7 +45,7 @@ pub enum Command {
     Resume(act::Resume),
     /// Start a new rollout, which tries failed syncs again and ends a rollback's hold
     Retry(act::Retry),
-    /// Let the present rollout pass a wave that is not Healthy
+    /// Let the present rollout pass a wave, or one Application, that is not Healthy
     Skip(act::Skip),
     /// Sync one Application now, past its gate. It needs no controller
     Force(act::Force),

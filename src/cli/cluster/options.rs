@@ -53,6 +53,13 @@ impl std::str::FromStr for Named {
     }
 }
 
+impl std::fmt::Display for Named {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.namespace.iter().try_for_each(|namespace| write!(out, "{namespace}/"))?;
+        out.write_str(&self.name)
+    }
+}
+
 /// Names go into the paths of requests, so nothing else may pass for one.
 pub fn name(text: &str) -> Result<String, String> {
     let is_plain = |sign: char| sign.is_ascii_lowercase() || sign.is_ascii_digit();

@@ -1,7 +1,7 @@
 //! What was read from a cluster, as plain data.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::coordination::v1::LeaseSpec;
@@ -10,11 +10,12 @@ use serde::Serialize;
 
 use super::failure::Failure;
 use crate::api::{
-    Blocker, READY, Reason, STALLED, Suspension, WaveGateSpec, WaveGateStatus, WavePhase, WaveStatus, keys,
+    READY, Reason, RolloutStatus, STALLED, Suspension, WaveGateSpec, WaveGateStatus, WavePhase, WaveStatus, is_set,
+    keys,
 };
 use crate::argocd::Details;
 use crate::engine::layout::{Exclusion, Layout, Rules, Sight};
-use crate::model::{App, Catalog, Comparison, GateKey, Key, Kind};
+use crate::model::{App, Catalog, Comparison, GateKey, GateOutline, Key, Kind};
 
 /// Allows for a difference between this machine's clock and the controller's.
 const LEASE_GRACE: SignedDuration = SignedDuration::from_secs(5);
@@ -25,6 +26,8 @@ pub struct Gate {
     pub version: Option<String>,
     pub generation: Option<i64>,
     pub annotations: BTreeMap<String, String>,
+    /// Gates in other namespaces may wait for its members.
+    pub visible: bool,
     pub spec: WaveGateSpec,
     pub status: WaveGateStatus,
     /// Why the spec or the status stands empty.
@@ -51,6 +54,7 @@ impl Gate {
             key: GateKey::new(metadata.namespace.unwrap_or_default(), metadata.name.unwrap_or_default()),
             version: metadata.resource_version,
             generation: metadata.generation,
+            visible: is_set(metadata.labels.unwrap_or_default().get(keys::VISIBLE).map(String::as_str)),
             annotations: metadata.annotations.unwrap_or_default(),
             unreadable: spec.as_ref().err().or(status.as_ref().err()).map(ToString::to_string),
             spec: spec.ok().flatten().unwrap_or_default(),
@@ -99,8 +103,20 @@ impl Gate {
         self.status.waves.iter().find(|wave| wave.name == name)
     }
 
-    pub fn blocker(&self, key: &Key) -> Option<&Blocker> {
-        self.status.waves.iter().flat_map(|wave| &wave.blockers).find(|blocker| key.is_called(&blocker.application))
+    /// Those that have not finished, oldest first.
+    pub fn rollouts(&self) -> impl DoubleEndedIterator<Item = &RolloutStatus> {
+        self.status.rollout.iter().chain(&self.status.later_rollouts)
+    }
+
+    /// Of a wave's name, or of an Application as a skip writes it.
+    pub fn skips(&self, subject: &str) -> bool {
+        self.rollouts().any(|rollout| rollout.skipped.iter().any(|skipped| skipped == subject))
+    }
+
+    /// How many members its waves pass without. The status may list fewer.
+    pub fn tolerated(&self) -> usize {
+        let counts = self.status.waves.iter().filter_map(|wave| usize::try_from(wave.tolerated?).ok());
+        counts.fold(0, usize::saturating_add).max(self.status.tolerated.len())
     }
 
     pub fn layout(&self, catalog: &Catalog) -> Layout {
@@ -112,13 +128,32 @@ impl Gate {
         (app.key.namespace != self.key.namespace).then(|| Sight::new(&self.rules(), catalog).exclusion(app))?
     }
 
-    /// As the controller has them, whose flag only the status shows.
     fn rules(&self) -> Rules {
+        Rules::of(self.key.clone(), &self.effective_spec())
+    }
+
+    /// As the controller has it, whose flag only the status shows.
+    fn effective_spec(&self) -> Cow<'_, WaveGateSpec> {
         let mut spec = Cow::Borrowed(&self.spec);
         if self.status.own_namespace_only {
             spec.to_mut().application_namespaces.get_or_insert_default();
         }
-        Rules::of(self.key.clone(), &spec)
+        spec
+    }
+
+    fn outline(&self) -> GateOutline {
+        GateOutline {
+            visible: self.visible,
+            application_namespaces: self.effective_spec().application_namespaces.clone(),
+        }
+    }
+
+    /// The Applications that have its label, and that it does not take.
+    fn orphans(&self, catalog: &Catalog) -> Vec<Key> {
+        let foreign = || catalog.members_of(&self.key).filter(|app| app.key.namespace != self.key.namespace);
+        let Some(rules) = foreign().next().map(|_| self.rules()) else { return Vec::new() };
+        let sight = Sight::new(&rules, catalog);
+        foreign().filter(|app| sight.exclusion(app).is_some()).map(|app| app.key.clone()).collect()
     }
 }
 
@@ -222,12 +257,19 @@ impl Snapshot {
         self.catalog.get(key).map(|app| &**app).ok_or_else(|| no_such("Application", &key.namespace, &key.name, known))
     }
 
-    /// Whether its label names a gate that is known not to exist, or that does not take it.
+    /// Tells the catalog of the gates, and of the orphans: Applications whose label names a gate that is known not to
+    /// exist, or that does not take them. It is due after any change.
+    pub fn relate_gates(&mut self) {
+        let is_absent = |gate: &GateKey| !self.gates.contains_key(gate) && self.gate_scope.covers(&gate.namespace);
+        let gateless = self.catalog.all().filter(|app| app.shape.gate.iter().any(is_absent)).map(|app| app.key.clone());
+        let orphans: HashSet<Key> =
+            self.gates.values().flat_map(|gate| gate.orphans(&self.catalog)).chain(gateless).collect();
+        self.catalog.orphans = orphans;
+        self.catalog.gates = self.gates.values().map(|gate| (gate.key.clone(), gate.outline())).collect();
+    }
+
     pub fn is_orphan(&self, app: &App) -> bool {
-        app.shape.gate.iter().any(|key| match self.gates.get(key) {
-            Some(gate) => gate.exclusion(app, &self.catalog).is_some(),
-            None => self.gate_scope.covers(&key.namespace),
-        })
+        self.catalog.orphans.contains(&app.key)
     }
 
     pub fn leader(&self, now: Timestamp) -> Leader {

@@ -42,10 +42,7 @@ impl Arguments {
         cluster.list_labelled(Resource::Rollouts, &key, keep).await?;
         objects.retain(|object| object.belongs_to(&uid));
 
-        let application = self.application.map(|named| match named.namespace {
-            Some(namespace) => format!("{namespace}/{}", named.name),
-            None => named.name,
-        });
+        let application = self.application.map(|named| named.to_string());
         let filter = Filter { rollout: self.rollout, application, revision: self.revision };
         let report = Report::of(&key, objects, &filter).map_err(Failure::new)?;
         terminal::print(&self.output.render(&report, || text::render(&report, &filter, Timestamp::now()))?)?;

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::api::InterventionKind::{Forced, ManualSync};
-use crate::api::{Intervention, RecordPhase, RolloutRecord, TaskRecord, TaskState, WaveRollout};
+use crate::api::InterventionKind::{Forced, ManualSync, Skipped};
+use crate::api::{APPLICATION_PREFIX, Intervention, RecordPhase, RolloutRecord, TaskRecord, TaskState, WaveRollout};
 use crate::model::{GateKey, is_commit};
 
 #[derive(Default)]
@@ -38,6 +38,8 @@ pub struct Rollout {
     pub applications: i64,
     /// Why it was rolled back.
     pub failure: Option<String>,
+    /// Dependencies that its rollback did not return, since another branch has built on them.
+    pub kept: Vec<String>,
     pub waves: Vec<Wave>,
     pub interventions: Vec<Intervention>,
     pub tasks: Vec<Task>,
@@ -64,6 +66,10 @@ pub struct Task {
     pub started_at: Option<Timestamp>,
     pub finished_at: Option<Timestamp>,
     pub message: Option<String>,
+    /// The rollout is done with it, and no rollback returns it.
+    pub settled: bool,
+    /// It has run out of time, and counts under maxFailures.
+    pub late: bool,
 }
 
 impl Report {
@@ -74,14 +80,17 @@ impl Report {
             *whole = whole.take().or(object.spec.rollout);
             tasks.append(&mut object.spec.tasks);
         }
+        let newest = parts.values().rev().find_map(|(whole, _)| whole.as_ref());
+        let unfinished = newest.map(|whole| whole.unfinished.clone()).unwrap_or_default();
         let whole =
             parts.into_iter().rev().filter_map(|(number, (whole, tasks))| Some(Rollout::of(number, whole?, tasks)));
         let mut rollouts: Vec<Rollout> = whole.collect();
-        // A crash can keep a rollout's end from being written once the next has begun.
+        // A crash can keep a rollout's end from being written once the next has begun. The newest knows which go on.
         for rollout in rollouts
             .iter_mut()
             .skip(1)
             .filter(|it| matches!(it.phase, RecordPhase::Releasing | RecordPhase::RollingBack))
+            .filter(|it| !unfinished.contains(&it.number))
         {
             rollout.phase = RecordPhase::Replaced;
         }
@@ -110,7 +119,12 @@ fn is_called(application: &str, wanted: &str) -> bool {
 }
 
 fn names(intervention: &Intervention, wanted: &str) -> bool {
-    matches!(intervention.action, Forced | ManualSync) && intervention.subject.iter().any(|it| is_called(it, wanted))
+    let application = intervention.subject.as_deref().and_then(|subject| match intervention.action {
+        Forced | ManualSync => Some(subject),
+        Skipped => subject.strip_prefix(APPLICATION_PREFIX),
+        _ => None,
+    });
+    application.is_some_and(|it| is_called(it, wanted))
 }
 
 impl Rollout {
@@ -134,12 +148,15 @@ impl Rollout {
             started_at: task.started_at.map(|at| at.0),
             finished_at: task.finished_at.map(|at| at.0),
             message: task.message,
+            settled: task.settled,
+            late: task.late,
         });
         let (waves, mut tasks): (Vec<Wave>, Vec<Task>) = (waves.collect(), tasks.collect());
         // In the order in which the waves went out, and then those whose turn never came.
         let order: BTreeMap<&String, usize> = waves.iter().map(|wave| &wave.name).zip(0..).collect();
         let position = |task: &Task| task.wave.as_ref().and_then(|wave| order.get(wave)).copied().unwrap_or(usize::MAX);
         tasks.sort_by(|a, b| (position(a), &a.wave, &a.application).cmp(&(position(b), &b.wave, &b.application)));
+        let (failure, kept) = whole.rollback.map(|rollback| (rollback.cause, rollback.kept)).unzip();
         Self {
             number,
             token: whole.token,
@@ -149,7 +166,8 @@ impl Rollout {
             revisions: whole.revisions,
             summary: whole.summary,
             applications: whole.applications,
-            failure: whole.rollback.map(|rollback| rollback.cause),
+            failure,
+            kept: kept.unwrap_or_default(),
             waves,
             interventions: whole.interventions,
             tasks,

@@ -88,3 +88,28 @@ fn a_rollout_that_is_not_on_record_is_an_error_that_says_which_are() {
     let error = report(&Filter { rollout: Some("3".into()), ..Filter::default() }).err().unwrap();
     assert_eq!(error, "the gate argocd/shop has no rollout \"3\" on record; it has 1 to 2");
 }
+
+#[test]
+fn an_older_rollout_may_go_on_beside_the_newest_and_a_rollback_may_keep_a_dependency() {
+    let whole =
+        |phase: &str| json!({"token": "", "phase": phase, "startedAt": at("09:00:00"), "applications": 1, "parts": 1});
+    let (mut open, mut returned, mut newest) = (whole("Releasing"), whole("RolledBack"), whole("Succeeded"));
+    open["interventions"] =
+        json!([{"action": "Skipped", "at": at("09:01:00"), "by": "on-call", "subject": "app:argocd/cache"}]);
+    returned["rollback"] = json!({"wave": "0", "cause": "its sync failed", "specs": "", "kept": ["argocd/db"]});
+    newest["unfinished"] = json!([2, 3]);
+    let objects = [whole("Releasing"), open, returned, newest]
+        .into_iter()
+        .zip(1..)
+        .map(|(it, number)| object(number, 1, it, json!([])));
+    let page = |filter: Filter| {
+        let report = Report::of(&GateKey::new("argocd", "shop"), objects.clone().collect(), &filter).unwrap();
+        let phases: Vec<String> = report.rollouts.iter().map(|rollout| format!("{:?}", rollout.phase)).collect();
+        (phases.join(" "), render(&report, &filter, at("09:20:00").parse().unwrap()))
+    };
+    assert_eq!(page(Filter::default()).0, "Succeeded RolledBack Releasing Replaced");
+    let (_, third) = page(Filter { rollout: Some("3".into()), ..Filter::default() });
+    assert!(third.contains("Kept, as another branch has built on them: argocd/db"), "{third}");
+    let (phases, of_cache) = page(Filter { application: Some("cache".into()), ..Filter::default() });
+    assert!(phases == "Releasing" && of_cache.contains("on-call skipped argocd/cache"), "{of_cache}");
+}

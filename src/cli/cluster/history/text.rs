@@ -4,7 +4,7 @@ use anstyle::Style;
 use jiff::Timestamp;
 
 use super::report::{Filter, Report, Rollout, Task};
-use crate::api::{Intervention, InterventionKind, RecordPhase, TaskState};
+use crate::api::{APPLICATION_PREFIX, Intervention, InterventionKind, RecordPhase, TaskState};
 use crate::cli::cluster::output::{
     BAD, BUSY, Cell, GOOD, HELD, PLAIN, Page, STRONG, age, cell, cell_or_dash, count, some_of, styled,
 };
@@ -57,7 +57,7 @@ fn style_of(state: TaskState) -> Style {
 }
 
 fn state(task: &Task) -> Cell {
-    styled(style_of(task.state), format!("{:?}", task.state))
+    styled(style_of(task.state), format!("{:?}", task.state)).and(styled(BAD, if task.late { " (late)" } else { "" }))
 }
 
 fn deed(intervention: &Intervention) -> String {
@@ -65,7 +65,7 @@ fn deed(intervention: &Intervention) -> String {
         (intervention.by.as_deref().unwrap_or("someone"), intervention.subject.as_deref().unwrap_or_default());
     match intervention.action {
         InterventionKind::Approved => format!("{by} approved {subject}"),
-        InterventionKind::Skipped => format!("{by} skipped {subject}"),
+        InterventionKind::Skipped => format!("{by} skipped {}", subject.trim_start_matches(APPLICATION_PREFIX)),
         InterventionKind::Retried => format!("{by} retried"),
         InterventionKind::Forced => format!("{by} forced {subject}"),
         InterventionKind::ManualSync => format!("{by} synced {subject} by hand"),
@@ -119,6 +119,9 @@ fn in_full(page: &mut Page, gate: &str, rollout: &Rollout, now: Timestamp) {
         ));
     }
     rollout.failure.iter().for_each(|failure| page.line(format!("Failure: {failure}")));
+    if !rollout.kept.is_empty() {
+        page.line(format!("Kept, as another branch has built on them: {}", rollout.kept.join(", ")));
+    }
 
     if !rollout.waves.is_empty() {
         page.header(&["WAVE", "RELEASED", "HEALTHY AFTER", "PASSED AFTER"]);
@@ -143,8 +146,9 @@ fn in_full(page: &mut Page, gate: &str, rollout: &Rollout, now: Timestamp) {
 }
 
 fn tasks(page: &mut Page, all: &[Task]) {
-    let needs_a_look =
-        |task: &&Task| all.len() <= TASKS_SHOWN || style_of(task.state) == BAD || task.state == TaskState::SyncedByHand;
+    let needs_a_look = |task: &&Task| {
+        all.len() <= TASKS_SHOWN || style_of(task.state) == BAD || task.late || task.state == TaskState::SyncedByHand
+    };
     let shown: Vec<&Task> = all.iter().filter(needs_a_look).collect();
     if !shown.is_empty() {
         page.header(&["APPLICATION", "WAVE", "STATE", "REVISION", "MESSAGE"]);

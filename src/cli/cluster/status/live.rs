@@ -69,6 +69,7 @@ fn statements(report: &Report) -> Vec<String> {
         for wave in &gate.waves {
             lines.push(format!("{name} wave {}: {:?}, {}/{} passing", wave.name, wave.phase, wave.passing, wave.total));
         }
+        lines.extend(gate.tolerated.iter().map(|it| format!("{name} tolerates {}: {}", it.application, it.reason)));
         let cause = gate.message.as_ref().map(|message| format!(": {message}")).unwrap_or_default();
         lines.push(format!("{name} is {:?}{cause}", gate.state));
     }

@@ -12,8 +12,11 @@ use crate::api::{
 use crate::cli::cluster::advice::{Advice, Shell, advice};
 use crate::cli::cluster::output::count;
 use crate::cli::cluster::snapshot::{self, Gate, GateState, Leader, NO_LEADER, Snapshot, application_key, sync_status};
-use crate::engine::layout::{Layout, Role};
+use crate::cli::cluster::verdicts::Verdicts;
+use crate::engine::layout::Role;
 use crate::model::{App, GateKey, Health, Key};
+
+const MOST_APPROVALS: usize = 3;
 
 /// Which gates to show. What is absent matches all.
 #[derive(Default)]
@@ -57,6 +60,10 @@ pub struct GateReport {
     /// Why the order is not guaranteed.
     pub not_enforced: Option<String>,
     pub rollout: Option<RolloutStatus>,
+    /// The others that have not finished, oldest first.
+    pub later_rollouts: Vec<RolloutStatus>,
+    /// Members that their waves pass without. The waves have the full counts.
+    pub tolerated: Vec<Blocker>,
     pub suspensions: Vec<Suspension>,
     pub problems: Vec<Problem>,
     pub manual_syncs: Vec<ManualSync>,
@@ -71,6 +78,10 @@ pub struct WaveReport {
     pub phase: WavePhase,
     pub passing: usize,
     pub total: usize,
+    /// How many members it passes without.
+    pub tolerated: usize,
+    /// The waves that it comes after directly.
+    pub after: Option<Vec<String>>,
     pub reason: Option<String>,
     pub message: Option<String>,
     pub soaks_until: Option<Timestamp>,
@@ -93,6 +104,10 @@ pub struct ApplicationReport {
     pub observed: bool,
     /// Unknown where the gate's status had no room to say.
     pub passes: Option<bool>,
+    /// It does not pass, and its wave does without it.
+    pub tolerated: bool,
+    /// The Application at the root of what it waits for.
+    pub waits_for: Option<String>,
     pub sync: Option<&'static str>,
     pub health: Option<String>,
     /// What it has to reach, or else what Argo CD last compared it with.
@@ -150,7 +165,9 @@ impl Report {
 
 impl GateReport {
     fn of(gate: &Gate, snapshot: &Snapshot, shell: &Shell, lacks_leader: bool) -> Self {
-        let (status, layout) = (&gate.status, gate.layout(&snapshot.catalog));
+        let (status, verdicts) = (&gate.status, Verdicts::of(gate, snapshot));
+        let positions: HashMap<&str, usize> = verdicts.layout.waves.iter().map(|wave| &*wave.name).zip(0..).collect();
+        let wave = |wave: &WaveStatus| WaveReport::of(wave, positions.get(&*wave.name).copied(), &verdicts);
         let not_enforced = status.condition(ENFORCED).filter(|condition| condition.status != "True");
         let in_spec =
             gate.spec.suspend.then(|| Suspension { reason: Some("spec.suspend".into()), ..Default::default() });
@@ -165,12 +182,18 @@ impl GateReport {
             blocked_by: status.blocked_by.clone(),
             not_enforced: not_enforced.map(|condition| format!("{}: {}", condition.reason, condition.message)),
             rollout: status.rollout.clone(),
+            later_rollouts: status.later_rollouts.clone(),
+            tolerated: status.tolerated.clone(),
             suspensions: in_spec.into_iter().chain(gate.suspensions()).collect(),
             problems: status.problems.clone(),
             manual_syncs: status.manual_syncs.clone(),
-            waves: status.waves.iter().map(|wave| WaveReport::of(wave, &layout, snapshot)).collect(),
-            next: if lacks_leader { Vec::new() } else { next_steps(gate, snapshot, shell) },
+            waves: status.waves.iter().map(wave).collect(),
+            next: if lacks_leader { Vec::new() } else { next_steps(&verdicts, shell) },
         }
+    }
+
+    pub fn tolerated_count(&self) -> usize {
+        self.waves.iter().map(|wave| wave.tolerated).fold(0, usize::saturating_add)
     }
 
     pub fn healthy_waves(&self) -> usize {
@@ -178,17 +201,33 @@ impl GateReport {
     }
 }
 
-fn next_steps(gate: &Gate, snapshot: &Snapshot, shell: &Shell) -> Vec<Advice> {
+/// The gate's conditions name one cause, while another branch may be ready for its approval.
+fn next_steps(verdicts: &Verdicts<'_>, shell: &Shell) -> Vec<Advice> {
+    let (gate, mut next) = (verdicts.gate, against_cause(verdicts, shell));
+    let due = gate.status.waves.iter().filter(|wave| wave.phase == WavePhase::AwaitingApproval).take(MOST_APPROVALS);
+    let approve =
+        |wave: &WaveStatus| shell.against(Reason::AwaitingApproval, (gate, &verdicts.layout), Some(&wave.name), None);
+    let tolerated = gate.status.tolerated.first().map(|blocker| shell.why(&application_key(&blocker.application)));
+    for advice in due.flat_map(approve).chain(tolerated) {
+        if !next.contains(&advice) {
+            next.push(advice);
+        }
+    }
+    next
+}
+
+fn against_cause(verdicts: &Verdicts<'_>, shell: &Shell) -> Vec<Advice> {
+    let (gate, snapshot) = (verdicts.gate, verdicts.snapshot);
     let Some(reason) = gate.cause().and_then(|(reason, _)| snapshot::reason(reason)) else { return Vec::new() };
     let wave = gate.status.wave.as_deref();
     let blocker = wave.and_then(|wave| gate.wave(wave)?.blockers.first()).map(|it| application_key(&it.application));
     let app = blocker.as_ref().and_then(|key| snapshot.catalog.get(key)).map(|app| &**app);
     match reason {
         Reason::AwaitingApproval | Reason::Suspended | Reason::RolledBack | Reason::RollbackFailed => {
-            shell.against(reason, gate, wave, app)
+            shell.against(reason, (gate, &verdicts.layout), wave, app)
         }
         _ if blocker.is_some() => app.iter().map(|app| shell.why(&app.key)).collect(),
-        _ => shell.against(reason, gate, wave, None),
+        _ => shell.against(reason, (gate, &verdicts.layout), wave, None),
     }
 }
 
@@ -197,20 +236,25 @@ fn size(number: i64) -> usize {
 }
 
 impl WaveReport {
-    fn of(wave: &WaveStatus, layout: &Layout, snapshot: &Snapshot) -> Self {
+    /// `position` is its place in the layout, unless the status is of an earlier spec.
+    fn of(wave: &WaveStatus, position: Option<usize>, verdicts: &Verdicts<'_>) -> Self {
+        let (layout, snapshot) = (&verdicts.layout, verdicts.snapshot);
         let (passing, total) = (size(wave.passing), size(wave.applications));
-        let planned = layout.waves.iter().find(|planned| *planned.name == *wave.name);
+        let planned = position.map(|position| &layout.waves[position]);
         let entries = planned.into_iter().flat_map(|planned| &planned.entries).map(|entry| &layout.entries[*entry]);
         let mut roles: HashMap<Key, Role> = entries.map(|entry| (entry.key.clone(), entry.role)).collect();
 
         let mut applications = Vec::new();
-        for blocker in &wave.blockers {
+        let is_own = |blocker: &&Blocker| roles.contains_key(&application_key(&blocker.application));
+        let tolerated: Vec<&Blocker> = verdicts.gate.status.tolerated.iter().filter(is_own).collect();
+        for (index, blocker) in wave.blockers.iter().chain(tolerated).enumerate() {
             let key = application_key(&blocker.application);
             let app = snapshot.catalog.get(&key).map(|app| &**app);
-            applications.push(ApplicationReport::blocking(blocker, app, roles.remove(&key)));
+            let report = ApplicationReport::blocking(blocker, app, roles.remove(&key));
+            applications.push(ApplicationReport { tolerated: index >= wave.blockers.len(), ..report });
         }
         let passes = match passing {
-            _ if passing + wave.blockers.len() >= total => Some(true),
+            _ if passing.saturating_add(applications.len()) >= total => Some(true),
             0 => Some(false),
             _ => None,
         };
@@ -228,6 +272,8 @@ impl WaveReport {
             phase: wave.phase,
             passing,
             total,
+            tolerated: wave.tolerated.map_or(0, size),
+            after: planned.map(|it| it.after.iter().map(|lower| layout.waves[*lower].name.to_string()).collect()),
             reason: wave.reason.clone(),
             message: wave.message.clone(),
             soaks_until: soak.and_then(|(since, soak)| since.0.checked_add(soak).ok()),
@@ -247,6 +293,8 @@ impl ApplicationReport {
             namespace: blocker.namespace.clone(),
             observed: role == Some(Role::Observed),
             passes: Some(false),
+            tolerated: false,
+            waits_for: blocker.waits_for.clone(),
             sync: app.map(sync_status),
             health: app.map(|app| format!("{:?}", app.health)),
             revision: blocker.revision.clone().or_else(|| Some(app?.target()?.revision_list())),
@@ -262,6 +310,8 @@ impl ApplicationReport {
             namespace: app.shape.destination.namespace_or_scope().to_owned(),
             observed: role == Role::Observed,
             passes,
+            tolerated: false,
+            waits_for: None,
             sync: Some(sync_status(app)),
             health: Some(format!("{:?}", app.health)),
             revision: app.target().map(|target| target.revision_list()),

@@ -7,7 +7,7 @@ use crate::api::{self, Reason, WavePhase, keys};
 use crate::cli::cluster::fixtures::*;
 use crate::cli::cluster::output::Format;
 use crate::cli::cluster::snapshot::Scope;
-use crate::model::GateKey;
+use crate::model::{Comparison, GateKey};
 
 fn report(shop: &Shop) -> Report {
     Report::of(&shop.0, &Selection::default(), &shell(), time(0))
@@ -111,4 +111,52 @@ fn a_watch_in_a_pipe_prints_what_changed() {
     let (before, after) = (report(&Shop::at_rest()), report(&degraded()));
     assert_eq!(live::changes(&after, &after, time(0)), "");
     assert_snapshot!(live::changes(&before, &after, time(0)));
+}
+
+#[test]
+fn branches_with_several_rollouts_and_a_tolerated_member() {
+    let mut shop = Shop::at_rest();
+    shop.gate_mut().spec.waves[2].after = Some(vec!["data".into()]);
+    shop.change("db-eu", |app| app.comparison = Comparison::Failed("connection refused".into()));
+    shop.tolerate(&[blocker("db-eu", Reason::ComparisonError, "connection refused")]);
+    let ready = page(&shop, false);
+
+    let gate = shop.gate_mut();
+    condition(gate, api::READY, false, Reason::RolledBack, "wave \"api\": its sync failed");
+    condition(gate, api::STALLED, true, Reason::RolledBack, "wave \"api\": its sync failed");
+    let rollback = json!({"wave": "api", "cause": "its sync failed", "specs": "", "kept": ["argocd/db-us"]});
+    gate.status.rollout =
+        from_json(json!({"token": "a1", "startedAt": time(-95), "phase": "RolledBack", "rollback": rollback}));
+    gate.status.later_rollouts = from_json(
+        json!([{"token": "b2", "startedAt": time(-5), "phase": "Releasing", "skipped": ["app:argocd/cron"]}]),
+    );
+    (gate.status.waves[1].phase, gate.status.waves[2].phase) = (WavePhase::Failed, WavePhase::AwaitingApproval);
+    assert_snapshot!(format!("{ready}\n{}", page(&shop, false)));
+}
+
+#[test]
+fn ten_thousand_applications_in_one_split_wave_fit_a_screen() {
+    let name = |number: usize| format!("app-{number:04}");
+    let edges: Vec<_> =
+        (0..10_000_usize).map(|n| (name(n), n.checked_sub(200).map(name).unwrap_or_default())).collect();
+    let mut shop = Shop::graph(&edges);
+    let above = (1..50).map(|depth| waiting(&name(7 + 200 * depth), &name(7)));
+    shop.report(
+        "shop",
+        &[blocker(&name(7), Reason::SyncFailed, "its sync failed")].into_iter().chain(above).collect::<Vec<_>>(),
+    );
+    let warning = |n| json!({"application": name(n), "reason": "NoApplication", "message": "its glob matches nothing"});
+    shop.gate_mut().status.warnings = from_json((0..50).map(warning).collect());
+    assert_snapshot!(page(&shop, false));
+}
+
+#[test]
+fn of_many_branches_those_that_need_a_look_are_shown() {
+    let names: Vec<String> = (0..100).map(|number| format!("lane-{number:02}")).collect();
+    let mut shop = Shop::with(&names);
+    let waves: Vec<_> = names.iter().map(|it| json!({"name": it, "namespaces": [it], "after": []})).collect();
+    shop.add_gate("shop", json!({"waves": waves}));
+    shop.report("shop", &["lane-20", "lane-90"].map(|name| blocker(name, Reason::SyncFailed, "its sync failed")));
+    let page = page(&shop, false);
+    assert!(["\nlane-20    Failed", "\nlane-90    Waiting", "(88 more)"].iter().all(|it| page.contains(it)), "{page}");
 }

@@ -6,7 +6,7 @@ use anstyle::Style;
 use jiff::Timestamp;
 
 use super::report::{ApplicationReport, GateReport, Report, WaveReport};
-use crate::api::{NamespaceStatus, WavePhase};
+use crate::api::{APPLICATION_PREFIX, NamespaceStatus, RolloutStatus, WavePhase};
 use crate::cli::cluster::act::describe_suspension;
 use crate::cli::cluster::output::*;
 use crate::cli::cluster::snapshot::GateState;
@@ -18,6 +18,7 @@ const MOST_ROWS: usize = 15;
 /// Of the waves that merely wait their turn.
 const MOST_ROWS_A_WAVE: usize = 3;
 const MOST_NAMES: usize = 4;
+const MOST_WARNINGS: usize = 6;
 const BAR: usize = 10;
 
 struct Writer {
@@ -28,13 +29,13 @@ struct Writer {
 
 pub fn render(report: &Report, all: bool, now: Timestamp) -> String {
     let mut writer = Writer { page: Page::default(), all, now };
-    writer.page.warnings(&report.warnings);
+    writer.warnings(&report.warnings);
     match &report.gates[..] {
         [] => writer.page.line("No gates found."),
         [only] => writer.gate(only),
         gates => {
             writer.overview(gates);
-            let shown = gates.iter().filter(|gate| all || gate.state != GateState::Ready);
+            let shown = gates.iter().filter(|gate| all || gate.state != GateState::Ready || gate.tolerated_count() > 0);
             shown.take(writer.limit(MOST_GATES)).for_each(|gate| writer.gate(gate));
         }
     }
@@ -76,7 +77,54 @@ fn namespaces(wave: &WaveReport, limit: usize) -> String {
     some_of(wave.namespaces.iter().map(describe), limit, wave.namespaces.len() + wave.more_namespaces)
 }
 
+fn rollout(rollout: &RolloutStatus, now: Timestamp) -> String {
+    let mut text = format!("{:?}, begun {} ago", rollout.phase, age(rollout.started_at.0, now));
+    if !rollout.skipped.is_empty() {
+        let skipped = rollout.skipped.iter().map(|it| it.trim_start_matches(APPLICATION_PREFIX));
+        text += &format!(", skipping {}", some_of(skipped, MOST_NAMES, rollout.skipped.len()));
+    }
+    if let Some(kept) = rollout.rollback.as_ref().map(|rollback| &rollback.kept).filter(|kept| !kept.is_empty()) {
+        text += &format!(", keeping {}, on which another branch has built", some_of(kept, MOST_NAMES, kept.len()));
+    }
+    text
+}
+
+/// Whether each wave comes after the one before it, as far as is known.
+fn are_in_line(waves: &[WaveReport]) -> bool {
+    let before = [None].into_iter().chain(waves.iter().map(|wave| Some(&wave.name)));
+    waves.iter().zip(before).all(|(wave, before)| wave.after.as_ref().is_none_or(|after| after.last() == before))
+}
+
+/// The positions of the waves to see: in a line those around the lowest that has not passed, and among branches those
+/// in which something is wrong or under way.
+fn most_telling(waves: &[WaveReport], limit: usize) -> Vec<usize> {
+    let length = waves.len().min(limit);
+    if are_in_line(waves) {
+        let front = waves.iter().position(|wave| wave.phase != WavePhase::Healthy).unwrap_or_default();
+        let first = front.saturating_sub(2).min(waves.len() - length);
+        return (first..first + length).collect();
+    }
+    let mut positions: Vec<usize> = (0..waves.len()).collect();
+    positions.sort_by_key(|position| match waves[*position].phase {
+        WavePhase::Failed => 0,
+        WavePhase::AwaitingApproval => 1,
+        WavePhase::Syncing | WavePhase::Soaking => 2,
+        WavePhase::Waiting => 3,
+        WavePhase::Healthy if waves[*position].tolerated > 0 => 4,
+        WavePhase::Healthy => 5,
+    });
+    positions.truncate(length);
+    positions.sort_unstable();
+    positions
+}
+
 impl Writer {
+    fn warnings(&mut self, warnings: &[String]) {
+        let (shown, rest) = warnings.split_at(warnings.len().min(self.limit(MOST_WARNINGS)));
+        let more = (!rest.is_empty()).then(|| format!("{} more; --all lists them", rest.len()));
+        self.page.warnings(&shown.iter().cloned().chain(more).collect::<Vec<_>>());
+    }
+
     fn limit(&self, usual: usize) -> usize {
         if self.all { usize::MAX } else { usual }
     }
@@ -88,6 +136,7 @@ impl Writer {
     fn overview(&mut self, gates: &[GateReport]) {
         self.page.header(&["NAMESPACE", "GATE", "STATE", "FOR", "HEALTHY", "ENFORCED", "BLOCKED BY"]);
         for gate in gates {
+            let tolerated = Some(gate.tolerated_count()).filter(|it| *it > 0).map(|it| format!("({it} tolerated)"));
             let enforced = match (&gate.not_enforced, gate.state) {
                 (_, GateState::Unknown) => cell("-"),
                 (Some(_), _) => styled(HELD, "no"),
@@ -100,18 +149,14 @@ impl Writer {
                 self.age(gate.since),
                 cell(format!("{}/{}", gate.healthy_waves(), gate.waves.len())),
                 enforced,
-                cell_or_dash(gate.blocked_by.as_ref()),
+                cell_or_dash(gate.blocked_by.clone().or(tolerated)),
             ]);
         }
     }
 
     fn gate(&mut self, gate: &GateReport) {
         self.summary(gate);
-        // With many waves, the ones to see are around the lowest that has not passed.
-        let front = gate.waves.iter().position(|wave| wave.phase != WavePhase::Healthy).unwrap_or_default();
-        let length = gate.waves.len().min(self.limit(MOST_WAVES));
-        let first = front.saturating_sub(2).min(gate.waves.len() - length);
-        self.waves(&gate.waves, first..first + length);
+        self.waves(&gate.waves, &most_telling(&gate.waves, self.limit(MOST_WAVES)));
         self.applications(&gate.waves);
     }
 
@@ -139,12 +184,10 @@ impl Writer {
         };
         self.fact("State", state(gate).and(cell(lasting)));
         self.facts("Cause", gate.message.iter().cloned().collect());
-        if let Some(rollout) = &gate.rollout {
-            let mut text = format!("{:?}, begun {} ago", rollout.phase, age(rollout.started_at.0, now));
-            if !rollout.skipped.is_empty() {
-                text += &format!(", skipping {}", rollout.skipped.join(", "));
-            }
-            self.fact("Rollout", cell(text));
+        self.facts("Rollout", gate.rollout.iter().chain(&gate.later_rollouts).map(|it| rollout(it, now)).collect());
+        if gate.tolerated_count() > 0 {
+            let names = gate.tolerated.iter().map(|blocker| &blocker.application);
+            self.fact("Tolerated", styled(HELD, some_of(names, self.limit(MOST_NAMES), gate.tolerated_count())));
         }
         self.facts("Suspended", gate.suspensions.iter().map(describe_suspension).collect());
         if let Some(cause) = &gate.not_enforced {
@@ -165,30 +208,34 @@ impl Writer {
         self.facts("Bypass", bypasses.collect());
     }
 
-    fn waves(&mut self, waves: &[WaveReport], shown: std::ops::Range<usize>) {
-        if waves.is_empty() {
-            return;
-        }
-        self.page.header(&["WAVE", "PHASE", "PASSING", "NAMESPACES"]);
-        self.left_out(&waves[..shown.start]);
-        for wave in &waves[shown.clone()] {
+    fn waves(&mut self, waves: &[WaveReport], shown: &[usize]) {
+        let (Some(first), is_line) = (shown.first(), are_in_line(waves)) else { return };
+        let titles = ["WAVE", "PHASE", "PASSING", "NAMESPACES", "AFTER"];
+        self.page.header(&titles[..titles.len() - usize::from(is_line)]);
+        self.left_out(waves[..*first].iter(), is_line);
+        for wave in shown.iter().map(|position| &waves[*position]) {
             let style = style_of(wave.phase);
             let left = |until| age(self.now, until);
             let clock = (wave.soaks_until.map(|until| format!(", {} left", left(until))))
                 .or(wave.times_out_at.map(|until| format!(", times out in {}", left(until))));
             let full = (wave.passing.min(wave.total).saturating_mul(BAR)).checked_div(wave.total).unwrap_or_default();
             let bar = styled(style, "█".repeat(full)).and(styled(FAINT, "░".repeat(BAR - full)));
-            self.page.row([
+            let tolerated = if wave.tolerated > 0 { format!(", {} tolerated", wave.tolerated) } else { String::new() };
+            let after = wave.after.as_ref().filter(|after| !after.is_empty());
+            let after = cell_or_dash(after.map(|after| some_of(after, self.limit(MOST_NAMES), after.len())));
+            let cells = [
                 cell(&wave.name),
                 styled(style, format!("{:?}", wave.phase)).and(cell(clock.unwrap_or_default())),
-                bar.and(cell(format!(" {}/{}", wave.passing, wave.total))),
+                bar.and(cell(format!(" {}/{}{tolerated}", wave.passing, wave.total))),
                 cell(namespaces(wave, self.limit(MOST_NAMES))),
-            ]);
+            ];
+            self.page.row(cells.into_iter().chain((!is_line).then_some(after)));
         }
-        self.left_out(&waves[shown.end..]);
+        let rest = (*first..waves.len()).filter(|position| shown.binary_search(position).is_err());
+        self.left_out(rest.map(|position| &waves[position]), is_line);
 
         self.page.gap();
-        for wave in &waves[shown] {
+        for wave in shown.iter().map(|position| &waves[*position]) {
             let title = format!("Wave {}", wave.name);
             match (&wave.approval, &wave.message) {
                 (Some(approval), _) => self.fact(
@@ -204,11 +251,11 @@ impl Writer {
         }
     }
 
-    fn left_out(&mut self, waves: &[WaveReport]) {
-        if !waves.is_empty() {
-            let healthy = waves.iter().filter(|wave| wave.phase == WavePhase::Healthy).count();
-            let [more, healthy] = [format!("({} more)", waves.len()), format!("{healthy} Healthy")];
-            self.page.row([styled(FAINT, more), styled(FAINT, healthy), cell(""), cell("")]);
+    fn left_out<'a>(&mut self, waves: impl Iterator<Item = &'a WaveReport> + Clone, is_line: bool) {
+        let (all, healthy) = (waves.clone().count(), waves.filter(|wave| wave.phase == WavePhase::Healthy).count());
+        if all > 0 {
+            let counts = [format!("({all} more)"), format!("{healthy} Healthy")].map(|text| styled(FAINT, text));
+            self.page.row(counts.into_iter().chain([cell(""), cell("")]).chain((!is_line).then(|| cell(""))));
         }
     }
 
@@ -235,7 +282,11 @@ impl Writer {
         self.page.header(&["WAVE", "NAMESPACE", "APPLICATION", "SYNC", "HEALTH", "REVISION", "WAITED", "CAUSE"]);
         for (wave, app) in rows {
             let cause = match (app.passes, &app.reason) {
-                (_, Some(reason)) => styled(style_of(wave.phase), reason),
+                (_, Some(reason)) if app.tolerated => styled(HELD, format!("{reason} (tolerated)")),
+                (_, Some(reason)) => {
+                    let root = app.waits_for.as_ref().map(|root| format!(" (for {root})")).unwrap_or_default();
+                    styled(style_of(wave.phase), reason).and(styled(FAINT, root))
+                }
                 (Some(true), None) => cell("-"),
                 (_, None) => styled(FAINT, "not reported"),
             };

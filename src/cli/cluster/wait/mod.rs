@@ -1,11 +1,15 @@
 //! `wait`: blocks a pipeline until the gate has rolled out what Git holds now.
 
 mod git;
+mod laps;
+mod obstacle;
+mod part;
 mod progress;
 mod refreshes;
 mod revision;
 #[cfg(test)]
 mod tests;
+mod tolerance;
 mod view;
 mod waiter;
 
@@ -17,12 +21,13 @@ use jiff::Timestamp;
 use serde::Serialize;
 use tokio::time::Instant;
 
+use self::part::Wanted;
 use self::waiter::{Step, Verdict, Waiter};
 use super::client::{Cluster, Resource};
 use super::failure::{Exit, Failure, Refusal, Result};
 use super::mirror::Mirror;
 use super::options::{self, Connection, Named};
-use super::output::{self, Format, count};
+use super::output::{self, Format, count, some_of};
 use crate::cli::terminal;
 use crate::model::{GateKey, Verb, short_revisions};
 
@@ -35,6 +40,12 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 pub struct Arguments {
     /// The gate
     gate: Named,
+    /// Wait only for this Application, as NAME or NAMESPACE/NAME, and what it depends on; may be repeated
+    #[arg(long = "app", value_name = "APP")]
+    applications: Vec<Named>,
+    /// Wait only for this wave, and what it depends on; may be repeated
+    #[arg(long = "wave", value_name = "WAVE", allow_negative_numbers = true, value_parser = options::text)]
+    waves: Vec<String>,
     /// Also require this commit, of 7 digits or more, or this chart version. A later commit that contains it counts
     #[arg(long, value_name = "SHA", value_parser = options::text)]
     revision: Option<String>,
@@ -67,6 +78,8 @@ struct Report {
     revision: Option<String>,
     /// The later revision that the Applications follow.
     overtaken_by: Option<String>,
+    /// The members that it did not wait for, as their waves go on without them.
+    tolerated: Vec<String>,
     seconds: u64,
     /// What could not be checked.
     warnings: Vec<String>,
@@ -87,10 +100,12 @@ impl Arguments {
     pub async fn run(self) -> Result<Exit> {
         let cluster = Cluster::connect(self.connection).await?;
         let key = cluster.gate_key(&self.gate)?;
+        let wanted = Wanted { applications: self.applications, waves: self.waves };
+        let part = (!wanted.is_whole()).then(|| wanted.describe());
         let mut watch = Watch {
             cluster: &cluster,
             key: &key,
-            waiter: Waiter::new(self.revision.clone(), !self.no_refresh),
+            waiter: Waiter::new(wanted, self.revision.clone(), !self.no_refresh),
             began: Instant::now(),
             cause: "the cluster has yet to answer".to_owned(),
             told: None,
@@ -100,18 +115,18 @@ impl Arguments {
 
         let overtaken_by = watch.waiter.overtaken_by();
         let revision = self.revision.as_deref().map(short_revisions);
-        let message = match (result, revision, &overtaken_by) {
-            (Ending::Done, None, _) => format!("{key} has rolled out what Git holds"),
-            (Ending::Done, Some(revision), None) => format!("{key} has rolled out {revision}"),
-            (Ending::Done, Some(revision), Some(later)) => {
-                format!("{key} has rolled out {revision}, which the later {} has overtaken", short_revisions(later))
+        let tolerated: Vec<String> = watch.waiter.tolerated.iter().map(ToString::to_string).collect();
+        let subject = part.as_ref().map_or_else(|| key.to_string(), |part| format!("{part} in {key}"));
+        let message = match result {
+            Ending::Done => {
+                format!("{key} has rolled out {}", success(revision, overtaken_by.as_deref(), part, &tolerated))
             }
-            (Ending::Failed, ..) => format!("{key} has failed: {}", watch.cause),
-            (Ending::TimedOut, ..) => format!("timed out after {:?} waiting for {key}: {}", self.timeout, watch.cause),
+            Ending::Failed => format!("{subject} has failed: {}", watch.cause),
+            Ending::TimedOut => format!("timed out after {:?} waiting for {subject}: {}", self.timeout, watch.cause),
         };
-        let (seconds, warnings) = (watch.began.elapsed().as_secs(), watch.warnings);
+        let (gate, seconds, warnings) = (key.to_string(), watch.began.elapsed().as_secs(), watch.warnings);
         let report =
-            Report { gate: key.to_string(), result, message, revision: self.revision, overtaken_by, seconds, warnings };
+            Report { gate, result, message, revision: self.revision, overtaken_by, tolerated, seconds, warnings };
         let text = || match result {
             Ending::Done if report.warnings.is_empty() => terminal::plain(&report.message) + "\n",
             Ending::Done => {
@@ -128,6 +143,16 @@ impl Arguments {
             Ending::TimedOut => Err(Failure::ending(Exit::TimedOut, advice)),
         }
     }
+}
+
+/// What was rolled out, and how far.
+fn success(revision: Option<String>, later: Option<&str>, part: Option<String>, tolerated: &[String]) -> String {
+    let what = revision.unwrap_or_else(|| "what Git holds".to_owned());
+    let later = later.map(|later| format!("which the later {} has overtaken", short_revisions(later)));
+    let reach = part.map(|part| format!("as far as {part}"));
+    let without =
+        (!tolerated.is_empty()).then(|| format!("without {} (maxFailures)", some_of(tolerated, 3, tolerated.len())));
+    [Some(what), later, reach, without].into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
 impl Watch<'_> {

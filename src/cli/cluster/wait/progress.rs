@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::cli::cluster::snapshot::{Snapshot, comparison_error};
-use crate::engine::layout::{Entry, Layout, Role};
+use crate::engine::layout::{Entry, Role};
 use crate::model::{App, ChildState, Digest, Health, Key, OperationState, Purpose};
 
 /// Whether its last full sync was of its present target.
@@ -71,14 +71,14 @@ struct Arrival {
 
 impl Arrivals {
     /// `is_current` says that it has read Git since the wait began, with the spec that Git then held or a later one.
-    pub fn see(&mut self, app: &App, entry: &Entry, is_current: bool) {
+    pub fn see(&mut self, app: &App, has_to_pass: bool, is_current: bool) {
         let arrival = self.0.entry(app.key.clone()).or_default();
         arrival.targets.extend(app.target().filter(|_| is_current).map(|target| target.digest));
         let newest = app.history.as_ref().map(|history| history.newest_id);
         let succeeded = app.operation.as_deref().filter(|it| it.state == OperationState::Succeeded);
         let was_synced = (succeeded.and_then(|it| it.stamp()))
             .is_some_and(|stamp| stamp.purpose != Purpose::Rollback && arrival.targets.contains(&stamp.target));
-        let is_at_rest = is_current && (entry.wave.is_none() || unsettled(app).is_none() && !is_unclear(app));
+        let is_at_rest = is_current && (!has_to_pass || unsettled(app).is_none() && !is_unclear(app));
         if is_at_rest || was_synced && app.health == Health::Healthy {
             arrival.after = Some(newest);
         } else if app.health != Health::Healthy && app.active_operation().is_none() && arrival.after == Some(newest) {
@@ -86,9 +86,13 @@ impl Arrivals {
         }
     }
 
-    pub fn has_all(&self, layout: &Layout) -> bool {
-        let has_arrived = |entry: &Entry| self.0.get(&entry.key).is_some_and(|arrival| arrival.after.is_some());
-        layout.entries.iter().filter(|entry| matters(entry)).all(has_arrived)
+    /// Whether it has had another target since the first that was as new as the wait.
+    pub fn has_moved_on(&self, app: &App) -> bool {
+        self.0.get(&app.key).is_some_and(|arrival| arrival.targets.len() > 1)
+    }
+
+    pub fn has(&self, key: &Key) -> bool {
+        self.0.get(key).is_some_and(|arrival| arrival.after.is_some())
     }
 }
 

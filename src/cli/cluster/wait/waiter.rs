@@ -4,15 +4,19 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::progress::{Arrivals, is_unclear, uncompared, unsettled};
+use super::laps::Laps;
+use super::obstacle::{Gravity, Obstacle};
+use super::part::{Need, Part, Wanted};
+use super::progress::{is_unclear, uncompared, unsettled};
 use super::refreshes::Refreshes;
 use super::revision::Sought;
+use super::tolerance::Tolerance;
 use super::view::View;
-use crate::api::Reason::{NoApplication, RequirementUnmet, Suspended, WindowClosed};
-use crate::api::{READY, STALLED, WavePhase};
+use crate::api::READY;
 use crate::cli::cluster::output::some_of;
 use crate::cli::cluster::snapshot::{Gate, NO_LEADER, Snapshot};
-use crate::engine::layout::Role;
+use crate::cli::cluster::verdicts::Verdicts;
+use crate::engine::layout::{Entry, Role};
 use crate::model::{App, Key};
 
 /// Longer than the controller holds back a write of status.
@@ -33,7 +37,7 @@ pub enum Verdict {
     Waiting(String),
     Done,
     Failed(String),
-    /// The user's rights allow no verdict.
+    /// The user's rights allow no verdict, or the gate lacks what was asked for.
     Unable(String),
 }
 
@@ -52,30 +56,36 @@ pub struct Step {
 
 pub struct Waiter {
     pub refreshes: Refreshes,
+    /// The members that the wait does without, as their waves do.
+    pub tolerated: Vec<Key>,
+    wanted: Wanted,
     may_refresh: bool,
     sought: Option<Sought>,
     /// Any revision that is sought was in Git before the refreshes that count.
     is_found: bool,
     searched_at: Option<Timestamp>,
     overtaken_by: Option<String>,
-    arrivals: Arrivals,
-    /// A rollout that has brought every Application far enough, and has nothing against it.
-    last_lap: Option<String>,
+    tolerance: Tolerance,
+    laps: Laps,
+    absent_since: Option<Timestamp>,
     ready_since: Option<Timestamp>,
     stalled_since: Option<Timestamp>,
 }
 
 impl Waiter {
-    pub fn new(revision: Option<String>, may_refresh: bool) -> Self {
+    pub fn new(wanted: Wanted, revision: Option<String>, may_refresh: bool) -> Self {
         Self {
             refreshes: Refreshes::new(may_refresh),
+            tolerated: Vec::new(),
+            wanted,
             may_refresh,
             is_found: revision.is_none(),
             sought: revision.map(Sought::new),
             searched_at: None,
             overtaken_by: None,
-            arrivals: Arrivals::default(),
-            last_lap: None,
+            tolerance: Tolerance::default(),
+            laps: Laps::default(),
+            absent_since: None,
             ready_since: None,
             stalled_since: None,
         }
@@ -93,17 +103,29 @@ impl Waiter {
 
     /// Nothing is known of the time in which the cluster could not be read.
     pub fn lose_sight(&mut self) {
-        (self.last_lap, self.ready_since, self.stalled_since) = (None, None, None);
+        (self.absent_since, self.ready_since, self.stalled_since) = (None, None, None);
+        self.laps.lose_sight();
     }
 
     pub fn step(&mut self, snapshot: &Snapshot, gate: &Gate, now: Timestamp) -> Step {
-        let layout = gate.layout(&snapshot.catalog);
-        let view = View::new(snapshot, gate, &layout, now);
-        view.entries.iter().for_each(|(_, app)| self.refreshes.see(app, now));
+        let verdicts = Verdicts::of(gate, snapshot);
+        let mut part = Part::of(&self.wanted, &gate.key, &verdicts.layout);
+        let needed = verdicts.layout.entries.iter().zip(&part.needs).filter(|(_, need)| **need > Need::Nothing);
+        for app in needed.filter_map(|(entry, _)| snapshot.catalog.get(&entry.key)) {
+            self.refreshes.see(app, now);
+            let deployed = snapshot.details.get(&app.key).map_or(&[][..], |details| &details.deployed);
+            self.sought.iter_mut().for_each(|sought| sought.see(app, deployed));
+        }
+        let tolerated = self.tolerance.apply(&mut part, &verdicts, &self.refreshes, now);
+        self.tolerated = tolerated.into_iter().map(|entry| verdicts.layout.entries[entry].key.clone()).collect();
+        let view = View::new(&verdicts, &part, now);
         let ask_git = self.search(&view);
         let verdict = match snapshot.application_scope.gap("Applications") {
-            Some(gap) if view.entries.is_empty() => {
+            Some(gap) if view.layout.entries.is_empty() => {
                 Verdict::Unable(format!("{gap}, and none of the gate's; ask for the rights to list and patch them"))
+            }
+            _ if let Some(absence) = part.absence.as_ref().filter(|_| !view.layout.is_held) => {
+                self.miss(&view, absence)
             }
             _ => self.judge(&view),
         };
@@ -113,8 +135,10 @@ impl Waiter {
     /// From the root down: an owner may be about to give its child another spec.
     fn due(&self, view: &View<'_>) -> Vec<Due> {
         let asked = view.entries.iter().filter(|(entry, _)| self.refreshes.is_asked(&entry.key)).count();
-        let is_next =
-            |entry| view.owners(entry).all(|owner| self.refreshes.has_answered(&view.layout.entries[owner].key));
+        let is_done = |owner: usize| {
+            view.part.needs[owner] == Need::Nothing || self.refreshes.has_answered(&view.layout.entries[owner].key)
+        };
+        let is_next = |entry| view.owners(entry).all(is_done);
         (view.entries.iter().filter(|(entry, app)| self.refreshes.is_due(&app.key, view.now) && is_next(entry)))
             .take(MOST_ASKED.saturating_sub(asked))
             .map(|(entry, app)| Due { app: Arc::clone(app), is_member: entry.role == Role::Member })
@@ -124,9 +148,6 @@ impl Waiter {
     /// Looks for the sought revision after each round of refreshes, and starts another round until it is there.
     fn search(&mut self, view: &View<'_>) -> Option<(String, Vec<String>)> {
         let (sought, apps) = (self.sought.as_mut()?, view.apps());
-        for app in &apps {
-            sought.see(app, view.snapshot.details.get(&app.key).map_or(&[], |details| &details.deployed));
-        }
         if !apps.iter().all(|app| self.refreshes.has_answered(&app.key)) {
             return None;
         }
@@ -146,10 +167,25 @@ impl Waiter {
         None
     }
 
+    /// The commit may be the one that adds what was asked for, so the gate's owners get to deliver first.
+    fn miss(&mut self, view: &View<'_>, absence: &str) -> Verdict {
+        (self.ready_since, self.stalled_since) = (None, None);
+        let has_owners = view.layout.entries.iter().any(|entry| entry.serves.is_some());
+        let pending = self.doubt(view).or_else(|| view.undelivered.iter().flatten().next().cloned());
+        self.absent_since = pending.is_none().then(|| self.absent_since.unwrap_or(view.now));
+        match pending {
+            _ if !has_owners || view.has_lasted(self.absent_since, SETTLE_UNCLEAR) => {
+                Verdict::Unable(absence.to_owned())
+            }
+            Some(pending) => Verdict::Waiting(format!("{absence} ({pending})")),
+            None => Verdict::Waiting(absence.to_owned()),
+        }
+    }
+
     fn judge(&mut self, view: &View<'_>) -> Verdict {
         let (gate, now) = (view.gate, view.now);
         let doubt = self.doubt(view);
-        let in_waves = || view.entries.iter().filter(|(entry, _)| entry.wave.is_some()).map(|(_, app)| &***app);
+        let in_waves = || view.awaited.iter().map(|(_, app)| *app);
         let unclear = in_waves().find(|app| is_unclear(app));
         // A status with no controller behind it may be about any earlier commit.
         let lacks_leader = view.snapshot.lacks_leader(now);
@@ -159,20 +195,29 @@ impl Waiter {
                 .or_else(|| unclear.filter(|_| lacks_leader).map(|app| format!("{} may have work left", app.key)))
                 .or_else(|| view.apps().into_iter().find(|app| !self.refreshes.is_fresh(&app.key)).map(unanswered))
         };
-        let of_gate = gate.cause().map(|(_, message)| message.to_owned());
-        let cause = doubt.clone().or(of_gate).or_else(lag);
+        let obstacle = Obstacle::of(view);
+        let is_at_worst = |gravity: Gravity| obstacle.as_ref().is_none_or(|it| it.gravity >= gravity);
+        let cause = doubt.clone().or_else(|| Some(obstacle.as_ref()?.message.clone())).or_else(lag);
 
-        let is_ready = cause.is_none() && gate.status.is(READY);
-        let is_stalled = doubt.is_none() && !lacks_leader && gate.status.is(STALLED);
+        match self.is_found && self.may_refresh {
+            true => self.laps.see(view, &self.refreshes),
+            false => self.laps = Laps::default(),
+        }
+        let is_ready = match view.part.is_whole {
+            true => cause.is_none() && gate.status.is(READY),
+            false => cause.is_none() || doubt.is_none() && is_at_worst(Gravity::Moving) && self.laps.is_overtaken(view),
+        };
+        let is_stalled = doubt.is_none() && !lacks_leader && !is_at_worst(Gravity::Held);
         self.ready_since = is_ready.then(|| self.ready_since.unwrap_or(now));
         self.stalled_since = is_stalled.then(|| self.stalled_since.unwrap_or(now));
         let is_certain = view.is_status_about_present() && view.undelivered.iter().all(Option::is_none);
 
         let settle = if unclear.is_some() { SETTLE_UNCLEAR } else { SETTLE };
-        if view.has_lasted(self.ready_since, settle) || self.has_run_to_its_end(view) {
+        if view.has_lasted(self.ready_since, settle) || view.part.is_whole && self.laps.has_run_to_its_end(view) {
             return Verdict::Done;
         }
-        let cause = cause.unwrap_or_else(|| "the gate is Ready; making sure that this is about the new state".into());
+        let state = if view.part.is_whole { "the gate is Ready" } else { "all that is waited for passes" };
+        let cause = cause.unwrap_or_else(|| format!("{state}; making sure that this is about the new state"));
         if view.has_lasted(self.stalled_since, if is_certain { STALL } else { DOUBT }) {
             return Verdict::Failed(cause);
         }
@@ -200,46 +245,15 @@ impl Waiter {
         }
     }
 
-    /// Manifests that do not render stall no gate, but no amount of waiting mends them. An upper wave's may, though,
-    /// need something that a lower wave has yet to bring.
+    /// Manifests that do not render stall no gate, but no amount of waiting mends them. They may, though, need
+    /// something that a dependency has yet to bring.
     fn lasting_error(&self, view: &View<'_>) -> Option<String> {
-        let is_due = |wave: usize| {
-            let front = view.gate.status.wave.as_deref();
-            front.is_none_or(|front| front == &*view.layout.waves[wave].name)
-        };
-        let mut in_the_way = view.entries.iter().filter(|(entry, _)| entry.wave.is_none_or(is_due));
+        let waits = view.waiting_batches();
+        let is_due = |entry: &Entry| entry.wave.is_none() || !waits[entry.batch as usize];
+        let mut in_the_way = view.entries.iter().filter(|(entry, _)| is_due(entry));
         let (_, app) =
             in_the_way.find(|(entry, _)| view.has_lasted(self.refreshes.failing_since(&entry.key), DOUBT))?;
         Some(unanswered(app))
-    }
-
-    /// Under a stream of commits one rollout follows another with no Ready between them. A rollout gives way to the
-    /// next only at its end, unless it has failed, or waits for people or the calendar.
-    fn has_run_to_its_end(&mut self, view: &View<'_>) -> bool {
-        let status = &view.gate.status;
-        let rollout = status.rollout.as_ref();
-        if !self.is_found || !self.may_refresh || rollout.is_some_and(|rollout| rollout.rollback.is_some()) {
-            (self.arrivals, self.last_lap) = Default::default();
-            return false;
-        }
-        let has_delivered = |entry: usize| view.undelivered[entry].is_none();
-        let is_fresh = |entry: usize| self.refreshes.is_fresh(&view.layout.entries[entry].key);
-        for (index, entry) in view.layout.entries.iter().enumerate() {
-            let is_current = view.owners(entry).chain([index]).all(|it| is_fresh(it) && has_delivered(it));
-            if let Some(app) = view.snapshot.catalog.get(&entry.key) {
-                self.arrivals.see(app, entry, is_current);
-            }
-        }
-
-        let is_held_up = status.waves.iter().any(|wave| {
-            let reason = wave.reason.as_deref().and_then(|reason| reason.parse().ok());
-            matches!(wave.phase, WavePhase::Failed | WavePhase::AwaitingApproval)
-                || matches!(reason, Some(RequirementUnmet | NoApplication | WindowClosed | Suspended))
-        });
-        let is_sound = self.arrivals.has_all(view.layout) && !is_held_up && !status.is(STALLED);
-        let lap = rollout.filter(|it| is_sound && it.skipped.is_empty()).map(|rollout| rollout.token.clone());
-        let previous = std::mem::replace(&mut self.last_lap, lap);
-        previous.zip(self.last_lap.as_ref()).is_some_and(|(previous, present)| previous != *present)
     }
 }
 

@@ -1,19 +1,22 @@
-//! Follows causes from wave to wave and from gate to gate. The controller has judged each Application; this joins
+//! Follows causes along the edges of a gate, and from gate to gate. The controller has judged each Application; this joins
 //! its verdicts.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::api::{Blocker, Reason, RolloutPhase, WavePhase, WaveStatus};
+use super::holdups::{Holdup, Holdups};
+use crate::api::{Blocker, Reason, WavePhase, WaveStatus};
 use crate::argocd::Symptom;
 use crate::cli::cluster::advice::{Advice, Shell};
 use crate::cli::cluster::snapshot::{
     self, Gate, GateState, NO_LEADER, Snapshot, application_key, comparison_error, sync_status,
 };
+use crate::cli::cluster::verdicts::Verdicts;
 use crate::engine::layout::{Layout, Role};
-use crate::model::{App, Health, Key, Kind};
+use crate::model::{App, GateKey, Key, Kind};
 
 #[derive(Serialize)]
 pub struct Explanation {
@@ -50,6 +53,8 @@ struct Tracer<'a> {
     snapshot: &'a Snapshot,
     shell: &'a Shell,
     visited: BTreeSet<Key>,
+    /// A chain may have many links in one gate.
+    gates: BTreeMap<&'a GateKey, Rc<(Verdicts<'a>, Holdups)>>,
     result: Explanation,
 }
 
@@ -57,7 +62,7 @@ impl Explanation {
     pub fn of(app: &App, snapshot: &Snapshot, shell: &Shell, now: Timestamp) -> Self {
         let (warnings, chain, next) = Default::default();
         let result = Self { application: app.key.to_string(), held: true, warnings, chain, next };
-        let mut tracer = Tracer { snapshot, shell, visited: BTreeSet::new(), result };
+        let mut tracer = Tracer { snapshot, shell, visited: BTreeSet::new(), gates: BTreeMap::new(), result };
         let mut next = Some(app);
         while let Some(app) = next {
             if !tracer.visited.insert(app.key.clone()) {
@@ -95,10 +100,6 @@ fn about(app: &App) -> Link {
             ..Link::default()
         },
     }
-}
-
-fn has_passed(gate: &Gate, wave: &WaveStatus) -> bool {
-    wave.phase == WavePhase::Healthy || gate.status.rollout.iter().any(|rollout| rollout.skipped.contains(&wave.name))
 }
 
 impl<'a> Tracer<'a> {
@@ -158,100 +159,158 @@ impl<'a> Tracer<'a> {
     fn member(&mut self, app: &'a App, gate: &'a Gate) -> Option<&'a App> {
         let warning = gate.staleness().map(|staleness| format!("{}: {staleness}", gate.key));
         self.result.warnings.extend(warning.filter(|warning| !self.result.warnings.contains(warning)));
-        let layout = gate.layout(&self.snapshot.catalog);
-        let place = layout.entries.iter().find(|entry| entry.key == app.key).and_then(|entry| entry.wave);
+        let known = Rc::clone(self.gates.entry(&gate.key).or_insert_with(|| {
+            let verdicts = Verdicts::of(gate, self.snapshot);
+            let holdups = Holdups::of(&verdicts);
+            Rc::new((verdicts, holdups))
+        }));
+        let (verdicts, holdups) = &*known;
+        let (layout, entry) = (&verdicts.layout, verdicts.position(&app.key));
+        let place = entry.and_then(|entry| layout.entries[entry].wave);
         let wave = place.map(|index| &*layout.waves[index].name);
         let mut link = Link { gate: Some(gate.key.to_string()), wave: wave.map(str::to_owned), ..about(app) };
 
-        if let Some(problem) = layout.problems.iter().find(|it| it.application.as_ref() == Some(&app.key)) {
-            (link.reason, link.message) = (Some(problem.reason.to_string()), problem.message.clone());
-            self.result.next = self.shell.against(problem.reason, gate, wave, Some(app));
+        if let Some((reason, message)) = entry.and_then(|entry| verdicts.mistake(entry)) {
+            (link.reason, link.message) = (Some(reason.to_string()), message.clone());
+            self.result.next = self.shell.against(*reason, (gate, layout), wave, Some(app));
             self.result.chain.push(link);
             return None;
         }
-        let Some(position) = gate.status.waves.iter().position(|it| Some(&*it.name) == wave) else {
-            link.message = "the gate's status does not have its wave yet".to_owned();
-            self.end(link, app);
-            return None;
-        };
-        let own = &gate.status.waves[position];
-        let lower = gate.status.waves[..position].iter().find(|wave| !has_passed(gate, wave));
-
-        let blocker = gate.blocker(&app.key);
-        let waits = blocker.is_none_or(|it| snapshot::reason(&it.reason) == Some(Reason::AwaitingTurn));
-        if let Some(blocker) = blocker.filter(|_| !waits) {
-            return self.blocker(gate, &layout, own, blocker);
-        }
-
-        // Status lists only the worst of a large wave, so one that it leaves out is judged by its looks.
-        let looks_done = sync_status(app) == "Synced" && app.health == Health::Healthy;
-        let is_list_whole = own.passing.saturating_add(own.blockers.len() as i64) >= own.applications;
-        let passes = blocker.is_none() && (is_list_whole || looks_done);
-        link.since = blocker.and_then(|it| Some(it.since.as_ref()?.0));
-        link.reason = blocker.map(|it| it.reason.clone());
-        let is_rolled_back = gate.status.rollout.as_ref().is_some_and(|rollout| {
-            matches!(rollout.phase, RolloutPhase::RollingBack | RolloutPhase::RolledBack | RolloutPhase::RollbackFailed)
-        });
-        let is_gate_stopped = is_rolled_back || gate.state() == GateState::Suspended;
-        let subject = if passes { "it passes, but its next change would wait" } else { "it waits" };
-        match lower {
-            _ if is_gate_stopped => {
-                self.result.chain.push(Link { message: format!("{subject} for the whole gate"), ..link });
-                self.gate(gate);
-                None
-            }
-            Some(lower) => {
-                self.result.chain.push(Link { message: format!("{subject} for the wave {}", lower.name), ..link });
-                self.wave(gate, &layout, lower)
-            }
-            None if passes => {
-                self.result.held &= !self.result.chain.is_empty();
-                self.result.chain.push(Link { message: "it passes, and nothing holds it".to_owned(), ..link });
-                None
-            }
-            None if let Some(blocker) = blocker => self.blocker(gate, &layout, own, blocker),
+        match entry.zip(place.and_then(|wave| verdicts.wave(wave))) {
+            Some((entry, own)) => self.placed(verdicts, holdups.of_entry(entry, verdicts), (entry, own), link),
             None => {
-                link.message = "the gate's status lists only the worst of its wave, which follows".to_owned();
+                link.message = "the gate's status does not have its wave yet".to_owned();
                 self.end(link, app);
-                self.wave(gate, &layout, own)
+                None
             }
         }
     }
 
-    fn gate(&mut self, gate: &Gate) {
-        let (reason, message) = gate.cause().unwrap_or_default();
-        self.advise(reason, gate, None, None);
-        let (reason, message) = (Some(reason.to_owned()), message.to_owned());
-        self.result.chain.push(Link { gate: Some(gate.key.to_string()), reason, message, ..Link::default() });
+    /// A member that has a wave, and no mistake in it.
+    fn placed(
+        &mut self,
+        verdicts: &Verdicts<'a>,
+        holdup: Option<Holdup>,
+        (entry, own): (usize, &'a WaveStatus),
+        mut link: Link,
+    ) -> Option<&'a App> {
+        let (layout, blocker) = (&verdicts.layout, verdicts.blocker(entry));
+        if let Some(blocker) = blocker.as_ref().filter(|it| snapshot::reason(&it.reason) != Some(Reason::AwaitingTurn))
+        {
+            return self.blocker(verdicts, own, blocker);
+        }
+        link.since = blocker.as_ref().and_then(|it| Some(it.since.as_ref()?.0));
+        link.reason = blocker.as_ref().map(|it| it.reason.clone());
+        let subject = if blocker.is_none() { "it passes, but its next change would wait" } else { "it waits" };
+        let is_first = self.result.chain.is_empty();
+        let mut say = |message: String| self.result.chain.push(Link { message, ..std::mem::take(&mut link) });
+        let is_split = layout.entries[entry].wave.is_some_and(|wave| layout.waves[wave].is_split);
+        match (holdup, blocker) {
+            _ if verdicts.gate.state() == GateState::Suspended
+                || layout.is_line() && verdicts.is_rolled_back(entry) =>
+            {
+                say(format!("{subject} for the whole gate"));
+                self.gate(verdicts)
+            }
+            _ if verdicts.is_rolled_back(entry) => {
+                say(format!("{subject} for a rollback to end"));
+                self.rollback(verdicts)
+            }
+            (Some(Holdup::Dependency(next)), _) => {
+                say(format!("{subject} for {}, which it depends on", layout.entries[next].key));
+                self.entry(verdicts, next)
+            }
+            (Some(Holdup::Wave(lower, through)), _) => {
+                say(format!("{subject} for the wave {}", layout.waves[lower].name));
+                match through {
+                    Some(next) => self.entry(verdicts, next),
+                    None => self.wave(verdicts, verdicts.wave(lower)?),
+                }
+            }
+            (None, None) if is_first => {
+                say("it passes, and nothing holds it".to_owned());
+                self.result.held = false;
+                None
+            }
+            (None, None) => {
+                say("it looks well, but the gate does not count it as passed yet, as during a soak".to_owned());
+                None
+            }
+            (None, Some(blocker)) if verdicts.listed(entry).is_some() => self.blocker(verdicts, own, &blocker),
+            // Its wave-mates are nothing to it, but the wave's approval is.
+            (None, Some(_)) if is_split && own.phase == WavePhase::AwaitingApproval => {
+                say("it waits for its wave's approval".to_owned());
+                self.whole_wave(verdicts, own, Some(Reason::AwaitingApproval.as_str()))
+            }
+            (None, Some(blocker)) if is_split => self.blocker(verdicts, own, &blocker),
+            (None, Some(_)) => {
+                say("the gate's status lists only the worst of its wave, which follows".to_owned());
+                self.wave(verdicts, own)
+            }
+        }
     }
 
-    fn wave(&mut self, gate: &'a Gate, layout: &Layout, wave: &'a WaveStatus) -> Option<&'a App> {
+    /// Goes on with a member, and takes the gate's word for what it only observes.
+    fn entry(&mut self, verdicts: &Verdicts<'a>, index: usize) -> Option<&'a App> {
+        let entry = &verdicts.layout.entries[index];
+        match entry.wave.and_then(|wave| verdicts.wave(wave)).zip(verdicts.blocker(index)) {
+            Some((wave, blocker)) if entry.role != Role::Member => self.blocker(verdicts, wave, &blocker),
+            _ => verdicts.app(index),
+        }
+    }
+
+    fn gate(&mut self, verdicts: &Verdicts<'_>) -> Option<&'a App> {
+        let (reason, message) = verdicts.gate.cause().unwrap_or_default();
+        self.end_in_gate(verdicts, reason, message.to_owned())
+    }
+
+    /// The gate's conditions may be about another branch.
+    fn rollback(&mut self, verdicts: &Verdicts<'_>) -> Option<&'a App> {
+        let mut rolled_back = verdicts.gate.rollouts().filter_map(|it| Some((it.phase, &it.rollback.as_ref()?.cause)));
+        let (phase, first) = rolled_back.next()?;
+        let causes = rolled_back.fold(first.clone(), |causes, (_, cause)| format!("{causes}; or {cause}"));
+        self.end_in_gate(verdicts, &format!("{phase:?}"), format!("its branch was rolled back: {causes}"))
+    }
+
+    fn end_in_gate(&mut self, verdicts: &Verdicts<'_>, reason: &str, message: String) -> Option<&'a App> {
+        self.advise(reason, verdicts, None, None);
+        let (gate, reason) = (Some(verdicts.gate.key.to_string()), Some(reason.to_owned()));
+        self.result.chain.push(Link { gate, reason, message, ..Link::default() });
+        None
+    }
+
+    fn wave(&mut self, verdicts: &Verdicts<'a>, wave: &WaveStatus) -> Option<&'a App> {
         let is_telling = |it: &&Blocker| wave.message.is_none() || wave.reason.as_ref() == Some(&it.reason);
         match wave.blockers.first().filter(is_telling) {
-            Some(blocker) => self.blocker(gate, layout, wave, blocker),
-            None => {
-                self.whole_wave(gate, wave);
-                None
-            }
+            Some(blocker) => self.blocker(verdicts, wave, blocker),
+            None => self.whole_wave(verdicts, wave, wave.reason.as_deref()),
         }
     }
 
-    fn whole_wave(&mut self, gate: &Gate, wave: &WaveStatus) {
-        self.advise(wave.reason.as_deref().unwrap_or_default(), gate, Some(&wave.name), None);
+    fn whole_wave(&mut self, verdicts: &Verdicts<'_>, wave: &WaveStatus, reason: Option<&str>) -> Option<&'a App> {
+        self.advise(reason.unwrap_or_default(), verdicts, Some(&wave.name), None);
         self.result.chain.push(Link {
-            gate: Some(gate.key.to_string()),
+            gate: Some(verdicts.gate.key.to_string()),
             wave: Some(wave.name.clone()),
-            reason: wave.reason.clone(),
+            reason: reason.map(str::to_owned),
             message: wave.message.clone().unwrap_or_else(|| format!("the wave's phase is {:?}", wave.phase)),
             ..Link::default()
         });
+        None
     }
 
-    fn blocker(&mut self, gate: &Gate, layout: &Layout, wave: &WaveStatus, blocker: &Blocker) -> Option<&'a App> {
+    fn blocker(&mut self, verdicts: &Verdicts<'a>, wave: &WaveStatus, blocker: &Blocker) -> Option<&'a App> {
+        let (gate, layout) = (verdicts.gate, &verdicts.layout);
         let key = application_key(&blocker.application);
         let app = self.snapshot.catalog.get(&key).map(|app| &**app);
         let known = app.map(about).unwrap_or_default();
-        let timed_out = wave.reason.as_deref().filter(|reason| *reason == Reason::TimedOut.as_str());
+        // In a split wave, each Application has a clock of its own.
+        let has_one_clock = layout.waves.iter().any(|it| *it.name == *wave.name && !it.is_split);
+        let timed_out = wave.reason.as_deref().filter(|reason| has_one_clock && *reason == Reason::TimedOut.as_str());
+        let remark = match verdicts.position(&key).is_some_and(|entry| verdicts.is_tolerated(entry)) {
+            true => "; its wave goes on without it, under maxFailures",
+            false => timed_out.map_or("", |_| ", and its wave has timed out"),
+        };
         let link = Link {
             gate: Some(gate.key.to_string()),
             wave: Some(wave.name.clone()),
@@ -259,14 +318,18 @@ impl<'a> Tracer<'a> {
             application: Some(blocker.application.clone()),
             revision: blocker.revision.clone().or(known.revision.clone()),
             reason: Some(blocker.reason.clone()),
-            message: blocker.message.clone() + timed_out.map_or("", |_| ", and its wave has timed out"),
+            message: blocker.message.clone() + remark,
             since: blocker.since.as_ref().map(|time| time.0),
             ..known
         };
 
         let in_other_gate = app.filter(|app| app.shape.gate.as_ref().is_some_and(|its| *its != gate.key));
         let next = match snapshot::reason(&blocker.reason) {
-            Some(Reason::AwaitingOwner | Reason::AwaitingTurn) => self.named_owner(layout, blocker),
+            Some(Reason::AwaitingOwner | Reason::AwaitingTurn) => {
+                let root =
+                    blocker.waits_for.as_ref().and_then(|root| self.snapshot.catalog.get(&application_key(root)));
+                self.named_owner(layout, blocker).or(root.map(|root| &**root))
+            }
             Some(Reason::Confirming | Reason::WriteRefused) => None,
             _ => in_other_gate,
         };
@@ -275,7 +338,7 @@ impl<'a> Tracer<'a> {
             _ => self.result.chain.push(link),
         }
         if next.is_none() {
-            self.advise(timed_out.unwrap_or(&blocker.reason), gate, Some(&wave.name), app);
+            self.advise(timed_out.unwrap_or(&blocker.reason), verdicts, Some(&wave.name), app);
         }
         next
     }
@@ -290,7 +353,8 @@ impl<'a> Tracer<'a> {
         self.snapshot.catalog.get(&owner.key).map(|owner| &**owner)
     }
 
-    fn advise(&mut self, reason: &str, gate: &Gate, wave: Option<&str>, app: Option<&App>) {
+    fn advise(&mut self, reason: &str, verdicts: &Verdicts<'_>, wave: Option<&str>, app: Option<&App>) {
+        let gate = (verdicts.gate, &verdicts.layout);
         let advice = snapshot::reason(reason).map(|reason| self.shell.against(reason, gate, wave, app));
         self.result.next = advice.unwrap_or_default();
     }

@@ -1,6 +1,7 @@
 //! `why`: the chain from an Application down to what holds it.
 
 mod chain;
+mod holdups;
 #[cfg(test)]
 mod tests;
 mod text;

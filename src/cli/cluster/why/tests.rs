@@ -6,7 +6,7 @@ use super::text;
 use crate::api::{self, Reason, WavePhase, keys};
 use crate::argocd::{Details, Symptom};
 use crate::cli::cluster::fixtures::*;
-use crate::model::{Child, ChildState, Comparison, GateKey};
+use crate::model::{Child, ChildState, Comparison, GateKey, Health};
 
 fn explain(shop: &Shop, name: &str) -> Explanation {
     Explanation::of(shop.0.application(&key(name)).unwrap(), &shop.0, &shell(), time(0))
@@ -101,4 +101,75 @@ fn a_name_that_is_wrong_gets_the_nearest_right_one() {
     );
     assert!(message("argocd", "shpo").ends_with("did you mean shop?"));
     assert!(message("argocd", "platform").ends_with("`kubectl get wavegates -A`"));
+}
+
+/// The chain's Applications by name, and its last reason.
+fn trail(shop: &Shop, name: &str) -> String {
+    let chain = explain(shop, name).chain;
+    let names: Vec<&str> = chain.iter().filter_map(|link| link.application.as_ref()?.strip_prefix("argocd/")).collect();
+    format!("{}: {}", names.join(" "), chain.last().unwrap().reason.as_deref().unwrap_or("-"))
+}
+
+#[test]
+fn along_depends_on_and_not_into_another_branch() {
+    let shop = Shop::with_a_broken_branch();
+    assert_eq!(["report", "web"].map(|name| explain(&shop, name).held), [true, false]);
+    assert_snapshot!(["report", "web"].map(|name| page(&shop, name)).join("\n"));
+}
+
+#[test]
+fn along_after_and_not_to_the_lowest_wave() {
+    let mut shop = degraded();
+    shop.gate_mut().spec.waves[1].after = Some(Vec::new());
+    let blockers = [("db-eu", Reason::SyncFailed), ("api", Reason::Progressing), ("edge", Reason::AwaitingTurn)];
+    shop.report("shop", &blockers.map(|(name, reason)| blocker(name, reason, "")));
+    assert_eq!(trail(&shop, "edge"), "edge api: Progressing");
+    shop.gate_mut().spec.waves[2].after = Some(vec!["data".into(), "api".into()]);
+    assert_eq!(trail(&shop, "edge"), "edge db-eu: SyncFailed");
+}
+
+#[test]
+fn along_gates_into_the_other_gate() {
+    let mut shop = with_platform("operator", Reason::ComparisonError);
+    let waves = json!([{"name": "platform", "gates": ["platform"]}, {"name": "own", "selector": {}}]);
+    shop.add_gate("shop", json!({"waves": waves}));
+    shop.report("shop", &[blocker("db-eu", Reason::OutOfSync, ""), blocker("api", Reason::AwaitingTurn, "")]);
+    assert_eq!(trail(&shop, "api"), "api db-eu db-eu operator: ComparisonError");
+}
+
+#[test]
+fn to_the_root_of_a_long_lane_that_status_has_no_room_for() {
+    let lane =
+        (0..50).map(|n| (format!("step-{n:02}"), if n == 0 { "base-*".into() } else { format!("step-{:02}", n - 1) }));
+    let others = (0..25).map(|n| format!("other-{n}")).chain(["base-a".into(), "base-b".into()]);
+    let edges: Vec<(String, String)> = lane.chain(others.map(|name| (name, String::new()))).collect();
+    let mut shop = Shop::graph(&edges);
+    edges[..50].iter().for_each(|(name, _)| shop.change(name, |app| compare(app, V2, true)));
+    shop.change("base-b", |app| app.health = Health::Progressing);
+    let failed = edges[50..75].iter().map(|(name, _)| blocker(name, Reason::SyncFailed, "its sync failed"));
+    let waiting = edges[..50].iter().map(|(name, _)| waiting(name, "base-b"));
+    shop.report("shop", &failed.chain([blocker("base-b", Reason::Progressing, "")]).chain(waiting).collect::<Vec<_>>());
+    assert_eq!(explain(&shop, "step-49").chain.len(), 51);
+    assert_snapshot!(page(&shop, "step-49"));
+}
+
+#[test]
+fn a_tolerated_or_skipped_member_holds_less() {
+    let mut shop = Shop::at_rest();
+    shop.change("edge", |app| app.shape.depends_on = Some("db-eu".into()));
+    shop.tolerate(&[blocker("db-eu", Reason::ComparisonError, "connection refused")]);
+    assert_eq!(["api", "edge"].map(|name| trail(&shop, name)), ["api: -", "edge db-eu: ComparisonError"]);
+    assert!(page(&shop, "db-eu").contains("its wave goes on without it"));
+
+    let mut shop = Shop::with_a_broken_branch();
+    shop.report("shop", &[blocker("cache", Reason::SyncFailed, "")]);
+    assert_eq!(trail(&shop, "report"), "report worker cache: SyncFailed");
+    shop.gate_mut().status.rollout.iter_mut().for_each(|rollout| rollout.skipped = vec!["app:argocd/cache".into()]);
+    assert_eq!(trail(&shop, "report"), "report: -");
+}
+
+#[test]
+fn to_a_mistake_in_depends_on() {
+    let shop = Shop::graph(&[("a", "b"), ("b", "a"), ("above", "b"), ("postgres", ""), ("api", "postgers")]);
+    assert_snapshot!(["above", "api"].map(|name| page(&shop, name)).join("\n"));
 }

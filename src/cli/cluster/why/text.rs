@@ -6,15 +6,25 @@ use super::chain::{Explanation, Link};
 use crate::cli::cluster::output::*;
 use crate::model::short_revisions;
 
+/// Of a longer chain, this many links at each end are shown.
+const ENDS: usize = 3;
+
 pub fn render(explanation: &Explanation, now: Timestamp) -> String {
     let mut page = Page::default();
     page.warnings(&explanation.warnings);
-    for (depth, link) in explanation.chain.iter().enumerate() {
+    let chain = &explanation.chain;
+    let hidden = if chain.len() > 2 * ENDS + 2 { ENDS..chain.len() - ENDS } else { 0..0 };
+    let shown = chain.iter().enumerate().filter(|(position, _)| !hidden.contains(position));
+    for (depth, (position, link)) in shown.enumerate() {
         let indent = "   ".repeat(depth);
+        if position > 0 && position == hidden.end {
+            let more = format!("{}⋮  {} more, which -o json lists", "   ".repeat(depth - 1), hidden.len());
+            page.row([styled(FAINT, more)]);
+        }
         let branch = if depth == 0 { String::new() } else { "   ".repeat(depth - 1) + "└─ " };
         page.row([styled(FAINT, branch).and(heading(link))]);
 
-        let is_root = depth + 1 == explanation.chain.len();
+        let is_root = position + 1 == chain.len();
         let waited = link.since.map(|since| format!(" for {}", age(since, now))).unwrap_or_default();
         let reason = link.reason.as_ref().map(|reason| format!("{reason}{waited}: ")).unwrap_or_default();
         page.row([cell(&indent).and(styled(if is_root { BAD } else { HELD }, reason)).and(cell(&link.message))]);

@@ -1,0 +1,3 @@
+mod parts;
+mod run;
+mod whole;
