@@ -112,3 +112,44 @@ fn a_failure_has_its_own_exit_code_and_does_not_fail_the_fix() {
     assert_out(&scene, 3);
     assert_has(&lab.wavegate(&["retry", gate]).ok(), &["nothing to retry"]);
 }
+
+#[test]
+fn a_pipeline_waits_for_its_own_branch_beside_a_broken_one() {
+    let lab = lab::shared();
+    let mut scene = lab.named_scene("gate", &[("all", &["db", "web", "cache", "worker"])]);
+    let [db, web, cache, worker] = ["db", "web", "cache", "worker"].map(|name| lab.name(name));
+    scene.gate["spec"] = json!({});
+    for (member, depends_on) in scene.members.iter_mut().zip(["", &db, &db, &cache]) {
+        member.application["metadata"]["annotations"]["wavegate.io/depends-on"] = depends_on.into();
+        member.application["spec"]["syncPolicy"]["retry"] = json!({"limit": 0});
+    }
+    let scene = scene.installed();
+    let gate = scene.gate.name();
+    let mut hook = job("migrate", "broken:v2", 0.0);
+    hook["metadata"]["annotations"] = json!({"argocd.argoproj.io/hook": "PreSync"});
+    scene.repo.write(&format!("{cache}/migrate.json"), &hook);
+    scene.commit(2);
+
+    let failed = lab.wavegate(&["wait", gate, "--app", &worker]).output();
+    assert_eq!(failed.status.code(), Some(3), "{failed:?}");
+    assert_has(failed.stderr.lines().last().unwrap(), &["has failed", &cache]);
+
+    let third = scene.commit_only(3, &[&web]);
+    let done = lab.wavegate(&["wait", gate, "--app", &web, "--revision", &third]).ok();
+    assert!(scene.judge.is_ready(&web, 3) && scene.judge.is_ready(&db, 2), "{done}{:#?}", scene.judge.steps());
+
+    scene.notify_all();
+    lab.wait_object(&scene.gate_path(), "the broken branch to have failed on the last commit too", |gate| {
+        let blockers = gate.items("/status/waves/0/blockers").iter().filter(|it| it["revision"] == third);
+        blockers.map(|blocker| blocker.text("/reason")).eq(["SyncFailed", "AwaitingTurn"])
+    });
+    let why = report(&lab, &["why", &worker]);
+    let chain: Vec<&str> = why.items("/chain").iter().map(|link| link.text("/application")).collect();
+    assert_eq!(chain, [&worker, &cache].map(|name| format!("argocd/{name}")));
+    assert_eq!(report(&lab, &["why", &web])["held"], false);
+    assert_has(&lab.wavegate(&["status", gate]).ok(), &[&format!("AwaitingTurn (for argocd/{cache})")]);
+
+    assert_has(&lab.wavegate(&["skip", gate, "--app", &cache]).ok(), &["Skipped."]);
+    lab.wait("what depends on the skipped to go on", || scene.judge.is_ready(&worker, 2));
+    assert_has(&lab.wavegate(&["history", gate, "--app", &cache]).ok(), &[&format!("skipped argocd/{cache}")]);
+}

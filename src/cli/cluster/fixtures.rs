@@ -47,6 +47,13 @@ pub fn compare(app: &mut App, revision: &str, differs: bool) {
     app.comparison = Comparison::Done(Compared { target, at: None, diff });
 }
 
+/// Gives it a sync in its history, at its present target.
+pub fn deploy(app: &mut App, at: Timestamp) {
+    let newest_content = app.target().unwrap().content;
+    let history = History { oldest_id: 0, newest_id: 0, newest_content, newest_at: Some(at), has_present: true };
+    app.history = Some(history);
+}
+
 /// Synced and Healthy, and bound for the namespace of its own name.
 pub fn member(name: &str, revision: &str) -> App {
     let mut app = App::new(key(name));

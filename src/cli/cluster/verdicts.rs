@@ -4,17 +4,23 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
+use jiff::Timestamp;
+
 use super::snapshot::{self, Gate, Scope, Snapshot, application_key, comparison_error};
 use crate::api::{APPLICATION_PREFIX, Blocker, Reason, WavePhase, WaveStatus};
 use crate::engine::layout::{Layout, Role};
-use crate::model::{App, Health, Key, OperationState};
+use crate::model::{App, Health, Key, OperationState, Purpose};
 
 const UNLISTED: &str = "the gate's status has no room for it";
+/// How the controller ends its message about a member that a rollback holds. The reason is that of any other wait.
+const HELD_BY_ROLLBACK: &str = "held by the rollback";
 
 pub struct Verdicts<'a> {
     pub snapshot: &'a Snapshot,
     pub gate: &'a Gate,
     pub layout: Layout,
+    is_line: bool,
+    now: Timestamp,
     positions: HashMap<Key, usize>,
     /// By the layout's waves.
     waves: Vec<Option<&'a WaveStatus>>,
@@ -25,7 +31,7 @@ pub struct Verdicts<'a> {
 }
 
 impl<'a> Verdicts<'a> {
-    pub fn of(gate: &'a Gate, snapshot: &'a Snapshot) -> Self {
+    pub fn of(gate: &'a Gate, snapshot: &'a Snapshot, now: Timestamp) -> Self {
         let (status, layout) = (&gate.status, gate.layout(&snapshot.catalog));
         let positions: HashMap<Key, usize> = layout.entries.iter().map(|entry| entry.key.clone()).zip(0..).collect();
         let position = |written: &str| positions.get(&application_key(written)).copied();
@@ -45,9 +51,11 @@ impl<'a> Verdicts<'a> {
             listed: blockers.filter_map(|blocker| Some((position(&blocker.application)?, blocker))).collect(),
             mistakes: reported.chain(found).collect(),
             tolerated: status.tolerated.iter().filter_map(|blocker| position(&blocker.application)).collect(),
+            is_line: layout.is_line(),
             snapshot,
             gate,
             layout,
+            now,
             positions,
         };
         let unlisted: Vec<usize> =
@@ -99,14 +107,63 @@ impl<'a> Verdicts<'a> {
 
     /// Why it does not pass. A tolerated member does not.
     pub fn blocker(&self, entry: usize) -> Option<Cow<'a, Blocker>> {
-        let (reason, message) = match (self.mistake(entry), self.listed(entry)) {
-            (Some(mistake), _) => mistake.clone(),
-            (None, Some(blocker)) => return Some(Cow::Borrowed(blocker)),
-            (None, None) => {
-                let (reason, looks) = self.by_looks(entry).filter(|_| self.may_be_left_out(entry))?;
-                (reason, format!("{looks}, as Argo CD has it ({UNLISTED})"))
+        let looks = || self.may_be_left_out(entry).then(|| self.by_looks(entry)).flatten();
+        match (self.mistake(entry), self.listed(entry)) {
+            (Some((reason, message)), _) => self.own_words(entry, *reason, message.clone()),
+            (None, Some(blocker)) => Some(Cow::Borrowed(blocker)),
+            (None, None) if let Some((reason, looks)) = looks() => {
+                self.own_words(entry, reason, format!("{looks}, as Argo CD has it ({UNLISTED})"))
             }
-        };
+            (None, None) => self.soak(entry).filter(|_| self.is_split(entry)),
+        }
+    }
+
+    /// Whether it is in a wave with edges, where each Application has clocks of its own. Status does not have those.
+    pub fn is_split(&self, entry: usize) -> bool {
+        self.layout.entries[entry].wave.is_some_and(|wave| self.layout.waves[wave].is_split)
+    }
+
+    /// The soak of this Application alone, reckoned from its last sync and its last change of health.
+    pub fn soak(&self, entry: usize) -> Option<Cow<'a, Blocker>> {
+        let (app, wave) = (self.app(entry)?, self.layout.entries[entry].wave?);
+        let soak = self.layout.waves[wave].pacing.soak.filter(|_| !self.layout.entries[entry].passes_later)?;
+        let synced_at = app.history.as_ref()?.newest_at?;
+        let until = app.health_since.map_or(synced_at, |since| since.max(synced_at)).checked_add(soak).ok()?;
+        let is_running = until > self.now && self.waves[wave]?.phase != WavePhase::Healthy;
+        self.own_words(entry, Reason::Soaking, format!("it is Healthy, and soaks until {until:.0}"))
+            .filter(|_| is_running)
+    }
+
+    /// Whether its wave has timed out or, in a split wave that has failed, it has been unwell for longer than allowed.
+    pub fn has_timed_out(&self, entry: usize, blocker: &Blocker) -> bool {
+        use Reason::{Degraded, HealthSuspended, HealthUnknown, Missing, Progressing, Retrying, Syncing};
+        let Some(wave) = self.layout.entries[entry].wave else { return false };
+        if !self.is_split(entry) {
+            return self.waves[wave].is_some_and(|it| it.reason.as_deref() == Some(Reason::TimedOut.as_str()));
+        }
+        let is_timed = matches!(
+            snapshot::reason(&blocker.reason),
+            Some(Degraded | HealthSuspended | HealthUnknown | Missing | Progressing | Retrying | Syncing)
+        );
+        let started_at = self.app(entry).and_then(|app| app.operation.as_ref()?.started_at);
+        let since = started_at.max(blocker.since.as_ref().map(|since| since.0));
+        let is_up = since
+            .zip(self.layout.waves[wave].pacing.timeout)
+            .is_some_and(|(since, limit)| self.now.duration_since(since) >= limit);
+        is_timed && is_up && self.waves[wave].is_some_and(|it| it.phase == WavePhase::Failed)
+    }
+
+    /// What a blocker's message leaves out, to go at its end.
+    pub fn remark(&self, entry: usize, blocker: &Blocker) -> &'static str {
+        match self.has_timed_out(entry, blocker) {
+            _ if self.is_tolerated(entry) => "; its wave goes on without it, under maxFailures",
+            true if self.is_split(entry) => ", and it has timed out",
+            true => ", and its wave has timed out",
+            false => "",
+        }
+    }
+
+    fn own_words(&self, entry: usize, reason: Reason, message: String) -> Option<Cow<'a, Blocker>> {
         let app = self.app(entry)?;
         Some(Cow::Owned(Blocker {
             application: app.key.to_string(),
@@ -146,8 +203,14 @@ impl<'a> Verdicts<'a> {
 
     /// Whether a rollback has returned it, or holds its change.
     pub fn is_rolled_back(&self, entry: usize) -> bool {
-        let has_rollback = self.gate.rollouts().any(|rollout| rollout.rollback.is_some());
-        has_rollback && (self.layout.is_line() || self.listed(entry).is_some_and(|it| it.message.contains("rollback")))
+        let rollbacks = || self.gate.rollouts().filter(|rollout| rollout.rollback.is_some());
+        let was_returned = || {
+            let stamp = self.app(entry).and_then(|app| app.operation.as_ref()?.stamp());
+            let rollout = stamp.filter(|stamp| stamp.purpose == Purpose::Rollback).and_then(|stamp| stamp.rollout);
+            rollout.is_some_and(|token| rollbacks().any(|rollout| rollout.token == token.to_string()))
+        };
+        let is_held = self.listed(entry).is_some_and(|blocker| blocker.message.ends_with(HELD_BY_ROLLBACK));
+        rollbacks().next().is_some() && (self.is_line || is_held || was_returned())
     }
 }
 

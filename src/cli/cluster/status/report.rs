@@ -128,7 +128,8 @@ impl Report {
         let chosen = |gate: &&Gate| selection.has_namespace(&gate.key.namespace) && selection.has_name(&gate.key);
         let chosen: Vec<&Gate> = snapshot.gates.values().filter(chosen).collect();
         let lacks_leader = snapshot.lacks_leader(now);
-        let mut gates: Vec<_> = chosen.iter().map(|gate| GateReport::of(gate, snapshot, shell, lacks_leader)).collect();
+        let mut gates: Vec<_> =
+            chosen.iter().map(|gate| GateReport::of(&Verdicts::of(gate, snapshot, now), shell, lacks_leader)).collect();
         gates.sort_by_key(|gate| gate.state);
 
         let mut orphans: Vec<(&Key, &GateKey)> = (snapshot.catalog.all().filter(|app| snapshot.is_orphan(app)))
@@ -164,10 +165,10 @@ impl Report {
 }
 
 impl GateReport {
-    fn of(gate: &Gate, snapshot: &Snapshot, shell: &Shell, lacks_leader: bool) -> Self {
-        let (status, verdicts) = (&gate.status, Verdicts::of(gate, snapshot));
+    fn of(verdicts: &Verdicts<'_>, shell: &Shell, lacks_leader: bool) -> Self {
+        let (gate, status) = (verdicts.gate, &verdicts.gate.status);
         let positions: HashMap<&str, usize> = verdicts.layout.waves.iter().map(|wave| &*wave.name).zip(0..).collect();
-        let wave = |wave: &WaveStatus| WaveReport::of(wave, positions.get(&*wave.name).copied(), &verdicts);
+        let wave = |wave: &WaveStatus| WaveReport::of(wave, positions.get(&*wave.name).copied(), verdicts);
         let not_enforced = status.condition(ENFORCED).filter(|condition| condition.status != "True");
         let in_spec =
             gate.spec.suspend.then(|| Suspension { reason: Some("spec.suspend".into()), ..Default::default() });
@@ -188,7 +189,7 @@ impl GateReport {
             problems: status.problems.clone(),
             manual_syncs: status.manual_syncs.clone(),
             waves: status.waves.iter().map(wave).collect(),
-            next: if lacks_leader { Vec::new() } else { next_steps(&verdicts, shell) },
+            next: if lacks_leader { Vec::new() } else { next_steps(verdicts, shell) },
         }
     }
 

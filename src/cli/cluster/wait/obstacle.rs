@@ -43,29 +43,29 @@ impl Obstacle {
             _ => gravity(reason),
         };
         let message = match (&wave.message, wave.blockers.first()) {
-            (Some(message), _) => format!("wave {:?}: {message}", wave.name),
-            (None, Some(blocker)) => describe(&wave.name, blocker),
+            (_, Some(blocker)) => describe(&wave.name, blocker),
+            (Some(message), None) => format!("wave {:?}: {message}", wave.name),
             (None, None) => format!("wave {:?}: its phase is {:?}", wave.name, wave.phase),
         };
         Some(Self { gravity, reason, message })
     }
 
     fn of_entry(entry: usize, view: &View<'_>) -> Option<Self> {
-        let (verdicts, blocker) = (view.verdicts, view.verdicts.blocker(entry)?);
-        let wave = view.layout.entries[entry].wave;
-        let (mut reason, mut message) =
-            (read(Some(&blocker.reason)), describe(wave.map_or("", |wave| &view.layout.waves[wave].name), &blocker));
-        let shared_clock = wave.filter(|wave| !view.layout.waves[*wave].is_split).and_then(|wave| verdicts.wave(wave));
-        if verdicts.is_tolerated(entry) {
-            message += "; its wave goes on without it, under maxFailures";
-            let gravity = if view.part.needs[entry] == Need::Itself { Gravity::Failed } else { Gravity::Moving };
-            return Some(Self { gravity, reason, message });
-        } else if verdicts.is_rolled_back(entry) {
-            reason = reason.min(Reason::RolledBack);
-        } else if shared_clock.is_some_and(|wave| read(wave.reason.as_deref()) == Reason::TimedOut) {
-            (reason, message) = (reason.min(Reason::TimedOut), message + ", and its wave has timed out");
-        }
-        Some(Self { gravity: gravity(reason), reason, message })
+        let (verdicts, is_named) = (view.verdicts, view.part.needs[entry] == Need::Itself);
+        let blocker = verdicts.blocker(entry).or_else(|| verdicts.soak(entry).filter(|_| is_named))?;
+        let wave = view.layout.entries[entry].wave.map_or("", |wave| &view.layout.waves[wave].name);
+        let message = describe(wave, &blocker) + verdicts.remark(entry, &blocker);
+        let reason = match read(Some(&blocker.reason)) {
+            reason if verdicts.is_rolled_back(entry) => reason.min(Reason::RolledBack),
+            reason if verdicts.has_timed_out(entry, &blocker) => reason.min(Reason::TimedOut),
+            reason => reason,
+        };
+        let gravity = match verdicts.is_tolerated(entry) {
+            true if is_named => Gravity::Failed,
+            true => Gravity::Moving,
+            false => gravity(reason),
+        };
+        Some(Self { gravity, reason, message })
     }
 }
 

@@ -108,7 +108,7 @@ impl Waiter {
     }
 
     pub fn step(&mut self, snapshot: &Snapshot, gate: &Gate, now: Timestamp) -> Step {
-        let verdicts = Verdicts::of(gate, snapshot);
+        let verdicts = Verdicts::of(gate, snapshot, now);
         let mut part = Part::of(&self.wanted, &gate.key, &verdicts.layout);
         let needed = verdicts.layout.entries.iter().zip(&part.needs).filter(|(_, need)| **need > Need::Nothing);
         for app in needed.filter_map(|(entry, _)| snapshot.catalog.get(&entry.key)) {

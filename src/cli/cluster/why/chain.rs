@@ -52,6 +52,7 @@ pub struct Link {
 struct Tracer<'a> {
     snapshot: &'a Snapshot,
     shell: &'a Shell,
+    now: Timestamp,
     visited: BTreeSet<Key>,
     /// A chain may have many links in one gate.
     gates: BTreeMap<&'a GateKey, Rc<(Verdicts<'a>, Holdups)>>,
@@ -62,7 +63,7 @@ impl Explanation {
     pub fn of(app: &App, snapshot: &Snapshot, shell: &Shell, now: Timestamp) -> Self {
         let (warnings, chain, next) = Default::default();
         let result = Self { application: app.key.to_string(), held: true, warnings, chain, next };
-        let mut tracer = Tracer { snapshot, shell, visited: BTreeSet::new(), gates: BTreeMap::new(), result };
+        let mut tracer = Tracer { snapshot, shell, now, visited: BTreeSet::new(), gates: BTreeMap::new(), result };
         let mut next = Some(app);
         while let Some(app) = next {
             if !tracer.visited.insert(app.key.clone()) {
@@ -160,7 +161,7 @@ impl<'a> Tracer<'a> {
         let warning = gate.staleness().map(|staleness| format!("{}: {staleness}", gate.key));
         self.result.warnings.extend(warning.filter(|warning| !self.result.warnings.contains(warning)));
         let known = Rc::clone(self.gates.entry(&gate.key).or_insert_with(|| {
-            let verdicts = Verdicts::of(gate, self.snapshot);
+            let verdicts = Verdicts::of(gate, self.snapshot, self.now);
             let holdups = Holdups::of(&verdicts);
             Rc::new((verdicts, holdups))
         }));
@@ -204,7 +205,7 @@ impl<'a> Tracer<'a> {
         let subject = if blocker.is_none() { "it passes, but its next change would wait" } else { "it waits" };
         let is_first = self.result.chain.is_empty();
         let mut say = |message: String| self.result.chain.push(Link { message, ..std::mem::take(&mut link) });
-        let is_split = layout.entries[entry].wave.is_some_and(|wave| layout.waves[wave].is_split);
+        let is_split = verdicts.is_split(entry);
         match (holdup, blocker) {
             _ if verdicts.gate.state() == GateState::Suspended
                 || layout.is_line() && verdicts.is_rolled_back(entry) =>
@@ -304,13 +305,10 @@ impl<'a> Tracer<'a> {
         let key = application_key(&blocker.application);
         let app = self.snapshot.catalog.get(&key).map(|app| &**app);
         let known = app.map(about).unwrap_or_default();
-        // In a split wave, each Application has a clock of its own.
-        let has_one_clock = layout.waves.iter().any(|it| *it.name == *wave.name && !it.is_split);
-        let timed_out = wave.reason.as_deref().filter(|reason| has_one_clock && *reason == Reason::TimedOut.as_str());
-        let remark = match verdicts.position(&key).is_some_and(|entry| verdicts.is_tolerated(entry)) {
-            true => "; its wave goes on without it, under maxFailures",
-            false => timed_out.map_or("", |_| ", and its wave has timed out"),
-        };
+        let entry = verdicts.position(&key);
+        let timed_out =
+            entry.filter(|entry| verdicts.has_timed_out(*entry, blocker)).map(|_| Reason::TimedOut.as_str());
+        let remark = entry.map_or("", |entry| verdicts.remark(entry, blocker));
         let link = Link {
             gate: Some(gate.key.to_string()),
             wave: Some(wave.name.clone()),
@@ -326,8 +324,8 @@ impl<'a> Tracer<'a> {
         let in_other_gate = app.filter(|app| app.shape.gate.as_ref().is_some_and(|its| *its != gate.key));
         let next = match snapshot::reason(&blocker.reason) {
             Some(Reason::AwaitingOwner | Reason::AwaitingTurn) => {
-                let root =
-                    blocker.waits_for.as_ref().and_then(|root| self.snapshot.catalog.get(&application_key(root)));
+                let root = blocker.waits_for.as_deref().filter(|root| *root != blocker.application);
+                let root = root.and_then(|root| self.snapshot.catalog.get(&application_key(root)));
                 self.named_owner(layout, blocker).or(root.map(|root| &**root))
             }
             Some(Reason::Confirming | Reason::WriteRefused) => None,

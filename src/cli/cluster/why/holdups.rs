@@ -30,7 +30,7 @@ pub struct Holdups {
 impl Holdups {
     pub fn of(verdicts: &Verdicts<'_>) -> Self {
         let layout = &verdicts.layout;
-        // One that soaks looks done, so where status has no room for it, only this tells.
+        // What status says that others wait for does not pass, however well it looks.
         let blockers = verdicts.gate.status.waves.iter().flat_map(|wave| &wave.blockers);
         let awaited: HashSet<usize> =
             blockers.filter_map(|it| verdicts.position(&application_key(it.waits_for.as_ref()?))).collect();

@@ -173,3 +173,18 @@ fn to_a_mistake_in_depends_on() {
     let shop = Shop::graph(&[("a", "b"), ("b", "a"), ("above", "b"), ("postgres", ""), ("api", "postgers")]);
     assert_snapshot!(["above", "api"].map(|name| page(&shop, name)).join("\n"));
 }
+
+#[test]
+fn to_a_dependency_that_soaks_or_was_rolled_back() {
+    let mut shop = Shop::with_a_broken_branch();
+    shop.gate_mut().spec.defaults = from_json(json!({"soak": "2m"}));
+    shop.change("api", |app| deploy(app, time(-30)));
+    assert_eq!(trail(&shop, "web"), "web api: Soaking");
+
+    let mut shop = Shop::with_a_broken_branch();
+    shop.report("shop", &[blocker("cache", Reason::AwaitingTurn, "its change is held by the rollback")]);
+    let rollback = json!({"wave": "0", "cause": "its sync failed", "specs": ""});
+    shop.gate_mut().status.rollout =
+        from_json(json!({"token": "a1", "startedAt": time(-95), "phase": "RolledBack", "rollback": rollback}));
+    assert_eq!(["worker", "web"].map(|name| trail(&shop, name)), ["worker cache: RolledBack", "web: -"]);
+}

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::run::Run;
-use crate::api::{Reason, WavePhase};
+use crate::api::{Blocker, Reason, WavePhase};
 use crate::cli::cluster::fixtures::*;
 use crate::cli::cluster::wait::part::Wanted;
 use crate::cli::cluster::wait::waiter::{Verdict, Waiter};
@@ -39,11 +39,25 @@ fn a_part_never_succeeds_on_the_commit_before_and_waits_out_its_soak() {
     run.shop.change("api", |app| compare(app, V3, false));
     run.waits(10, "argocd/db has a change");
     run.shop.change("db", |app| compare(app, V3, false));
-    let failed = blocker("cache", Reason::SyncFailed, "its sync failed");
-    run.shop.report("shop", &[failed.clone(), blocker("api", Reason::Soaking, "it soaks")]);
-    run.waits(60, "argocd/api: it soaks");
-    run.shop.report("shop", &[failed]);
-    assert_eq!(run.go(3), Verdict::Done);
+    run.shop.gate_mut().spec.defaults = from_json(json!({"soak": "2m"}));
+    run.shop.change("api", |app| deploy(app, time(run.second)));
+    run.waits(118, "argocd/api: it is Healthy, and soaks until");
+    assert_eq!(run.go(5), Verdict::Done);
+}
+
+#[test]
+fn in_a_split_wave_only_what_has_run_out_of_its_own_time_fails() {
+    let slow = |since: i64| {
+        let mut shop = Shop::with_a_broken_branch();
+        shop.gate_mut().spec.defaults = from_json(json!({"timeout": "5m"}));
+        shop.change("api", |app| app.health = Health::Progressing);
+        let slow =
+            Blocker { since: from_json(json!(time(since))), ..blocker("api", Reason::Progressing, "it is slow") };
+        shop.report("shop", &[blocker("cache", Reason::SyncFailed, "its sync failed"), slow]);
+        wait_for(shop, V2, &["web"], &[])
+    };
+    slow(0).waits(60, "argocd/api: it is slow");
+    fails(slow(-300), 8, "argocd/api: it is slow, and it has timed out");
 }
 
 #[test]

@@ -9,7 +9,7 @@ pub const MEMBERS: [&str; 4] = ["api", "db-eu", "db-us", "edge"];
 pub struct Run {
     pub shop: Shop,
     pub waiter: Waiter,
-    second: i64,
+    pub second: i64,
     /// What a refresh finds. It differs from any other revision.
     pub head: &'static str,
     /// A line for each second in which something was refreshed.
