@@ -40,9 +40,12 @@ fn kubectl_refuses_a_bad_gate_and_names_the_field() {
         let refusal = apply_dry(&lab, waves).fails();
         assert!(refusal.contains(field) && refusal.contains(cause), "{field} and {cause:?} are not in: {refusal:.600}");
     }
-    for at_the_limit in [waves(200), dense, listing("applications", 1000), listing("namespaces", 1000)] {
+    for at_the_limit in [waves(200), listing("applications", 1000), listing("namespaces", 1000)] {
         apply_dry(&lab, at_the_limit).ok();
     }
+    // It is too large for the annotation in which `apply` keeps a copy.
+    let dense = lab::gate(&lab.name("gate"), json!({"waves": dense}));
+    lab.kubectl(&["create", "--dry-run=server", "--filename=-"]).stdin(dense).ok();
 }
 
 /// Two waves of one member, `NAME-low` and `NAME-high`.

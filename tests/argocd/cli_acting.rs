@@ -11,6 +11,9 @@ fn suspend_resume_skip_and_approve_steer_a_rollout() {
     let mut scene = lab.scene(2, 1).installed();
     scene.gate["spec"]["waves"][1]["approval"] = "Manual".into();
     lab.apply(&scene.gate);
+    lab.wait_object(&scene.gate_path(), "the edit to be seen", |it| {
+        it["status"]["observedGeneration"] == it["metadata"]["generation"]
+    });
     let (gate, db, api) = (scene.gate.name(), scene.names()[0], scene.names()[1]);
     let run = |arguments: &[&str]| lab.wavegate(arguments);
     assert_has(&run(&["skip", gate, "w0"]).fails(), &["no rollout under way"]);

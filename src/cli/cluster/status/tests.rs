@@ -103,6 +103,7 @@ fn with_few_rights_the_gates_own_status_is_shown_and_nothing_is_guessed() {
     shop.0.leases.clear();
     (shop.0.lease_scope, shop.0.gate_scope) = (Scope::Only([].into()), Scope::Only(["argocd".into()].into()));
     shop.0.application_scope = Scope::Only([].into());
+    shop.0.relate_gates();
     assert_snapshot!(page(&shop, false));
 }
 

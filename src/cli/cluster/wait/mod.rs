@@ -44,7 +44,7 @@ pub struct Arguments {
     #[arg(long = "app", value_name = "APP")]
     applications: Vec<Named>,
     /// Wait only for this wave, and what it depends on; may be repeated
-    #[arg(long = "wave", value_name = "WAVE", allow_negative_numbers = true, value_parser = options::text)]
+    #[arg(long = "wave", value_name = "WAVE", allow_hyphen_values = true, value_parser = options::text)]
     waves: Vec<String>,
     /// Also require this commit, of 7 digits or more, or this chart version. A later commit that contains it counts
     #[arg(long, value_name = "SHA", value_parser = options::text)]

@@ -212,7 +212,8 @@ impl Waiter {
         self.stalled_since = is_stalled.then(|| self.stalled_since.unwrap_or(now));
         let is_certain = view.is_status_about_present() && view.undelivered.iter().all(Option::is_none);
 
-        let settle = if unclear.is_some() { SETTLE_UNCLEAR } else { SETTLE };
+        // A later change is unclear until it is synced, and is not what an overtaken part waits for.
+        let settle = if unclear.is_some() && cause.is_none() { SETTLE_UNCLEAR } else { SETTLE };
         if view.has_lasted(self.ready_since, settle) || view.part.is_whole && self.laps.has_run_to_its_end(view) {
             return Verdict::Done;
         }

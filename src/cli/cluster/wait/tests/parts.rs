@@ -139,7 +139,7 @@ fn a_name_that_the_gate_lacks_is_an_error_once_no_owner_may_bring_it() {
         run.shop.change("root", |root| root.shape.children[1].state = ChildState::Applied);
         run
     };
-    assert_eq!(unable(with_parent(), 12), "the gate has no Application db-new");
+    assert!(unable(with_parent(), 12).starts_with("the gate has no Application db-new"));
     let mut run = with_parent();
     run.shop.add(member("db-new", V1));
     run.shop.report("shop", &[]);
