@@ -113,6 +113,13 @@ fn a_failure_has_its_own_exit_code_and_does_not_fail_the_fix() {
     assert_has(&lab.wavegate(&["retry", gate]).ok(), &["nothing to retry"]);
 }
 
+/// From the next commit on, a hook fails its sync.
+fn break_sync(scene: &Scene, name: &str) {
+    let mut hook = job("migrate", "broken:v2", 0.0);
+    hook["metadata"]["annotations"] = json!({"argocd.argoproj.io/hook": "PreSync"});
+    scene.repo.write(&format!("{name}/migrate.json"), &hook);
+}
+
 #[test]
 fn a_pipeline_waits_for_its_own_branch_beside_a_broken_one() {
     let lab = lab::shared();
@@ -125,9 +132,7 @@ fn a_pipeline_waits_for_its_own_branch_beside_a_broken_one() {
     }
     let scene = scene.installed();
     let gate = scene.gate.name();
-    let mut hook = job("migrate", "broken:v2", 0.0);
-    hook["metadata"]["annotations"] = json!({"argocd.argoproj.io/hook": "PreSync"});
-    scene.repo.write(&format!("{cache}/migrate.json"), &hook);
+    break_sync(&scene, &cache);
     scene.commit(2);
 
     let failed = lab.wavegate(&["wait", gate, "--app", &worker]).output();
@@ -152,4 +157,33 @@ fn a_pipeline_waits_for_its_own_branch_beside_a_broken_one() {
     assert_has(&lab.wavegate(&["skip", gate, "--app", &cache]).ok(), &["Skipped."]);
     lab.wait("what depends on the skipped to go on", || scene.judge.is_ready(&worker, 2));
     assert_has(&lab.wavegate(&["history", gate, "--app", &cache]).ok(), &[&format!("skipped argocd/{cache}")]);
+}
+
+#[test]
+fn it_does_without_a_tolerated_member_and_a_rollback_fails_only_its_own_branch() {
+    let lab = lab::shared();
+    let mut scene = lab.named_scene("gate", &[("stores", &["store-a", "store-b"]), ("shop", &["db", "api"])]);
+    let [store_a, store_b, db, api] = ["store-a", "store-b", "db", "api"].map(|name| lab.name(name));
+    scene.gate["spec"]["onFailure"] = "Rollback".into();
+    scene.gate["spec"]["waves"][0]["maxFailures"] = 1.into();
+    scene.gate["spec"]["waves"][1]["after"] = json!([]);
+    scene.members[3].application["metadata"]["annotations"]["wavegate.io/depends-on"] = db.clone().into();
+    scene.members.iter_mut().for_each(|it| it.application["spec"]["syncPolicy"]["retry"] = json!({"limit": 0}));
+    let scene = scene.installed();
+    let gate = scene.gate.name();
+
+    break_sync(&scene, &store_b);
+    scene.commit(2);
+    assert_eq!(report(&lab, &["wait", gate])["tolerated"], json!([format!("argocd/{store_b}")]));
+    assert!([&store_a, &db, &api].iter().all(|name| scene.judge.is_ready(name, 2)), "{:#?}", scene.judge.steps());
+
+    break_sync(&scene, &api);
+    scene.commit(3);
+    scene.notify_all();
+    lab.wait_object(&scene.gate_path(), "the rollback", |gate| gate.condition("Ready")["reason"] == "RolledBack");
+    let failed = lab.wavegate(&["wait", gate, "--app", &db, "--timeout=30s"]).output();
+    assert_eq!(failed.status.code(), Some(3), "{failed:?}");
+    assert_has(&lab.wavegate(&["why", &db]).ok(), &["its branch was rolled back", &api]);
+    lab.wavegate(&["wait", gate, "--wave", "stores", "--timeout=60s"]).ok();
+    assert!(scene.judge.is_ready(&store_a, 3), "{:#?}", scene.judge.steps());
 }
