@@ -7,6 +7,7 @@ mod cycles;
 mod file;
 mod gap;
 mod kustomize;
+mod layouts;
 mod node;
 mod object;
 mod precedence;

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::catalog::Names;
+use super::layouts::{edges_alone, lay_out, outline};
 use super::precedence::{Precedence, Relation, awaited};
 use super::{Bundle, Contents, GapKind, Manifests, Object, Phase, SYNC_WAVE};
-use crate::api::{self, Reason, WaveGateSpec, is_set, keys};
-use crate::engine::layout::{Entry, Layout, Problem, Role, Rules, Sight};
-use crate::model::{App, Catalog, GateKey, GateOutline, Key, Kind, Text};
+use crate::api::{WaveGateSpec, is_set, keys};
+use crate::engine::layout::{Entry, Layout, Role, Rules};
+use crate::model::{App, Catalog, GateKey, Key, Kind, Text};
 
 pub struct Application {
     pub object: usize,
@@ -321,37 +322,6 @@ impl Gate {
             layout,
         }
     }
-}
-
-/// Adds what other gates need to know of this one.
-fn outline(key: &GateKey, spec: &WaveGateSpec, visible: bool, catalog: &mut Catalog) {
-    let application_namespaces = spec.application_namespaces.clone();
-    catalog.gates.insert(key.clone(), GateOutline { visible, application_namespaces });
-    if catalog.members_of(key).any(|member| member.key.namespace != key.namespace) {
-        let rules = Rules::of(key.clone(), spec);
-        let sight = Sight::new(&rules, catalog);
-        let excluded = catalog.members_of(key).filter(|member| sight.exclusion(member).is_some());
-        let orphans: Vec<Key> = excluded.map(|member| member.key.clone()).collect();
-        catalog.orphans.extend(orphans);
-    }
-}
-
-/// All members in one wave, so that whatever is wrong with it is wrong under any waves.
-fn edges_alone(key: &GateKey, catalog: &Catalog) -> Layout {
-    let wave = api::Wave { name: "all".to_owned(), namespaces: vec!["*".to_owned()], ..api::Wave::default() };
-    let application_namespaces = Some(vec!["*".to_owned()]);
-    let spec = WaveGateSpec { waves: vec![wave], application_namespaces, ..WaveGateSpec::default() };
-    Layout::of(&Rules::of(key.clone(), &spec), catalog)
-}
-
-/// In a cluster, a foreign member that the gate leaves out is not the gate's problem. In one input with it, it is.
-fn lay_out(rules: &Rules, catalog: &Catalog) -> Layout {
-    let (mut layout, sight) = (Layout::of(rules, catalog), Sight::new(rules, catalog));
-    layout.problems.extend(catalog.members_of(&rules.gate).filter_map(|member| {
-        let message = sight.exclusion(member)?.message();
-        Some(Problem { reason: Reason::NoWave, application: Some(member.key.clone()), wave: None, message })
-    }));
-    layout
 }
 
 fn position(applications: &[Application], key: &Key) -> Option<usize> {

@@ -177,13 +177,13 @@ fn it_does_without_a_tolerated_member_and_a_rollback_fails_only_its_own_branch()
     assert_eq!(report(&lab, &["wait", gate])["tolerated"], json!([format!("argocd/{store_b}")]));
     assert!([&store_a, &db, &api].iter().all(|name| scene.judge.is_ready(name, 2)), "{:#?}", scene.judge.steps());
 
-    break_sync(&scene, &api);
+    break_sync(&scene, &db);
     scene.commit(3);
     scene.notify_all();
     lab.wait_object(&scene.gate_path(), "the rollback", |gate| gate.condition("Ready")["reason"] == "RolledBack");
-    let failed = lab.wavegate(&["wait", gate, "--app", &db, "--timeout=30s"]).output();
+    let failed = lab.wavegate(&["wait", gate, "--app", &api, "--timeout=30s"]).output();
     assert_eq!(failed.status.code(), Some(3), "{failed:?}");
-    assert_has(&lab.wavegate(&["why", &db]).ok(), &["its branch was rolled back", &api]);
+    assert_has(&lab.wavegate(&["why", &api]).ok(), &["its branch was rolled back", &db]);
     lab.wavegate(&["wait", gate, "--wave", "stores", "--timeout=60s"]).ok();
     assert!(scene.judge.is_ready(&store_a, 3), "{:#?}", scene.judge.steps());
 }

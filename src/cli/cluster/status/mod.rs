@@ -1,6 +1,7 @@
 //! `status`: gates, their waves, and what holds them up.
 
 mod live;
+mod next;
 mod report;
 #[cfg(test)]
 mod tests;

@@ -8,12 +8,10 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::holdups::{Holdup, Holdups};
+use super::link::{Link, about};
 use crate::api::{Blocker, Reason, WavePhase, WaveStatus};
-use crate::argocd::Symptom;
 use crate::cli::cluster::advice::{Advice, Shell};
-use crate::cli::cluster::snapshot::{
-    self, Gate, GateState, NO_LEADER, Snapshot, application_key, comparison_error, sync_status,
-};
+use crate::cli::cluster::snapshot::{self, Gate, GateState, NO_LEADER, Snapshot, application_key, comparison_error};
 use crate::cli::cluster::verdicts::Verdicts;
 use crate::engine::layout::{Layout, Role};
 use crate::model::{App, GateKey, Key, Kind};
@@ -27,26 +25,6 @@ pub struct Explanation {
     /// From the Application to the root cause.
     pub chain: Vec<Link>,
     pub next: Vec<Advice>,
-}
-
-/// An Application, an ApplicationSet, a wave or a gate, and why it does not pass.
-#[derive(Serialize, Default)]
-#[serde(rename_all = "camelCase")]
-pub struct Link {
-    pub gate: Option<String>,
-    pub wave: Option<String>,
-    pub namespace: Option<String>,
-    pub application: Option<String>,
-    pub application_set: Option<String>,
-    pub sync: Option<&'static str>,
-    pub health: Option<String>,
-    pub revision: Option<String>,
-    pub reason: Option<String>,
-    pub message: String,
-    pub since: Option<Timestamp>,
-    /// Argo CD's own message.
-    pub argocd: Option<String>,
-    pub resources: Vec<Symptom>,
 }
 
 struct Tracer<'a> {
@@ -86,20 +64,6 @@ impl Explanation {
         }
         result.warnings.extend(snapshot.gaps());
         result
-    }
-}
-
-fn about(app: &App) -> Link {
-    match app.key.kind {
-        Kind::ApplicationSet => Link { application_set: Some(app.key.to_string()), ..Link::default() },
-        Kind::Application => Link {
-            namespace: Some(app.shape.destination.namespace_or_scope().to_owned()),
-            application: Some(app.key.to_string()),
-            sync: Some(sync_status(app)),
-            health: Some(format!("{:?}", app.health)),
-            revision: app.target().map(|target| target.revision_list()),
-            ..Link::default()
-        },
     }
 }
 

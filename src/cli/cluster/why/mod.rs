@@ -2,6 +2,7 @@
 
 mod chain;
 mod holdups;
+mod link;
 #[cfg(test)]
 mod tests;
 mod text;

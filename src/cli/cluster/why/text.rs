@@ -2,7 +2,8 @@
 
 use jiff::Timestamp;
 
-use super::chain::{Explanation, Link};
+use super::chain::Explanation;
+use super::link::Link;
 use crate::cli::cluster::output::*;
 use crate::model::short_revisions;
 
