@@ -1,6 +1,8 @@
 //! `why`: the chain from an Application down to what holds it.
 
 mod chain;
+mod holdups;
+mod link;
 #[cfg(test)]
 mod tests;
 mod text;
