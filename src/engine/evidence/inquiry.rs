@@ -54,8 +54,10 @@ pub fn listing<'a>(view: &View<'a>, child: AppId, owner: AppId) -> Option<&'a Ch
 /// Whether the child may have another spec than the one in its parent's Git.
 pub fn is_undelivered(view: &View<'_>, child: AppId, owner: AppId) -> bool {
     let is_applied = |child: &Child| matches!(child.state, ChildState::Applied | ChildState::Leftover);
+    // A sync of an older commit may have taken the child's spec back, and the parent's status has yet to say so.
+    let is_outdated = || view.of(child).respecified > view.of(owner).touched && view.of(owner).is_syncing_elsewhere();
     view.app(owner).key.kind == Kind::Application
-        && (view.of(owner).may_be_going_back() || !listing(view, child, owner).is_some_and(is_applied))
+        && (view.of(owner).may_be_going_back() || is_outdated() || !listing(view, child, owner).is_some_and(is_applied))
 }
 
 impl<'a> Inquiry<'a> {

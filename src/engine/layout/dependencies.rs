@@ -31,15 +31,6 @@ pub struct Dependencies {
     pub globs: Vec<(Reference, Vec<usize>)>,
 }
 
-impl Dependencies {
-    /// The entries that this one depends on directly.
-    pub fn of(&self, entry: usize) -> impl Iterator<Item = usize> {
-        let named = self.named.get(&entry).into_iter();
-        let matched = named.clone().flat_map(|named| &named.globs).flat_map(|glob| &self.globs[*glob].1);
-        named.flat_map(|named| &named.applications).chain(matched).copied().filter(move |other| *other != entry)
-    }
-}
-
 /// A member, and what is wrong with its annotation.
 pub type Mistake = (usize, Reason, String);
 

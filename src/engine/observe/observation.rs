@@ -25,6 +25,8 @@ pub struct Observation {
     pub seen: Tick,
     /// When there was last news of what it delivers, as an owner. 0 until it has been looked at.
     pub touched: Tick,
+    /// When it last got another spec.
+    pub respecified: Tick,
     /// When it last turned from having nothing that could be synced to having a target.
     pub mended: Tick,
     /// When someone else was last seen syncing it.
@@ -79,6 +81,7 @@ impl Observation {
             target: None,
             seen: 0,
             touched: 0,
+            respecified: 0,
             mended: 0,
             bypassed: 0,
             uncompared_since: None,
@@ -106,6 +109,9 @@ impl Observation {
         let manual_start = context.is_member.then(|| self.observe_manual_sync(old, context)).flatten();
         self.operations.observe(old, app, sent, context.now);
 
+        if before.spec != app.spec {
+            self.respecified = context.tick;
+        }
         let target = app.target().map(|target| target.digest);
         if target.is_some() && target != self.target {
             self.adopt_first_target();
@@ -332,6 +338,12 @@ impl Observation {
     pub fn may_be_going_back(&self) -> bool {
         let goes_back = |operation: &Operation| operation.skips_hooks && !operation.partial;
         self.sent().is_some() || self.is_busy() && self.app.operation.as_deref().is_some_and(goes_back)
+    }
+
+    /// Its sync is for another target than the one that its status is about.
+    pub fn is_syncing_elsewhere(&self) -> bool {
+        let content = self.app.operation.as_ref().filter(|it| self.is_busy() && !it.dry_run).map(|it| it.content);
+        content.is_some_and(|content| content != self.app.target().map(|target| target.content))
     }
 
     /// Whether a sync would do anything.

@@ -185,7 +185,7 @@ impl Operations {
         let marks = &mut self.marks;
         marks.is_rolled_back |= operation.stamp().is_some_and(|stamp| stamp.follows_rollback);
         if succeeded && !operation.partial {
-            (marks.failure, marks.is_rolled_back) = (None, false);
+            (marks.failure, marks.is_rolled_back, self.pruned) = (None, false, None);
         }
         marks.is_rolled_back |= operation.stamp().is_some_and(|stamp| stamp.purpose == Purpose::Rollback);
         match &operation.origin {

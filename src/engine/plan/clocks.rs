@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
 use super::review::has_newer_change;
-use crate::api::EventReason;
+use crate::api::{EventReason, TaskState};
 use crate::engine::graph::{AppId, BatchId, PerApp, PerWave, WaveId};
 use crate::engine::note::Note;
-use crate::engine::record::{Record, Timeout};
+use crate::engine::record::{Record, Task, Timeout};
 use crate::engine::standing::{BatchStanding, Obstacle, Standing};
 use crate::engine::time::{after, seconds_after};
 use crate::engine::view::View;
@@ -101,7 +101,14 @@ pub struct Passings {
 
 impl Passings {
     fn add(&mut self, view: &View<'_>, record: &Record, id: BatchId) {
-        let tasks = view.graph.apps_of(id).filter_map(|app| record.task_out(app));
+        // A tolerated member's task may lie in an older rollout, whose wave has passed long ago.
+        let is_of_release = |task: &&Task| task.state == TaskState::Synced;
+        let tasks = view
+            .graph
+            .apps_of(id)
+            .filter(|app| !record.late.contains(app))
+            .filter_map(|app| record.task_out(app))
+            .filter(is_of_release);
         self.waves.extend(tasks.map(|task| (view.graph.wave_of_batch(id), task.rollout)));
     }
 

@@ -1,11 +1,13 @@
 //! Brings each task up to its pin and to what has become of its operations.
 
+use std::collections::BTreeSet;
+
 use super::life;
 use crate::api::TaskState;
 use crate::engine::graph::AppId;
 use crate::engine::note::Note;
 use crate::engine::observe::{Observation, Progress};
-use crate::engine::record::{Pins, Record, Rollout, Task};
+use crate::engine::record::{Pins, Record, Rollout, Task, Timeout};
 use crate::engine::view::View;
 use crate::model::Purpose;
 
@@ -20,6 +22,12 @@ pub fn follow(view: &View<'_>, record: &mut Record, notes: &mut Vec<Note>) {
     if let Some(first) = new.last() {
         let number =
             life::rollout_for(view, record, &new).unwrap_or_else(|| life::begin_for(view, record, *first, notes));
+        // A clock that has run for an earlier change must not run out on this one.
+        for batch in new.iter().filter_map(|app| view.graph.batch_of(*app)).collect::<BTreeSet<_>>() {
+            if view.graph.apps_of(batch).all(|app| record.live_task(app).is_none()) {
+                record.clocks[batch].timeout = Timeout::default();
+            }
+        }
         new.iter().for_each(|app| add(view, record, *app, number));
     }
     for app in view.graph.apps() {

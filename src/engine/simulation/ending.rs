@@ -119,8 +119,9 @@ fn leave_a_fault(world: &mut World) -> (Set, Option<usize>) {
     let breaks = !(world.gate.rolls_back() && is_line) && world.rng.bool();
     let (gate, repo) = (&world.cluster.gate, world.scenario.objects[member].repo);
     let pacing = gate.pacing_of(member).clone();
-    let shares_fate = pacing.max_parallel.is_some() || pacing.needs_approval;
-    let mut stuck = if shares_fate { gate.in_wave_of(member) } else { gate.batch_of(member) };
+    let is_paced = |it: usize| gate.pacing_of(it).needs_approval || gate.pacing_of(it).max_parallel.is_some();
+    let with = |it: usize| if is_paced(it) { gate.in_wave_of(it) } else { gate.batch_of(it) };
+    let mut stuck = with(member);
     let objects = 0..gate.waves.len();
     if world.scenario.objects.iter().any(|object| object.role == Role::Parent { lua: true }) {
         stuck |= set_of(objects.clone().filter(|it| gate.waves[*it] >= gate.waves[member]));
@@ -128,9 +129,8 @@ fn leave_a_fault(world: &mut World) -> (Set, Option<usize>) {
     if gate.rolls_back() && breaks {
         stuck |= objects.clone().filter(|it| has(stuck, *it)).fold(0, |below, it| below | gate.edges.below[it]);
     }
-    // Each shares its fate with its batch, and with its wave's approval.
+    // Each shares its fate with its batch, and with its wave's approval and slots.
     for _ in objects.clone() {
-        let with = |it: usize| if gate.pacing_of(it).needs_approval { gate.in_wave_of(it) } else { gate.batch_of(it) };
         stuck = gate.edges.at_or_above(objects.clone().filter(|it| has(stuck, *it)).fold(0, |set, it| set | with(it)));
     }
     if !breaks && !pacing.needs_approval {

@@ -2,6 +2,25 @@
 
 use super::*;
 
+#[test]
+fn specs_that_a_parents_sync_of_a_reverted_commit_delivers_are_not_taken_for_the_newest() {
+    let mut scenario = Scenario::of(&[0, 1, 2], json!({}), &[]);
+    scenario.objects[0] = Object { role: Role::Parent { lua: false }, ..Object::member(0) };
+    scenario.objects[1..].iter_mut().for_each(|child| child.owner = Some(0));
+    for seed in 0..20 {
+        let mut world = World::new(scenario.clone(), fastrand::Rng::with_seed(seed), true);
+        world.odds.slowness = 30;
+        world.pause_parents(30 * SECOND);
+        world.push_with(&[], |files, seq| files[1..].iter_mut().for_each(|file| file.spec = seq));
+        world.run_for(22 * SECOND);
+        let cluster = &mut world.cluster;
+        cluster.git.go_back(&cluster.scenario, 0, 0, false);
+        world.push(&[2]);
+        world.run_for(120 * SECOND);
+        assert!(world.is_at_head(), "{}", world.story());
+    }
+}
+
 /// It has given the first of three members a new SHA, and rests.
 fn delivering(broken: usize, rest: u64) -> World {
     let mut scenario =

@@ -234,6 +234,7 @@ impl Judge {
 
     pub fn note_edit(&mut self, cluster: &Cluster) {
         (self.ledger.upset_at, self.ledger.rested_on) = (cluster.now, None);
+        self.ledger.has_had_timeouts |= cluster.gate.pacing.iter().any(|pacing| pacing.timeout.is_some());
         self.rollbacks.start_over();
         self.reports.forget_passes();
     }
