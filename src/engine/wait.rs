@@ -24,6 +24,8 @@ pub enum Wait {
     Turn,
     /// This dependency has a newer change, which lets the older tasks of another branch go first.
     Deferred(AppId),
+    /// This member of a lower wave has the same cluster, and has yet to catch up since that was out of reach.
+    CatchingUp(AppId),
     /// A member's leftovers are next to be pruned.
     Prune,
     Held(Reason),
@@ -80,7 +82,7 @@ impl Wait {
                 Health::Progressing | Health::Healthy => Reason::Progressing,
             },
             Self::OutOfSync => Reason::OutOfSync,
-            Self::Turn | Self::Deferred(_) => Reason::AwaitingTurn,
+            Self::Turn | Self::Deferred(_) | Self::CatchingUp(_) => Reason::AwaitingTurn,
             Self::Prune => Reason::Pruning,
             Self::Held(reason) => reason,
             Self::Suspended => Reason::Suspended,

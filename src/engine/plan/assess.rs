@@ -40,8 +40,8 @@ pub fn assess(
     notes: &mut Vec<Note>,
 ) -> Standing {
     let graph = view.graph;
-    let waits = graph.per_app(|app| graph.wave_of(app).and_then(|_| wait_of(view, record.pins.as_deref(), app)));
-    let Tolerance { tolerated, mut room } = tolerance(view, record, &waits);
+    let mut waits = graph.per_app(|app| graph.wave_of(app).and_then(|_| wait_of(view, record.pins.as_deref(), app)));
+    let Tolerance { tolerated, mut room } = tolerance(view, record, &mut waits);
     let (batches, to_prune, to_return) = Default::default();
     let mut standing =
         Standing { waits, batches, awaited_approvals, tolerated, to_prune, to_return, awaited_parent: None };

@@ -1,5 +1,7 @@
 //! `maxFailures`: the members that a wave does without.
 
+use std::collections::BTreeMap;
+
 use crate::engine::graph::{AppId, PerApp, PerWave, WaveId};
 use crate::engine::record::Record;
 use crate::engine::view::View;
@@ -24,15 +26,19 @@ pub fn has_failure(view: &View<'_>, record: &Record) -> bool {
 /// Silence is no failure, and neither is a fix that has yet to be tried.
 fn has_failed(view: &View<'_>, record: &Record, app: AppId, wait: Wait) -> bool {
     let is_out_of_reach = view.of(app).marks().failure.as_ref().is_some_and(|failure| failure.is_out_of_reach());
-    wait == Wait::Failed || view.app(app).has_error() || is_out_of_reach || record.late.contains(&app)
+    matches!(wait, Wait::Failed | Wait::CatchingUp(_))
+        || view.app(app).has_error()
+        || is_out_of_reach
+        || record.late.contains(&app)
 }
 
-pub fn tolerance(view: &View<'_>, record: &mut Record, waits: &PerApp<Option<Wait>>) -> Tolerance {
+pub fn tolerance(view: &View<'_>, record: &mut Record, waits: &mut PerApp<Option<Wait>>) -> Tolerance {
     let graph = view.graph;
     record.late.retain(|app| waits[*app].is_some() && graph.may_be_tolerated(*app));
     if graph.waves().all(|wave| graph.wave(wave).pacing.max_failures.is_none()) {
         return Tolerance { tolerated: Vec::new(), room: PerWave::new() };
     }
+    keep_order_in_lost_clusters(view, waits);
     // A member that waits for a failed one of its own wave is missing too.
     let mut missing: PerWave<Vec<AppId>> = graph.waves().map(|_| Vec::new()).collect();
     graph.flow_up(|batch, failed_in: Option<WaveId>| {
@@ -58,4 +64,23 @@ pub fn tolerance(view: &View<'_>, record: &mut Record, waits: &PerApp<Option<Wai
     let room = room.collect();
     tolerated.sort_unstable();
     Tolerance { tolerated, room }
+}
+
+/// The waves go on without a cluster that is out of reach, but within that cluster they keep their order.
+fn keep_order_in_lost_clusters(view: &View<'_>, waits: &mut PerApp<Option<Wait>>) {
+    let (graph, cluster_of) = (view.graph, |app: AppId| view.app(app).shape.destination.cluster());
+    let mut lost: BTreeMap<_, BTreeMap<WaveId, AppId>> = BTreeMap::new();
+    for app in graph.apps().filter(|app| graph.may_be_tolerated(*app) && view.of(*app).is_out_of_reach()) {
+        lost.entry(cluster_of(app)).or_default().extend(graph.wave_of(app).map(|wave| (wave, app)));
+    }
+    for wave in graph.waves().filter(|_| !lost.is_empty()) {
+        let is_below = graph.layout.waves_below(wave.into());
+        for app in graph.apps_in(wave) {
+            let mut lower =
+                lost.get(cluster_of(app)).into_iter().flatten().filter(|(its, _)| is_below[usize::from(**its)]);
+            if let Some((_, lower)) = lower.next().filter(|_| waits[app] == Some(Wait::Turn)) {
+                waits[app] = Some(Wait::CatchingUp(*lower));
+            }
+        }
+    }
 }

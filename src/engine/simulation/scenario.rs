@@ -35,6 +35,8 @@ pub struct Object {
     pub is_temporary: bool,
     /// Its spec names the commit that was the head when the spec was written.
     pub is_pinned: bool,
+    /// Its destination, where that is not its wave's own cluster.
+    pub cluster: Option<&'static str>,
     /// What its annotation names at first.
     pub needs: Set,
 }
@@ -51,6 +53,7 @@ impl Object {
             is_late: false,
             is_temporary: false,
             is_pinned: false,
+            cluster: None,
             needs: 0,
         }
     }

@@ -122,7 +122,10 @@ fn blank(scenario: &Scenario, index: usize) -> App {
     // A number on a root would lead the paths of its children, and set them apart from the other members.
     let number = object.wave.filter(|_| object.role == Role::Workload || !scenario.spec.waves.is_empty());
     let (cluster, namespace) = match object.wave {
-        Some(wave) => (format!("cluster{wave}").into(), format!("w{wave}-{name}").into()),
+        Some(wave) => (
+            object.cluster.map_or_else(|| format!("cluster{wave}").into(), Text::from),
+            format!("w{wave}-{name}").into(),
+        ),
         None => ("in-cluster".into(), "argocd".into()),
     };
     let shape = Shape {

@@ -92,6 +92,12 @@ impl Explainer<'_> {
                 "its change waits for a newer one of Application {}, which lets the older changes that depend on it go first",
                 view.app(dependency).key
             ),
+            Wait::CatchingUp(lower) => {
+                format!(
+                    "its cluster could not be reached, and Application {} has to catch up there first",
+                    view.app(lower).key
+                )
+            }
             Wait::Prune => "its leftovers are next to be pruned".to_owned(),
             Wait::Held(reason) => {
                 let mut problems = view.graph.layout.problems.iter();

@@ -30,6 +30,24 @@ fn a_cluster_that_is_cut_off_holds_nothing_and_catches_up_by_itself() {
 }
 
 #[test]
+fn a_cluster_that_two_waves_did_without_catches_up_in_their_order() {
+    for (is_cached, length) in
+        [true, false].into_iter().flat_map(|it| (20..60).step_by(3).map(move |length| (it, length)))
+    {
+        let mut scenario =
+            Scenario::of(&[0, 0, 1, 1], json!({}), &[json!({"maxFailures": 1}), json!({"maxFailures": 1})]);
+        (scenario.objects[0].cluster, scenario.objects[2].cluster) = (Some("far"), Some("far"));
+        let mut world = World::calm(scenario);
+        [0, 2].into_iter().for_each(|index| world.cut_off(index, length * SECOND, is_cached));
+        world.push_with(&[0, 1, 2, 3], |files, _| files[0].ready_after = Some(20 * SECOND));
+        world.run_for(15 * SECOND);
+        assert_eq!((world.ready().0, world.versions()), ("FailuresTolerated", vec![0, 1, 0, 1]), "{}", world.story());
+        assert!(world.run_until(world.now + 400 * SECOND, |world| world.versions()[2] == 1), "{}", world.story());
+        assert!(world.runs_head(0), "{}", world.story());
+    }
+}
+
+#[test]
 fn a_sync_that_failed_for_a_fault_in_git_is_tolerated_and_not_repeated() {
     let mut scenario = tolerant(json!({"onFailure": "Rollback"}), json!({}));
     scenario.objects[0].has_hook = true;

@@ -168,7 +168,7 @@ impl Judge {
                     self.rollbacks.note_change(index, before, content, entry.since);
                 }
             }
-            Purpose::Rollback => self.rollbacks.note_return(index, content),
+            Purpose::Rollback => self.rollbacks.note_return(index, content, entry.touched_at.is_some()),
             _ => {}
         }
     }

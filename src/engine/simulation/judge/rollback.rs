@@ -19,7 +19,9 @@ struct Change {
     from: Content,
     to: Content,
     since: Since,
+    /// After a revert, a return can undo either of two changes: it may have undone this one, or it must have.
     is_undone: bool,
+    is_surely_undone: bool,
 }
 
 #[derive(Default)]
@@ -43,13 +45,17 @@ impl Rollbacks {
     }
 
     pub fn note_change(&mut self, index: usize, from: Content, to: Content, since: Since) {
-        self.changes.push(Change { index, from, to, since, is_undone: false });
+        self.changes.push(Change { index, from, to, since, is_undone: false, is_surely_undone: false });
     }
 
-    pub fn note_return(&mut self, index: usize, to: Content) {
-        let first = self.changes.iter().position(|change| change.index == index && change.from == to);
-        for change in self.changes.iter_mut().skip(first.unwrap_or(usize::MAX)) {
-            change.is_undone |= change.index == index;
+    /// `is_touched` says that a person has changed it outside the history, so that it returns to before that.
+    pub fn note_return(&mut self, index: usize, to: Content, is_touched: bool) {
+        let left_it = |change: &Change| change.index == index && change.from == to;
+        let first = self.changes.iter().position(left_it).or(is_touched.then_some(0));
+        let last = self.changes.iter().rposition(left_it);
+        for (position, change) in self.changes.iter_mut().enumerate().filter(|(_, change)| change.index == index) {
+            change.is_undone |= first.is_some_and(|first| first <= position);
+            change.is_surely_undone |= last.is_some_and(|last| last <= position);
         }
     }
 
@@ -112,7 +118,7 @@ impl Rollbacks {
             if !cluster.gate.is_line() && changes.iter().any(has_built) {
                 continue;
             }
-            if let Some(other) = changes.iter().filter(|other| other.is_undone).find(is_tied) {
+            if let Some(other) = changes.iter().filter(|other| other.is_surely_undone).find(is_tied) {
                 let other = cluster.name(other.index);
                 return Err(format!("partialRollback: {other} was returned, and {name} keeps the same commit"));
             }
