@@ -113,14 +113,9 @@ impl Graph {
         self.at_or_above(seeds).into_iter().zip(self.at_or_below(seeds)).map(|(above, below)| above || below).collect()
     }
 
-    /// The batches that several others need. A split wave's own batch is no branch of its Applications.
-    pub fn forks(&self) -> Batches {
-        let mut counts = self.per_batch(|_| 0_u32);
-        for batch in self.batches() {
-            let is_own = |need: &BatchId| self.batch_of_wave(self.wave_of_batch(*need)) == batch;
-            self.needs(batch).filter(|need| !is_own(need)).for_each(|need| counts[need] += 1);
-        }
-        counts.into_iter().map(|count| count > 1).collect()
+    /// Whether there are no branches.
+    pub fn is_line(&self) -> bool {
+        self.batches().zip(self.batches().skip(1)).all(|(lower, upper)| self.needs(upper).any(|need| need == lower))
     }
 
     pub fn batches(&self) -> impl DoubleEndedIterator<Item = BatchId> + Clone + use<> {

@@ -23,9 +23,12 @@ pub fn repeat_overtaken(view: &View<'_>, record: &mut Record) {
     // Until all below a task is pinned, it cannot start and more news may come.
     let is_early = view.graph.flow_up(|batch, is_early| is_early || pins.rounds[batch].is_pinning());
     let mut overtaken = overtaken(view, record, pins);
-    overtaken.iter_mut().zip(&is_early).for_each(|(is_overtaken, is_early)| *is_overtaken &= !is_early);
 
     let Some(pins) = record.pins.as_deref_mut() else { return };
+    for (batch, round) in pins.rounds.iter_mut_enumerated() {
+        let is_overtaken = round.is_overtaken || overtaken[batch];
+        (round.is_overtaken, overtaken[batch]) = (is_overtaken && is_early[batch], is_overtaken && !is_early[batch]);
+    }
     let rounds = || pins.rounds.iter_enumerated().filter(|(batch, _)| overtaken[*batch]).map(|(_, round)| round);
     let false_starts = rounds().map(|round| round.false_starts.map_or(0, |count| count + 1)).max();
     let is_last_look = rounds().any(|round| round.is_last_look);

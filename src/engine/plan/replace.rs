@@ -29,18 +29,28 @@ pub struct Replacement {
 #[derive(Clone, Copy, Default)]
 struct Motion {
     is_moving: bool,
+    /// It still has time to finish, but other branches wait for that no longer.
+    is_slow: bool,
     gives_way: Option<(BatchId, &'static str)>,
 }
 
 impl Flow for Motion {
     fn join(self, other: Self) -> Self {
-        Self { is_moving: self.is_moving || other.is_moving, gives_way: self.gives_way.or(other.gives_way) }
+        Self {
+            is_moving: self.is_moving || other.is_moving,
+            is_slow: self.is_slow || other.is_slow,
+            gives_way: self.gives_way.or(other.gives_way),
+        }
     }
 }
 
 impl Motion {
     fn goes_first(self) -> bool {
         self.is_moving && self.gives_way.is_none()
+    }
+
+    fn holds_others(self) -> bool {
+        self.goes_first() && !self.is_slow
     }
 }
 
@@ -75,37 +85,57 @@ pub fn free_batches(view: &View<'_>, record: &Record, pins: &Pins, standing: &St
 fn motions(view: &View<'_>, record: &Record, pins: &Pins, standing: &Standing) -> PerBatch<Motion> {
     // A dip below a batch that has just moved is no standstill.
     let moved_at = view.graph.flow_down(None, |batch, above| above.join(Some(pins.rounds[batch].moved_at)));
-    let forks = view.graph.forks();
-    // Up flow also whether there is a newer change below, and whether another branch depends on it too.
-    let motions = view.graph.flow_up(|id, (below, (has_newer_below, is_shared)): (Motion, (bool, bool))| {
+    let has_branches = !view.graph.is_line();
+    let motions = view.graph.flow_up(|id, (below, has_newer_below): (Motion, bool)| {
         let batch = &standing.batches[id];
         let motion = if pins.rounds[id].is_new(view.observed.tick) {
-            Motion { is_moving: true, gives_way: None }
+            Motion { is_moving: true, ..Motion::default() }
         } else if batch.held_by.is_some() {
             below
         } else if batch.is_blocked() && batch.is_awaited {
-            let moved_at = moved_at[id].filter(|_| has_newer_below || !is_at_work(view, standing, batch));
-            let stuck_at = moved_at.map(|at| after(at, patience(view, record, id, at, is_shared)));
+            let may_be_stuck = has_newer_below || !is_at_work(view, standing, batch);
+            let stuck_at = moved_at[id].filter(|_| may_be_stuck).map(|at| after(at, patience(view, record, id)));
             let gives_way = why_give_way(view, batch, stuck_at).map(|why| (id, why));
-            Motion { is_moving: gives_way.is_none(), gives_way }
+            let may_be_slow = has_branches && !matches!(batch.obstacle, Some(Obstacle::Soak { .. }));
+            let is_slow = may_be_slow
+                && moved_at[id].is_some_and(|at| {
+                    has_had_its_share(
+                        view,
+                        record,
+                        id,
+                        unwell_since(view, standing, batch).map_or(at, |since| at.min(since)),
+                    )
+                });
+            Motion { is_moving: gives_way.is_none(), is_slow, gives_way }
         } else {
             Motion::default()
         };
-        let has_newer = has_newer_below || pins.rounds[id].newer_since.is_some();
-        (motion, (has_newer, is_shared || has_newer && forks[id]))
+        (motion, has_newer_below || pins.rounds[id].newer_since.is_some())
     });
     motions.into_iter().map(|(motion, _)| motion).collect()
 }
 
-/// It doubles with each restart, so that a slow batch still finishes. A Degraded one is not slow. But until then a
-/// broken batch looks the same, so another branch waits for it only a small share of the time that it has had.
-fn patience(view: &View<'_>, record: &Record, batch: BatchId, moved_at: Timestamp, is_shared: bool) -> SignedDuration {
-    let apps = || view.graph.apps_of(batch);
-    let is_degraded = apps().any(|app| view.app(app).health == Health::Degraded);
-    let doubled =
-        backoff(PATIENCE, 2, if is_degraded { 0 } else { record.clocks[batch].restarts.into() }, LONGEST_PATIENCE);
-    let began_at = apps().filter(|_| is_shared).filter_map(|app| Some(record.rollout_of(app)?.started_at)).min();
-    began_at.map_or(doubled, |at| (moved_at.duration_since(at) / SHARE_OF_WAITING).clamp(PATIENCE, doubled))
+/// It doubles with each restart, so that a slow batch still finishes. A Degraded one is not slow.
+fn patience(view: &View<'_>, record: &Record, batch: BatchId) -> SignedDuration {
+    let is_degraded = view.graph.apps_of(batch).any(|app| view.app(app).health == Health::Degraded);
+    backoff(PATIENCE, 2, if is_degraded { 0 } else { record.clocks[batch].restarts.into() }, LONGEST_PATIENCE)
+}
+
+/// When the last of its blockers was synced or changed its health, if only health keeps them all from passing. A new round
+/// that syncs none of them is no new start for them.
+fn unwell_since(view: &View<'_>, standing: &Standing, batch: &BatchStanding) -> Option<Timestamp> {
+    let since = |app: &AppId| {
+        let synced_at = view.app(*app).operation.as_ref().and_then(|operation| operation.finished_at);
+        view.app(*app).health_since.max(synced_at).filter(|_| standing.waits[*app] == Some(Wait::Unhealthy))
+    };
+    batch.blockers.iter().try_fold(None, |last, app| Some(last.max(Some(since(app)?))))?
+}
+
+/// A broken batch looks like a slow one, so other branches wait for it only a small share of the time that it has had.
+fn has_had_its_share(view: &View<'_>, record: &Record, batch: BatchId, moved_at: Timestamp) -> bool {
+    let began_at = view.graph.apps_of(batch).filter_map(|app| Some(record.rollout_of(app)?.started_at)).min();
+    let share = began_at.map_or(PATIENCE, |at| (moved_at.duration_since(at) / SHARE_OF_WAITING).max(PATIENCE));
+    view.has_come(after(moved_at, share))
 }
 
 /// `stuck_at` is None while it is moving for certain.
@@ -135,13 +165,13 @@ fn is_at_work(view: &View<'_>, standing: &Standing, batch: &BatchStanding) -> bo
 /// Two things flow down. One is that a task goes first. The other is since when a change or a prune has waited for all
 /// below it to come to rest, which dependencies that move by turns would never do: each may begin one more round.
 fn free(view: &View<'_>, record: &Record, pins: &Pins, standing: &Standing, motions: &PerBatch<Motion>) -> Batches {
-    let prunes_next = motions.iter().copied().fold(Motion::default(), Flow::join).goes_first();
+    let prunes_next = motions.iter().copied().fold(Motion::default(), Flow::join).holds_others();
     let top = (false, pins.leftovers.since.filter(|_| prunes_next).map(Reverse));
     let mut free = view.graph.per_batch(|_| false);
     view.graph.flow_down(top, |id, above @ (is_claimed, waiting_since): (bool, Option<Reverse<Tick>>)| {
-        let (round, goes_first) = (&pins.rounds[id], motions[id].goes_first());
-        free[id] = !goes_first && !is_claimed && waiting_since.is_none_or(|since| round.began <= since.0);
-        if !goes_first {
+        let round = &pins.rounds[id];
+        free[id] = !motions[id].goes_first() && !is_claimed && waiting_since.is_none_or(|since| round.began <= since.0);
+        if !motions[id].holds_others() {
             return above;
         }
         // A sync that has started needs nothing more from below, so it claims that only for a moment.

@@ -1,5 +1,6 @@
 //! Keeps the pins up to date with what the Applications show.
 
+use crate::engine::evidence::is_undelivered;
 use crate::engine::graph::{AppId, PerApp};
 use crate::engine::observe::{Need, Observation};
 use crate::engine::record::{Pin, Pins, Stage, Task};
@@ -53,6 +54,11 @@ fn is_outdated(view: &View<'_>, app: AppId, pin: &Pin, may_join: bool) -> bool {
     let observation = view.of(app);
     if pin.recorded < observation.bypassed {
         // Syncing the pin now could take the member backward, and having reached it says nothing any more.
+        return true;
+    }
+    let is_in_doubt = || view.graph.ancestry(app).any(|(child, owner)| is_undelivered(view, child, owner));
+    if pin.recorded < observation.respecified && !view.graph.is_member(app) && is_in_doubt() {
+        // It syncs by itself, and its new spec may come from a parent's sync of an older commit.
         return true;
     }
     let Some(present) = observation.app.target() else { return false };

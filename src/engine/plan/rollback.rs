@@ -10,6 +10,7 @@ use super::life;
 use super::replace::free_batches;
 use super::review::has_moved_from_pin;
 use crate::api::{EventReason, RollbackStatus, TaskState};
+use crate::engine::evidence::listing;
 use crate::engine::graph::{AppId, BatchId, Batches};
 use crate::engine::note::Note;
 use crate::engine::observe::Progress;
@@ -18,7 +19,7 @@ use crate::engine::standing::{Explainer, Standing, describe_batch};
 use crate::engine::time::after;
 use crate::engine::view::View;
 use crate::engine::wait::Wait;
-use crate::model::{Digest, Health, Purpose, clip};
+use crate::model::{ChildState, Digest, Health, Purpose, clip};
 
 /// How long a batch without a timeout gets to turn Healthy again. It may need those below it returned to do so.
 const RECOVERY: SignedDuration = SignedDuration::from_mins(2);
@@ -81,12 +82,18 @@ pub fn next_failure(view: &View<'_>, record: &Record, standing: &Standing) -> Op
         standing.waits[app] == Some(Wait::Failed)
             && record.live_task(app).is_some_and(|it| it.state == TaskState::Failed)
     };
+    // The parent that is being synced brings it a new spec, which may be the fix.
+    let brings_spec = |(child, owner): (AppId, AppId)| {
+        let is_listed = || listing(view, child, owner).is_some_and(|it| it.state == ChildState::Unapplied);
+        view.graph.is_member(owner) && record.pending(owner).is_some() && !has_failed(owner) && is_listed()
+    };
+    let awaits_spec = |app: AppId| view.graph.ancestry(app).any(brings_spec);
     let is_due = |id: &BatchId| {
         !standing.batches[*id].is_held && record.round(*id).is_some_and(|round| !round.is_new(view.observed.tick))
     };
     let failed = standing.blocked().filter(|_| view.rules.roll_back).filter(is_due).filter_map(|id| {
         let batch = &standing.batches[id];
-        if batch.has_timed_out || batch.blockers.iter().any(|app| has_failed(*app)) {
+        if batch.has_timed_out || batch.blockers.iter().any(|app| has_failed(*app) && !awaits_spec(*app)) {
             return Some(id);
         }
         let parent = batch.blockers.iter().find_map(|app| match standing.waits[*app] {

@@ -1,15 +1,13 @@
 //! Brings each task up to its pin and to what has become of its operations.
 
-use std::collections::BTreeSet;
-
 use super::life;
 use crate::api::TaskState;
 use crate::engine::graph::AppId;
 use crate::engine::note::Note;
 use crate::engine::observe::{Observation, Progress};
-use crate::engine::record::{Pins, Record, Rollout, Task, Timeout};
+use crate::engine::record::{Pin, Pins, Record, Rollout, Task, Timeout};
 use crate::engine::view::View;
-use crate::model::Purpose;
+use crate::model::{Health, Purpose};
 
 pub fn follow(view: &View<'_>, record: &mut Record, notes: &mut Vec<Note>) {
     // From the top down, so that the tasks of one wave lie together and few WaveRollouts change at a time.
@@ -19,15 +17,10 @@ pub fn follow(view: &View<'_>, record: &mut Record, notes: &mut Vec<Note>) {
         record.work(*app).is_some() && !record.rollout_of(*app).and(record.task(*app)).is_some_and(is_current)
     };
     let new: Vec<AppId> = apps().filter(needs_task).collect();
+    renew_timeouts(view, record);
     if let Some(first) = new.last() {
         let number =
             life::rollout_for(view, record, &new).unwrap_or_else(|| life::begin_for(view, record, *first, notes));
-        // A clock that has run for an earlier change must not run out on this one.
-        for batch in new.iter().filter_map(|app| view.graph.batch_of(*app)).collect::<BTreeSet<_>>() {
-            if view.graph.apps_of(batch).all(|app| record.live_task(app).is_none()) {
-                record.clocks[batch].timeout = Timeout::default();
-            }
-        }
         new.iter().for_each(|app| add(view, record, *app, number));
     }
     for app in view.graph.apps() {
@@ -40,6 +33,22 @@ pub fn follow(view: &View<'_>, record: &mut Record, notes: &mut Vec<Note>) {
             add(view, record, app, record.newest);
         }
         update(view, record, app);
+    }
+}
+
+/// A clock that has run for something else must not run out on a change that has not been tried.
+fn renew_timeouts(view: &View<'_>, record: &mut Record) {
+    for batch in view.graph.batches() {
+        let is_untried = |app: AppId| {
+            let is_new =
+                |pin: &Pin| record.live_task(app).is_none_or(|it| !it.is_out() && it.target != pin.target.digest);
+            record.work(app).is_some_and(is_new)
+        };
+        let is_through = |app: AppId| record.pending(app).is_none() && view.app(app).health == Health::Healthy;
+        let apps = view.graph.apps_of(batch);
+        if apps.clone().any(is_untried) && apps.clone().all(|app| record.task_out(app).is_none() || is_through(app)) {
+            record.clocks[batch].timeout = Timeout::default();
+        }
     }
 }
 

@@ -20,6 +20,8 @@ pub struct Round {
     pub has_had_turn: bool,
     /// How many rounds before it were overtaken before they could start anything. None once it has got further.
     pub false_starts: Option<u8>,
+    /// News below it has overtaken a task. It is repeated once all below it is pinned.
+    pub is_overtaken: bool,
     /// When it went on although its pins are older than some below them.
     pub mixed_at: Option<Timestamp>,
     /// It looks for a fix before a rollback, and has started no sync yet.
@@ -49,6 +51,7 @@ impl Round {
             moved_at: view.now,
             has_had_turn: false,
             false_starts: Some(0),
+            is_overtaken: false,
             mixed_at: None,
             is_last_look: false,
             newer_since: None,

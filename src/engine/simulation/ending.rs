@@ -1,6 +1,6 @@
 //! How a history ends: faults stop, or all but one, and whatever does not depend on that one has to reach the head.
 
-use super::clock::{Millis, SECOND};
+use super::clock::{Millis, SECOND, START};
 use super::cluster::Odds;
 use super::edges::{Set, has, set_of};
 use super::features::Feature;
@@ -50,11 +50,19 @@ pub fn finish(world: &mut World) {
     if may_hold(world) || has_parent {
         converge(world, TIME_TO_SETTLE, stuck);
     }
+    if world.needs_new_commit {
+        // A commit that Argo CD first sees during a person's rollback counts as the one that was left.
+        world.run_until(world.now + 60 * SECOND, |_| false);
+    }
     if has_parent && world.gate.prunes_last() {
         delete_unhealthy_leftovers(world);
     }
     if may_hold(world) {
         commits::mend(world, true, broken);
+    }
+    // A parent's sync that still waits for the health of an older commit can outlast the timeout of the fix.
+    if has_health_check && world.gate.rolls_back() && !converge(world, TIME_TO_SETTLE, stuck) {
+        world.annotate(keys::RETRY, "after the parent's sync");
     }
     if !converge(world, TIME_TO_CONVERGE, stuck) {
         match stuck {
@@ -91,7 +99,13 @@ fn check_independence(world: &mut World, stuck: Set) {
     let own: Millis = world.scenario.workloads().filter(|it| !has(stuck, *it)).map(time_for).sum();
     let windows = if world.scenario.has_window { own / 4 + 25 * SECOND } else { 0 };
     world.push(&changed);
-    if !converge(world, own + windows + 25 * SECOND, stuck) {
+    // A broken member that has just been synced again gets its share of the time that its rollout has had.
+    let share = (world.now - START) / 20;
+    let is_resynced = |world: &World| {
+        let stored = world.scenario.workloads().filter(|it| has(stuck, *it)).filter_map(|it| world.stored[it].as_ref());
+        stored.filter_map(|it| it.sync.as_ref()?.started_at).any(|at| at + share > end)
+    };
+    if !(converge(world, own + windows + 25 * SECOND, stuck) || is_resynced(world) && converge(world, share, stuck)) {
         fail(world, "independence: a change waits for a fault that it does not depend on");
     }
 }

@@ -2,6 +2,7 @@
 
 use super::clock::{Millis, SECOND};
 use super::cluster::{Cluster, News};
+use super::features::Feature;
 use super::objects::{Depth, Flapping, Sync};
 use super::owners;
 use super::scenario::Role;
@@ -31,7 +32,11 @@ pub fn run(cluster: &mut Cluster, index: usize) {
     sync.is_cut_off =
         !sync.has_applied && cluster.workloads[index].cut_off_until > now && before != OperationState::Terminating;
     sync.state = match sync.state {
-        OperationState::Terminating => OperationState::Failed,
+        OperationState::Terminating => {
+            // Only the gate's record tells it from a sync that failed by itself.
+            cluster.needs_new_commit |= cluster.scenario.features.has(Feature::RecreatedGate);
+            OperationState::Failed
+        }
         OperationState::Queued => OperationState::Running,
         _ if sync.is_dry_run => OperationState::Succeeded,
         _ if sync.is_cut_off || !sync.has_applied && is_member && cluster.chance(cluster.odds.failed_sync) => {
