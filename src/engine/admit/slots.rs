@@ -39,7 +39,10 @@ pub fn holds_slot(view: &View<'_>, record: &Record, app: AppId) -> bool {
 pub fn slots(view: &View<'_>, record: &Record, standing: &Standing, wave: WaveId) -> Option<Slots> {
     let limit = view.graph.wave(wave).pacing.max_parallel.as_ref()?;
     let members = view.graph.apps_in(wave).filter(|app| view.graph.is_member(*app));
-    let holders = members.clone().filter(|app| holds_slot(view, record, *app) && !standing.is_tolerated(*app));
+    let is_skipped = |app: AppId| view.graph.batch_of(app).is_some_and(|batch| standing.batches[batch].is_skipped);
+    let holders = members
+        .clone()
+        .filter(|app| holds_slot(view, record, *app) && !standing.is_tolerated(*app) && !is_skipped(*app));
     let is_under_way = |app: &AppId| view.of(*app).sent().is_some() || standing.waits[*app] != Some(Wait::Turn);
     let is_waiting = |app: &AppId| is_waiting(view, standing, *app);
     let lends = holders.clone().any(|app| is_waiting(&app));

@@ -32,7 +32,7 @@ pub fn release(writes: &mut Writes<'_>, standing: &Standing, wave: WaveId, waits
         };
         let rank = |app: AppId| (was_returned(app), view.app(app).health == Health::Healthy);
         queue.sort_by_key(|(app, ..)| {
-            (holds_slot(view, record, *app).then(|| rank(*app)).unwrap_or_default(), age(*app))
+            (if holds_slot(view, record, *app) { rank(*app) } else { (false, false) }, age(*app))
         });
     }
     for (app, batch, pin) in queue {

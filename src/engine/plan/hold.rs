@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::api::RollbackStatus;
 use crate::engine::evidence::listing;
 use crate::engine::graph::{AppId, Batches};
-use crate::engine::record::{Record, Rollout};
+use crate::engine::record::{Record, Rollout, Task};
 use crate::engine::time::{PATIENCE, after};
 use crate::engine::view::View;
 use crate::model::{ChildState, Digest, Kind, Revision};
@@ -17,27 +17,37 @@ pub fn revisions_of<'a>(view: &View<'a>, app: AppId) -> impl Iterator<Item = &'a
     view.app(app).target().into_iter().flat_map(|target| &target.revisions)
 }
 
-/// The batches in which a rollback has tasks, and the wave that failed if that is one batch.
-fn batches_of(view: &View<'_>, record: &Record, number: i64, wave: &str, batches: &mut Batches) {
+/// Marks the batches in which a rollback has such tasks, and the wave that failed if that is one batch.
+fn batches_of(
+    view: &View<'_>,
+    record: &Record,
+    (number, wave): (i64, &str),
+    is_such: fn(&Task) -> bool,
+    batches: &mut Batches,
+) {
     let graph = view.graph;
     let failed = graph.waves().filter(|it| *graph.wave(*it).name == *wave && !graph.wave(*it).is_split);
-    let own = record.tasks_of(number).filter(|(_, task)| task.is_live()).filter_map(|(app, _)| graph.batch_of(app));
+    let own = record.tasks_of(number).filter(|(_, task)| is_such(task)).filter_map(|(app, _)| graph.batch_of(app));
     own.chain(failed.map(|wave| graph.batch_of_wave(wave))).for_each(|batch| batches[batch] = true);
 }
 
 fn tied_to(view: &View<'_>, record: &Record, number: i64, wave: &str) -> Batches {
     let mut seeds = view.graph.per_batch(|_| false);
-    batches_of(view, record, number, wave, &mut seeds);
+    batches_of(view, record, (number, wave), Task::is_live, &mut seeds);
     view.graph.tied_to(&seeds)
 }
 
 /// What these rollbacks hold: their own batches, all above them, and what lies below and serves no other branch.
 pub fn held_by<'a>(view: &View<'_>, record: &Record, rollouts: impl Iterator<Item = &'a Rollout>) -> Batches {
     let (graph, mut seeds) = (view.graph, view.graph.per_batch(|_| false));
+    // A task that only waited for the failure ties nothing else that it depends on to that.
+    let mut started = seeds.clone();
     for (rollout, hold) in rollouts.filter_map(|rollout| Some((rollout, rollout.rollback()?))) {
-        batches_of(view, record, rollout.number, &hold.wave, &mut seeds);
+        let of = (rollout.number, &*hold.wave);
+        batches_of(view, record, of, Task::is_live, &mut seeds);
+        batches_of(view, record, of, |task| task.is_live() && task.out_since.is_some(), &mut started);
     }
-    let (above, below) = (graph.at_or_above(&seeds), graph.at_or_below(&seeds));
+    let (above, below) = (graph.at_or_above(&seeds), graph.at_or_below(&started));
     let shared =
         graph.at_or_below(&graph.per_batch(|it| !above[it] && !below[it] && graph.apps_of(it).next().is_some()));
     graph.per_batch(|batch| above[batch] || below[batch] && !shared[batch])

@@ -211,3 +211,44 @@ fn a_leftover_waits_for_every_branch() {
     world.run_for(15 * SECOND);
     assert!(world.is_at_head(), "{}", world.story());
 }
+
+/// `app2` depends on `app0` and on `app1`.
+fn join(spec: Value) -> World {
+    graph(3, &[(2, 0), (2, 1)], spec, json!({}))
+}
+
+#[test]
+fn a_branch_that_each_commit_breaks_anew_delays_one_that_joins_it_by_seconds() {
+    let mut world = join(json!({}));
+    for commit in 1..15 {
+        world.push_with(&[0, 1, 2], |files, _| files[0].ready_after = None);
+        assert!(world.run_until(world.now + 15 * SECOND, |world| world.versions()[1] == commit), "{}", world.story());
+        world.run_for(SECOND);
+    }
+}
+
+#[test]
+fn a_rollback_does_not_hold_a_branch_that_only_joins_the_failed_one() {
+    let mut world = join(rolling_back());
+    world.push_with(&[0, 2], |files, _| files[0].ready_after = None);
+    world.run_for(90 * SECOND);
+    assert_eq!(world.ready().0, "RolledBack", "{}", world.story());
+    world.commit(0, |files, seq| files[1].version = seq);
+    world.notify(1);
+    world.run_for(15 * SECOND);
+    assert_eq!(world.versions()[1..], [2, 0], "{}", world.story());
+}
+
+#[test]
+fn a_skipped_application_gives_up_its_slot() {
+    let mut world = graph(3, &[(2, 0), (2, 1)], json!({}), json!({"maxParallel": 1}));
+    world.commit(0, |files, seq| (files[0].version, files[0].ready_after, files[1].version) = (seq, None, seq));
+    world.notify(0);
+    world.run_for(30 * SECOND);
+    assert_eq!(world.versions(), [1, 0, 0], "{}", world.story());
+    let token = world.status().rollout.clone().unwrap().token;
+    world.judge.note_skip("app:argocd/app0");
+    world.annotate(keys::SKIP, &format!("app:argocd/app0@{token}"));
+    world.run_for(5 * SECOND);
+    assert_eq!(world.versions(), [1, 1, 0], "{}", world.story());
+}

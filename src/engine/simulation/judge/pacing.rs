@@ -79,7 +79,8 @@ fn check_slots(cluster: &Cluster, ledger: &Ledger, index: usize) -> Verdict {
     let is_in_flight = |member: &usize| {
         let is_syncing = cluster.sync_of(*member).is_some_and(|sync| sync.is_ours() && sync.finished_at.is_none());
         let is_starting = !is_unwell && cluster.workloads[*member].ready_at.is_none_or(|at| at > cluster.now);
-        *member != index && ledger.entries[*member].is_ours && (is_syncing || is_starting)
+        let is_counted = *member != index && ledger.entries[*member].is_ours && !ledger.is_skipped(cluster, *member);
+        is_counted && (is_syncing || is_starting)
     };
     // It shares its slot with what it depends on.
     let is_in_flight = |member: &usize| {
