@@ -24,7 +24,7 @@ pub struct Step {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum What {
-    /// It was created or given this version. `ahead_of` has the lower namespaces that were not ready for that.
+    /// It was created or given this version. `ahead_of` has the namespaces below it that were not ready for that.
     Changed {
         ahead_of: Vec<String>,
     },
@@ -67,6 +67,7 @@ impl Workload {
 #[derive(Default)]
 struct Record {
     waves: BTreeMap<String, usize>,
+    dependencies: BTreeMap<String, Vec<String>>,
     untouched: BTreeSet<(String, u32)>,
     workloads: BTreeMap<String, BTreeMap<String, Workload>>,
     steps: Vec<Step>,
@@ -83,6 +84,17 @@ impl Record {
         })
     }
 
+    /// What a namespace comes after, directly or through others.
+    fn below<'a>(&'a self, namespace: &'a str) -> BTreeSet<&'a str> {
+        let (mut below, mut unvisited) = (BTreeSet::new(), vec![namespace]);
+        while let Some(upper) = unvisited.pop() {
+            let in_lower_waves = self.waves.keys().filter(|other| self.waves.get(*other) < self.waves.get(upper));
+            let direct = in_lower_waves.chain(self.dependencies.get(upper).into_iter().flatten());
+            unvisited.extend(direct.map(String::as_str).filter(|lower| below.insert(*lower)));
+        }
+        below
+    }
+
     fn see(&mut self, change: &Change) {
         let (namespace, name) = (change.object.namespace(), change.object.name());
         let Some(&wave) = self.waves.get(namespace) else { return };
@@ -95,8 +107,8 @@ impl Record {
         } else {
             let before = workloads.insert(name.into(), now).filter(|before| before.version == now.version);
             if before.is_none() {
-                let behind = self.waves.iter().filter(|&(other, &lower)| lower < wave && !self.has(other, now.version));
-                happened.push(What::Changed { ahead_of: behind.map(|(other, _)| other.clone()).collect() });
+                let behind = self.below(namespace).into_iter().filter(|lower| !self.has(lower, now.version));
+                happened.push(What::Changed { ahead_of: behind.map(String::from).collect() });
             }
             if now.ready != before.is_some_and(|before| before.ready) {
                 happened.push(if now.ready { What::Ready } else { What::Unready });
@@ -109,7 +121,8 @@ impl Record {
     }
 }
 
-/// A change to version `v` is in order if every lower wave's namespaces have Deployments, all ready at `v` or later.
+/// A change to version `v` is in order if every namespace below it has Deployments, all ready at `v` or later. Below it
+/// are the lower waves, what it depends on, and whatever is below those.
 pub struct Judge<'a> {
     lab: &'a Lab,
     record: Arc<Mutex<Record>>,
@@ -133,6 +146,11 @@ impl Judge<'_> {
     /// Judges one more namespace, which has no Deployment yet, or moves one to another wave.
     pub fn add(&self, namespace: &str, wave: usize) {
         self.record.lock().waves.insert(namespace.into(), wave);
+    }
+
+    /// Says which judged namespaces one depends on, in place of those given before.
+    pub fn depends(&self, namespace: &str, on: &[&str]) {
+        self.record.lock().dependencies.insert(namespace.into(), on.iter().map(ToString::to_string).collect());
     }
 
     /// Stops judging a namespace.

@@ -20,13 +20,15 @@
 //! | get a lab | [`shared`] (four tests at once), [`exclusive`] (may stop things and change the chart), [`Lab::launch`] (your own, without some parts) | `sharing.rs` |
 //! | name things | `lab.name("db")` is `t7-db`; `lab.namespace("db")` also creates it. Gates and Applications so named, and all that `apply` made, go when the test ends | |
 //! | set the usual scene | `lab.scene(waves, width)` or `named_scene`; change `scene.gate`, `.members[i].application`, `.owner`; then `install`, `commit`, `commit_broken`, `commit_only`, `notify_all`, `notify_top`, `wait`, `wait_blocked`, `assert_held` | `scene.rs` |
-//! | judge order | `scene.judge` or `lab.judge(..)`: `assert_in_order`, `changed_to`, `is_ready`, `steps` (with times) | `judge.rs` |
+//! | set a scene with dependencies | `lab.graph_scene("gate", &[("db", &[]), ("api", &["db"])])`; `scene.depends(..)` changes an edge | `scene.rs` |
+//! | judge order | `scene.judge` or `lab.judge(..)`: `depends` (an edge that only the judge knows), `assert_in_order`, `changed_to`, `is_ready`, `steps` (with times) | `judge.rs` |
 //! | address objects | `app(name)`, `GATE.at(namespace, name)`, `JOB.within(namespace)`, `Kind("v1", "Secret").all()` | `objects.rs` |
 //! | build objects | [`application`], [`member_of`], [`gate`], [`deployment`], [`job`], [`project`], [`schemaless_crd`], `KIND.object(..)` | `objects.rs` |
 //! | call the API | `get`, `find`, `list`, `apply`, `patch`, `annotate`, `delete`, `events`, `record`; `lab.api().call(..)` for the error, `lab.api().watch(..)` | `api.rs` |
 //! | wait | `wait`, `wait_within`, `wait_some`, `wait_object`, `wait_condition`, `wait_event`, `stays`, `fail` | `wait.rs` |
 //! | steer pods | `lab.pods(namespace, Pods::Held)`, `Unready`, `Normal`; an image `broken:v2` never turns ready, and fails a Job | `kubelet.rs` |
 //! | serve sources | `lab.repo()`: `write`, `remove`, `commit`, `branch`, `source`, `set_reachable`; `lab.chart_repo()`: `publish`, `source` | `repos.rs` |
+//! | have a second cluster | `lab.remote_cluster(namespaces)`: `server`, `set_reachable` | `remote.rs` |
 //! | talk to Argo CD | `notify`, `refresh` (and wait for the answer), `configure_argocd` | `webhook.rs`, `cluster.rs` |
 //! | run programs | `lab.kubectl(&[..])`, `helm`, `wavegate`, `command`; then `.stdin(..)`, `.kubeconfig(..)`; then `.ok()`, `.fails()`, `.output()` or `.spawn(lab.log("name"))` | `process.rs` |
 //! | have fewer rights | `lab.user(name, namespace, rules)`, `lab.service_account(..)` give kubeconfigs | `cluster.rs` |
@@ -46,6 +48,7 @@ mod judge;
 mod kubelet;
 mod objects;
 mod process;
+mod remote;
 mod repos;
 mod sandbox;
 mod scene;
@@ -73,9 +76,10 @@ pub use self::judge::{Judge, Step, What};
 pub use self::kubelet::Pods;
 pub use self::objects::*;
 pub use self::process::{Output, Process, Run};
+pub use self::remote::RemoteCluster;
 pub use self::repos::{ChartRepo, Repo};
 pub use self::sandbox::{Sandbox, free_port};
-pub use self::scene::{Member, Owner, Scene};
+pub use self::scene::{DEPENDS_ON, Member, Owner, Scene};
 pub use self::sharing::{exclusive, shared};
 pub use self::tools::{argocd_version, helm, kubernetes_version, tool};
 pub use self::wait::{PATIENCE, poll};

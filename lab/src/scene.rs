@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 use super::objects::path_of;
 use super::{APPLICATION_SET, Json, Judge, Lab, Repo, application, deployment, gate, member_of};
 
+pub const DEPENDS_ON: &str = "wavegate.io/depends-on";
+
 /// Who creates the Applications.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Owner {
@@ -51,6 +53,22 @@ impl Lab {
         self.build_scene(gate, waves.iter().map(|(wave, members)| (wave.to_string(), owned(members))).collect())
     }
 
+    /// A gate with an empty spec, and members that each name those that they depend on.
+    pub fn graph_scene(&self, gate: &str, members: &[(&str, &[&str])]) -> Scene<'_> {
+        let mut scene = self.build_scene(gate, Vec::new());
+        scene.gate["spec"] = json!({});
+        for (member, dependencies) in members {
+            let member = scene.add(member, 0);
+            // A quicker pod could be ready before a member that did not wait for it had started.
+            scene.member(&member).ready_after = 1.0;
+            if !dependencies.is_empty() {
+                let names: Vec<_> = dependencies.iter().map(|name| self.name(name)).collect();
+                scene.depends(&member, &names.iter().map(String::as_str).collect::<Vec<_>>());
+            }
+        }
+        scene
+    }
+
     fn build_scene(&self, name: &str, layout: Vec<(String, Vec<String>)>) -> Scene<'_> {
         let mut scene = Scene {
             lab: self,
@@ -80,6 +98,19 @@ impl Scene<'_> {
         self.judge.add(&name, wave);
         self.members.push(Member { name: name.clone(), wave, application, ready_after: 0.5 });
         name
+    }
+
+    /// The member with this full name.
+    #[track_caller]
+    pub fn member(&mut self, name: &str) -> &mut Member {
+        self.members.iter_mut().find(|member| member.name == name).expect("a member's full name")
+    }
+
+    /// Sets a member's `depends-on`, for when its Application is next written, and tells the judge at once.
+    #[track_caller]
+    pub fn depends(&mut self, name: &str, on: &[&str]) {
+        self.member(name).application["metadata"]["annotations"][DEPENDS_ON] = on.join(", ").into();
+        self.judge.depends(name, on);
     }
 
     /// The full names of a wave's members.

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::lab::{self, APPLICATION, CRD, Json, Judge, Kind, Lab, NAMESPACE, Repo, app, application, member_of};
@@ -105,4 +106,21 @@ fn a_custom_resource_syncs_at_the_first_attempt_after_its_operator() {
         assert!(state["retryCount"].is_null() && !["Failed", "Error"].contains(&state.text("/phase")), "{state}");
         assert!(!change.object["operation"].to_string().contains("SkipDryRun"), "{}", change.object["operation"]);
     }
+}
+
+#[test]
+fn each_application_of_the_shop_follows_what_it_names() {
+    let lab = lab::shared();
+    let scene = lab.graph_scene(
+        "shop",
+        &[("postgres", &[]), ("cache", &[]), ("web", &["postgres"]), ("worker", &["postgres", "cache"])],
+    );
+    let text = fs::read_to_string(lab::checkout("examples/dependencies.yaml")).unwrap();
+    let text = text.replace("https://git.example.com/shop.git", &scene.repo.url);
+    let names = Regex::new(r"\b(shop|postgres|cache|web|worker)\b").unwrap();
+    let objects: Vec<Value> = serde_saphyr::from_multiple(&names.replace_all(&text, lab.name("$1"))).unwrap();
+    scene.commit(1);
+    objects.iter().rev().for_each(|object| drop(lab.apply(object)));
+    scene.wait(1);
+    scene.judge.assert_in_order();
 }

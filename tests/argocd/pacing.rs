@@ -3,12 +3,11 @@
 //! A test that has to act while a clock runs first sets it to an hour and shortens it afterwards, so that a slow
 //! machine cannot miss the moment.
 
-use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::lab::{self, Json, Lab, Pods, Scene, What};
+use crate::lab::{self, Json, Lab, Pods, Scene};
 use crate::steering::*;
 
 const SOAK: Duration = Duration::from_secs(3);
@@ -17,20 +16,6 @@ const SOAK: Duration = Duration::from_secs(3);
 fn assert_soaked(scene: &Scene, version: u32) {
     let waited = handover(scene, 0, version);
     assert!(waited >= SOAK, "v{version} went on after only {waited:?}");
-}
-
-/// The most Deployments of a wave that were ever between their change to `version` and ready at once.
-fn most_in_flight(scene: &Scene, wave: usize, version: u32) -> usize {
-    let (mut in_flight, mut most) = (BTreeSet::new(), 0);
-    for step in scene.judge.steps().into_iter().filter(|step| step.wave == wave && step.version == version) {
-        if step.is_change() {
-            in_flight.insert(step.namespace);
-        } else if step.what == What::Ready {
-            in_flight.remove(&step.namespace);
-        }
-        most = most.max(in_flight.len());
-    }
-    most
 }
 
 /// Waits until `count` members have been given `version`, requires that no other follows, and returns them.

@@ -1,5 +1,6 @@
 //! What the tests of pacing, approval, pruning and rollback share.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -82,12 +83,32 @@ pub fn wait_given(lab: &Lab, scene: &Scene, member: &str, version: u32) {
     lab.wait(&format!("{member} to be given v{version}"), || scene.judge.seen().iter().any(is_it));
 }
 
+/// Waits until a member's Deployment is ready at this version or a later one.
+#[track_caller]
+pub fn wait_ready(lab: &Lab, scene: &Scene, member: &str, version: u32) {
+    lab.wait(&format!("{member} to be ready at v{version}"), || scene.judge.is_ready(member, version));
+}
+
 /// From the last time that a Deployment of `wave` turned ready at `version`, to the first change in the wave above.
 pub fn handover(scene: &Scene, wave: usize, version: u32) -> Duration {
     let steps: Vec<_> = scene.judge.steps().into_iter().filter(|step| step.version == version).collect();
     let ready = steps.iter().rfind(|step| step.wave == wave && step.what == What::Ready).expect("it turned ready");
     let next = steps.iter().find(|step| step.wave == wave + 1 && step.is_change()).expect("the next wave changed");
     next.at.saturating_duration_since(ready.at)
+}
+
+/// The most Deployments of a wave that were ever between their change to `version` and ready at once.
+pub fn most_in_flight(scene: &Scene, wave: usize, version: u32) -> usize {
+    let (mut in_flight, mut most) = (BTreeSet::new(), 0);
+    for step in scene.judge.steps().into_iter().filter(|step| step.wave == wave && step.version == version) {
+        if step.is_change() {
+            in_flight.insert(step.namespace);
+        } else if step.what == What::Ready {
+            in_flight.remove(&step.namespace);
+        }
+        most = most.max(in_flight.len());
+    }
+    most
 }
 
 /// Writes the hook Job `hook` for a member's next commit.

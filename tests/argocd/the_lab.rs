@@ -10,6 +10,7 @@ use rustix::process::{Pid, Signal, getpgid, kill_process_group};
 use serde_json::json;
 
 use crate::lab::{self, Component, DEPLOYMENT, JOB, Json, Owner, PATIENCE, Pods, Run, Sandbox, What, application};
+use crate::scene_extras::names;
 
 #[test]
 fn the_judge_sees_argo_cd_alone_run_out_of_order() {
@@ -43,6 +44,21 @@ fn the_judge_sees_argo_cd_alone_run_out_of_order() {
     let late: Vec<_> = scene.judge.out_of_order().into_iter().filter(|step| step.version > 1).collect();
     assert_eq!(late.iter().map(|step| step.version).collect::<Vec<_>>(), [2, 3]);
     assert_eq!(late[0].what, What::Changed { ahead_of: vec![low] });
+}
+
+#[test]
+fn the_judge_follows_dependencies_through_others_and_no_further() {
+    let lab = lab::shared();
+    let scene = lab.graph_scene("gate", &[("db", &[]), ("api", &["db"]), ("web", &["api"]), ("docs", &[])]);
+    let [db, api, web, docs] = names(&scene);
+    scene.judge.untouched(&api, 1);
+    for namespace in [&web, &docs] {
+        let mut deployment = lab::deployment("app", "app:v1", 0.0);
+        deployment["metadata"]["namespace"] = json!(namespace);
+        lab.apply(&deployment);
+    }
+    let early: Vec<_> = scene.judge.out_of_order().into_iter().map(|step| (step.namespace, step.what)).collect();
+    assert_eq!(early, [(web, What::Changed { ahead_of: vec![db] })]);
 }
 
 #[test]
