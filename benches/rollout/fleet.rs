@@ -3,9 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::contender::Contender;
-use crate::lab::{APPLICATION, APPLICATION_SET, GATE, Json, Lab, application, member_of};
-
-pub const WAVES: usize = 5;
+use crate::lab::{APPLICATION, APPLICATION_SET, DEPENDS_ON, GATE, Json, Lab, application, member_of};
+use crate::shape::{Shape, WAVES};
 
 /// Equal groups of Applications. A group has one repository and one gate.
 #[derive(Clone, Copy)]
@@ -14,14 +13,23 @@ pub struct Fleet {
     pub contender: Contender,
     pub groups: usize,
     pub group_size: usize,
+    pub shape: Shape,
+    /// An app-of-apps in the same repository owns the first group, and is no member of its gate.
+    pub has_parent: bool,
 }
 
 #[derive(Clone)]
 pub struct Member {
     pub name: String,
     pub group: usize,
+    /// Within its group.
+    pub place: usize,
     pub wave: usize,
+    /// The places that it depends on.
+    pub dependencies: Vec<usize>,
     pub source: Value,
+    /// The namespace and name of each Application that it owns.
+    pub children: Vec<(&'static str, String)>,
 }
 
 impl Member {
@@ -32,7 +40,7 @@ impl Member {
 
 impl Fleet {
     pub fn single(name: &'static str, contender: Contender, size: usize) -> Self {
-        Self { name, contender, groups: 1, group_size: size }
+        Self { name, contender, groups: 1, group_size: size, shape: Shape::Waves, has_parent: false }
     }
 
     pub fn size(&self) -> usize {
@@ -43,15 +51,31 @@ impl Fleet {
     pub fn members(&self) -> Vec<Member> {
         let member = |index: usize| {
             let (group, place) = (index / self.group_size, index % self.group_size);
-            self.member(format!("{}-{index:05}", self.name), group, place * WAVES / self.group_size)
+            let wave = self.shape.wave(place, self.group_size);
+            let dependencies = self.shape.dependencies(place, self.group_size);
+            Member { place, wave, dependencies, ..self.member(self.name_at(group, place), group) }
         };
         (0..self.size()).map(member).collect()
     }
 
-    fn member(&self, name: String, group: usize, wave: usize) -> Member {
+    pub fn parent(&self) -> Option<Member> {
+        let children = (0..self.group_size).map(|place| (self.contender.namespace(), self.name_at(0, place)));
+        let parent = Member { place: self.group_size, ..self.member(self.parent_name(), 0) };
+        self.has_parent.then(|| Member { children: children.collect(), ..parent })
+    }
+
+    fn parent_name(&self) -> String {
+        format!("{}-parent", self.name)
+    }
+
+    fn name_at(&self, group: usize, place: usize) -> String {
+        format!("{}-{:05}", self.name, group * self.group_size + place)
+    }
+
+    fn member(&self, name: String, group: usize) -> Member {
         let repository = format!("https://git.example.com/{}-{group}.git", self.name);
         let source = json!({"repoURL": repository, "targetRevision": "main", "path": format!("services/{name}")});
-        Member { name, group, wave, source }
+        Member { name, group, place: 0, wave: 0, dependencies: Vec::new(), source, children: Vec::new() }
     }
 
     pub fn collection(&self) -> String {
@@ -77,12 +101,15 @@ impl Fleet {
         // Without the group's label, each gate would observe the Applications of all the others.
         let labels = |n: usize| json!({"lab/wave": n.to_string(), "team": format!("{}-{group}", self.name)});
         let wave = |n| json!({"name": format!("w{n}"), "selector": {"matchLabels": labels(n)}});
-        let spec = json!({"waves": (0..WAVES).map(wave).collect::<Vec<_>>()});
+        let spec = match self.shape {
+            Shape::Waves => json!({"waves": (0..WAVES).map(wave).collect::<Vec<_>>()}),
+            _ => json!({}),
+        };
         GATE.object(self.contender.namespace(), &format!("{}-{group}", self.name), json!({"spec": spec}))
     }
 
     fn set(&self) -> Value {
-        let mut template = self.unowned(&self.member("{{name}}".into(), 0, 0));
+        let mut template = self.unowned(&self.member("{{name}}".into(), 0));
         template["metadata"]["labels"]["lab/wave"] = "{{wave}}".into();
         let element = |member: &Member| json!({"name": member.name, "wave": member.wave.to_string()});
         let spec = json!({
@@ -99,14 +126,27 @@ impl Fleet {
         app
     }
 
+    fn gated(&self, member: &Member) -> Value {
+        let (mut app, gate) = (self.unowned(member), format!("{}-{}", self.name, member.group));
+        app["metadata"]["labels"]["team"] = gate.as_str().into();
+        if !member.dependencies.is_empty() {
+            let names: Vec<_> = member.dependencies.iter().map(|place| self.name_at(member.group, *place)).collect();
+            app["metadata"]["annotations"][DEPENDS_ON] = names.join(", ").into();
+        }
+        if self.has_parent {
+            let namespace = self.contender.namespace();
+            let id = format!("{namespace}_{}:argoproj.io/Application:{namespace}/{}", self.parent_name(), member.name);
+            app["metadata"]["annotations"]["argocd.argoproj.io/tracking-id"] = id.into();
+        }
+        member_of(&gate, app)
+    }
+
     /// For RollingSync, as its controller would have made it, which takes that controller far longer.
     pub fn application(&self, member: &Member, owner: &Value) -> Value {
-        let mut app = self.unowned(member);
         if self.contender == Contender::WaveGate {
-            let gate = format!("{}-{}", self.name, member.group);
-            app["metadata"]["labels"]["team"] = gate.as_str().into();
-            return member_of(&gate, app);
+            return if member.children.is_empty() { self.gated(member) } else { self.unowned(member) };
         }
+        let mut app = self.unowned(member);
         app["spec"]["syncPolicy"]["automated"]["enabled"] = false.into();
         app["metadata"]["finalizers"] = json!(["resources-finalizer.argocd.argoproj.io"]);
         app["metadata"]["ownerReferences"] = json!([{

@@ -4,9 +4,13 @@ mod argocd;
 mod audit;
 mod clock;
 mod contender;
+mod entrant;
+mod everyday;
 mod fleet;
+mod graphs;
 mod report;
 mod scale;
+mod shape;
 mod stand_in;
 mod status;
 mod timeline;
@@ -32,8 +36,18 @@ enum Scenario {
     /// 1,000 Applications in 5 waves
     #[value(name = "1000")]
     Thousand,
-    /// A commit that changes one Application of 1,000
+    /// One Application of 1,000 changes, and all hear of it
     Everyday,
+    /// One of 1,000 changes and alone hears of it; it depends on 3 others
+    Dependent,
+    /// One of 1,000 changes and alone hears of it; it is in the lowest of 5 waves
+    Lowest,
+    /// One of 1,000 changes and alone hears of it; it is in the highest of 5 waves
+    Highest,
+    /// 100 lanes of 3, with and without a broken one
+    Lanes,
+    /// 10,000 Applications with 30,000 edges, 50 deep, against 1,000
+    Deep,
     /// 1,000 gates of 10 Applications
     Gates,
     /// A gate of 10 Applications beside one of 10,000
@@ -98,7 +112,12 @@ fn main() -> ExitCode {
             Scenario::Idle => scale::idle(&settings, &mut report),
             Scenario::Hundred => waves::hundred(&settings, &mut report),
             Scenario::Thousand => waves::thousand(&settings, &mut report),
-            Scenario::Everyday => waves::everyday(&settings, &mut report),
+            Scenario::Everyday => everyday::all_hear(&settings, &mut report),
+            Scenario::Dependent => everyday::dependent(&settings, &mut report),
+            Scenario::Lowest => everyday::lowest(&settings, &mut report),
+            Scenario::Highest => everyday::highest(&settings, &mut report),
+            Scenario::Lanes => graphs::lanes(&settings, &mut report),
+            Scenario::Deep => graphs::deep(&settings, &mut report),
             Scenario::Gates => scale::gates(&settings, &mut report),
             Scenario::Neighbour => scale::neighbour(&settings, &mut report),
             Scenario::TenThousand => waves::ten_thousand(&settings, &mut report),

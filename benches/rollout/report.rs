@@ -145,6 +145,11 @@ impl Report {
         self.target(what, format!("at most {}", unit.show(limit)), shown);
     }
 
+    pub fn exactly(&mut self, what: &str, count: usize, measured: Option<f64>) {
+        let shown = measured.map(|value| (Unit::Count.show(value), value == count as f64));
+        self.target(what, count.to_string(), shown);
+    }
+
     pub fn under(&mut self, what: &str, unit: Unit, limit: f64, measured: Option<f64>) {
         let shown = measured.map(|value| (unit.show(value), value < limit));
         self.target(what, format!("under {}", unit.show(limit)), shown);

@@ -31,7 +31,7 @@ pub fn idle(settings: &Settings, report: &mut Report) {
 pub fn gates(settings: &Settings, report: &mut Report) {
     let lab = bare_lab();
     let groups = settings.size(10_000) / 10;
-    let mut stand_in = StandIn::create(&lab, Fleet { name: "team", contender: WAVEGATE, groups, group_size: 10 });
+    let mut stand_in = StandIn::create(&lab, Fleet { groups, ..Fleet::single("team", WAVEGATE, 10) });
     let running = Running::start(&lab, WAVEGATE, settings.limit);
     let several = groups.div_ceil(20);
     let (mut one, mut many) = (Column::new("One gate rolls out"), Column::new(format!("{several} at once")));

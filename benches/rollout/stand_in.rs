@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, bail};
 use axum::http::Request;
@@ -56,6 +57,13 @@ struct Metadata {
 #[serde(default)]
 struct Status {
     sync: Comparison,
+    health: Health,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct Health {
+    status: String,
 }
 
 #[derive(Deserialize, Default)]
@@ -85,6 +93,8 @@ struct App {
     /// The version of our last write. What is seen of earlier ones has been dealt with.
     written: u64,
     is_queued: bool,
+    /// It answers nothing until a sync has started.
+    is_silent: bool,
     trace: Trace,
 }
 
@@ -103,14 +113,14 @@ impl App {
         if shows_head {
             trace.heard.get_or_insert(mark);
         }
-        if shows_head && seen.status.sync.status == "Synced" {
+        if shows_head && seen.status.sync.status == "Synced" && seen.status.health.status == "Healthy" {
             trace.healthy.get_or_insert(mark);
         }
         self.seen = seen;
     }
 
     fn is_due(&self) -> bool {
-        self.seen.has_work() && self.seen.version() >= self.written
+        !self.is_silent && self.seen.has_work() && self.seen.version() >= self.written
     }
 
     fn answer(&mut self) -> Value {
@@ -133,6 +143,7 @@ struct Shared {
     apps: Vec<Mutex<App>>,
     comparers: Semaphore,
     operators: Semaphore,
+    has_silent_apps: AtomicBool,
 }
 
 impl Shared {
@@ -190,10 +201,15 @@ impl Shared {
                 let Some(Event { object, .. }) = event else { bail!("the watch showed {line:.300}") };
                 version = object.version();
                 let index = places[&object.metadata.name];
-                let mut app = self.apps[index].lock();
-                app.see(object, at);
-                if app.is_due() && !std::mem::replace(&mut app.is_queued, true) {
-                    serving.spawn(Arc::clone(&self).serve(index));
+                let ends_silence = object.operation.is_some() && self.has_silent_apps.swap(false, Ordering::Relaxed);
+                self.apps[index].lock().see(object, at);
+                let woken = (0..self.apps.len()).take_while(|_| ends_silence);
+                for index in std::iter::once(index).chain(woken) {
+                    let mut app = self.apps[index].lock();
+                    app.is_silent &= !ends_silence;
+                    if app.is_due() && !std::mem::replace(&mut app.is_queued, true) {
+                        serving.spawn(Arc::clone(&self).serve(index));
+                    }
                 }
             }
         }
@@ -226,14 +242,15 @@ impl<'a> StandIn<'a> {
     fn new(lab: &'a Lab, fleet: Fleet) -> Self {
         let app = |member: Member| {
             let (trace, model) = (Trace::new(&member, false), Model::new(member));
-            Mutex::new(App { model, seen: Seen::default(), written: 0, is_queued: false, trace })
+            Mutex::new(App { model, seen: Seen::default(), written: 0, is_queued: false, is_silent: false, trace })
         };
         let shared = Shared {
             client: lab.api().client.clone(),
             fleet,
-            apps: fleet.members().into_iter().map(app).collect(),
+            apps: fleet.members().into_iter().chain(fleet.parent()).map(app).collect(),
             comparers: Semaphore::new(STATUS_PROCESSORS),
             operators: Semaphore::new(OPERATION_PROCESSORS),
+            has_silent_apps: AtomicBool::new(false),
         };
         Self { lab, shared: Arc::new(shared), tasks: JoinSet::new(), webhook: JoinSet::new(), committed_at: 0.0 }
     }
@@ -262,7 +279,7 @@ impl<'a> StandIn<'a> {
 
     /// Commits a change of these members to their repositories, and starts a new timeline. Nobody is told.
     pub fn commit(&mut self, changes: impl Fn(&Member) -> bool) {
-        for group in self.shared.apps.chunks(self.fleet().group_size) {
+        for group in self.shared.apps.chunks(self.fleet().group_size + usize::from(self.fleet().has_parent)) {
             let moves = group.iter().any(|app| changes(&app.lock().model.member));
             for app in group {
                 let App { model, trace, .. } = &mut *app.lock();
@@ -274,6 +291,23 @@ impl<'a> StandIn<'a> {
             }
         }
         self.committed_at = clock::now();
+    }
+
+    /// Has these members, and no others, stay Progressing after their next sync.
+    pub fn set_broken(&mut self, is_broken: impl Fn(&Member) -> bool) {
+        for app in &self.shared.apps {
+            let model = &mut app.lock().model;
+            model.is_broken = is_broken(&model.member);
+        }
+    }
+
+    /// Has these members answer no refresh until the next sync has started.
+    pub fn silence(&mut self, is_silent: impl Fn(&Member) -> bool) {
+        for app in &self.shared.apps {
+            let app = &mut *app.lock();
+            app.is_silent = is_silent(&app.model.member);
+        }
+        self.shared.has_silent_apps.store(true, Ordering::Relaxed);
     }
 
     /// Has the webhook tell these members, lowest wave first: in any other order RollingSync lets upper waves through.

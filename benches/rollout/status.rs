@@ -19,6 +19,8 @@ pub struct Model {
     pub changed: u32,
     /// The commit that it was last compared with.
     pub shown: u32,
+    /// What it syncs from now on never turns Healthy.
+    pub is_broken: bool,
     deployed: Vec<(u32, Timestamp)>,
 }
 
@@ -32,7 +34,7 @@ impl Model {
     pub fn new(member: Member) -> Self {
         let ago = |commit: u32| next_second() - SignedDuration::from_hours((HISTORY + 1 - commit).into());
         let deployed = (1..=HISTORY).map(|commit| (commit, ago(commit))).collect();
-        Self { member, head: HISTORY, changed: HISTORY, shown: HISTORY, deployed }
+        Self { member, head: HISTORY, changed: HISTORY, shown: HISTORY, is_broken: false, deployed }
     }
 
     pub fn revision(&self, commit: u32) -> String {
@@ -67,10 +69,18 @@ impl Model {
         let commit = pinned.map_or(self.head, |it| u32::from_str_radix(&it[..8], 16).expect("one of our revisions"));
         self.deployed.push((commit, next_second()));
         self.shown = self.shown.max(commit);
-        self.after(operation)
+        let mut status = self.after(operation);
+        status["health"]["status"] = if self.is_broken { "Progressing" } else { "Healthy" }.into();
+        status
     }
 
     fn resources(&self, more: impl Fn(usize, &mut Value)) -> Value {
+        let child = |(namespace, name): &(&str, String)| {
+            json!({
+                "group": "argoproj.io", "version": "v1alpha1", "kind": "Application", "namespace": namespace,
+                "name": name, "status": "Synced",
+            })
+        };
         let resource = |index: usize| {
             let ((group, kind), namespace) = (KINDS[index % KINDS.len()], &self.member.name);
             let name = format!("component-{}", index / KINDS.len());
@@ -82,7 +92,7 @@ impl Model {
             more(index, &mut resource);
             resource
         };
-        (0..RESOURCES).map(resource).collect()
+        (0..RESOURCES).map(resource).chain(self.member.children.iter().map(child)).collect()
     }
 
     fn comparison(&self) -> Value {

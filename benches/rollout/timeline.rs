@@ -16,7 +16,8 @@ pub struct Mark {
 pub struct Trace {
     name: String,
     group: usize,
-    wave: usize,
+    pub wave: usize,
+    dependencies: Vec<usize>,
     pub is_changed: bool,
     /// When it first showed the commit, had an operation, and was Synced and Healthy at the commit.
     pub heard: Option<Mark>,
@@ -31,7 +32,13 @@ pub struct Trace {
 
 impl Trace {
     pub fn new(member: &Member, is_changed: bool) -> Self {
-        Self { name: member.name.clone(), group: member.group, wave: member.wave, is_changed, ..Self::default() }
+        let Member { name, group, wave, dependencies, .. } = member.clone();
+        Self { name, group, wave, dependencies, is_changed, ..Self::default() }
+    }
+
+    /// The version after which what comes after it may start, if the commit changed it.
+    fn barrier(&self) -> u64 {
+        if self.is_changed { self.healthy.map_or(u64::MAX, |mark| mark.version) } else { 0 }
     }
 }
 
@@ -85,14 +92,28 @@ impl Timeline {
         self.groups().flat_map(of_group).collect()
     }
 
-    /// Whether each operation was written after all that the commit changed in lower waves was Healthy.
+    /// Whether each operation was written after all that the commit changed below it was Healthy.
     pub fn is_in_order(&self) -> bool {
+        self.follows_waves() && self.follows_dependencies()
+    }
+
+    fn follows_dependencies(&self) -> bool {
+        self.traces.chunk_by(|a, b| a.group == b.group).all(|group| {
+            let mut barriers: Vec<u64> = Vec::new();
+            group.iter().all(|trace| {
+                let below = trace.dependencies.iter().map(|place| barriers[*place]).max().unwrap_or_default();
+                barriers.push(below.max(trace.barrier()));
+                trace.started.is_none_or(|started| started.version > below)
+            })
+        })
+    }
+
+    fn follows_waves(&self) -> bool {
         self.groups().all(|waves| {
             let mut barrier = 0;
             waves.iter().all(|wave| {
                 let waited = wave.iter().filter_map(|it| it.started).all(|started| started.version > barrier);
-                let changed = wave.iter().filter(|it| it.is_changed);
-                barrier = changed.map(|it| it.healthy.map_or(u64::MAX, |mark| mark.version)).fold(barrier, u64::max);
+                barrier = wave.iter().map(Trace::barrier).fold(barrier, u64::max);
                 waited
             })
         })

@@ -1,34 +1,12 @@
 //! Both contenders beside the stand-in, each with one fleet in five waves.
 
 use crate::contender::*;
-use crate::fleet::{Fleet, Member};
+use crate::entrant::Entrant;
+use crate::fleet::Fleet;
 use crate::lab::{Component, Lab};
 use crate::report::{Column, KIB, MIB, Report, Unit};
-use crate::stand_in::StandIn;
+use crate::shape::Shape;
 use crate::{Settings, clock, scale};
-
-struct Entrant<'a> {
-    stand_in: StandIn<'a>,
-    running: Running<'a>,
-    column: Column,
-}
-
-impl<'a> Entrant<'a> {
-    fn enter(lab: &'a Lab, contender: Contender, size: usize, settings: &Settings) -> Self {
-        let stand_in = StandIn::create(lab, Fleet::single("shop", contender, size));
-        let (running, mut column) = (Running::start(lab, contender, settings.limit), Column::new(contender));
-        running.warm_up(&stand_in, &mut column);
-        Self { stand_in, running, column }
-    }
-
-    fn enter_all(lab: &'a Lab, size: usize, settings: &Settings) -> Vec<Self> {
-        settings.contenders().iter().map(|&contender| Self::enter(lab, contender, size, settings)).collect()
-    }
-
-    fn change_all(&mut self) {
-        self.running.roll_out(&mut self.stand_in, |_| true, |_| true, &mut self.column);
-    }
-}
 
 fn say_server_memory(lab: &Lab) {
     let memory = Unit::Bytes.show(peak_memory(lab.pid(Component::ApiServer)));
@@ -38,7 +16,7 @@ fn say_server_memory(lab: &Lab) {
 /// WaveGate's column comes first.
 fn alternate(size: usize, settings: &Settings, report: &mut Report) -> Vec<Column> {
     let lab = bare_lab();
-    let mut entrants = Entrant::enter_all(&lab, size, settings);
+    let mut entrants = Entrant::enter_all(&lab, Shape::Waves, size, settings);
     for _ in 0..settings.repeats(3) {
         entrants.iter_mut().for_each(Entrant::change_all);
     }
@@ -82,7 +60,7 @@ pub fn ten_thousand(settings: &Settings, report: &mut Report) {
     let size = settings.size(10_000);
     let run = |&contender: &Contender| {
         let lab = bare_lab();
-        let mut entrant = Entrant::enter(&lab, contender, size, settings);
+        let mut entrant = Entrant::enter(&lab, Fleet::single("shop", contender, size), settings);
         (0..settings.repeats(1)).for_each(|_| entrant.change_all());
         say_server_memory(&lab);
         let Entrant { stand_in, running, mut column } = entrant;
@@ -110,24 +88,4 @@ pub fn ten_thousand(settings: &Settings, report: &mut Report) {
     record_targets(size, ours, report);
     scale::rest_targets(&load, ours, report);
     report.cpu_per_application.extend(ours.median(CPU).map(|cpu| (10_000, cpu / size as f64)));
-}
-
-/// The changed Application is in the top wave, where the most lies below it.
-pub fn everyday(settings: &Settings, report: &mut Report) {
-    let (lab, size) = (bare_lab(), settings.size(1000));
-    let mut entrants = Entrant::enter_all(&lab, size, settings);
-    let last = entrants[0].stand_in.fleet().members().pop().expect("a fleet has members");
-    let is_changed = |member: &Member| member.name == last.name;
-    for (all_hear, who) in [(false, "only that one hears"), (true, "all hear")] {
-        for _ in 0..settings.repeats(if all_hear { 1 } else { 3 }) {
-            for Entrant { stand_in, running, column } in &mut entrants {
-                running.roll_out(stand_in, is_changed, |member| all_hear || is_changed(member), column);
-            }
-        }
-        let title = format!("A commit that changes one Application of {size}, of which {who}");
-        report.table(&title, entrants.iter().map(|entrant| &entrant.column));
-        for entrant in entrants.iter_mut().filter(|entrant| entrant.column.gave_up.is_none()) {
-            entrant.column = Column::new(&entrant.column.title);
-        }
-    }
 }

@@ -1,4 +1,5 @@
-//! A small shop on a real Argo CD, rolled out without a gate, with one, and with a broken namespace.
+//! A small shop on a real Argo CD, rolled out without a gate, with one, with a broken namespace, and with a broken
+//! branch of a graph.
 
 mod screen;
 
@@ -14,6 +15,9 @@ use crate::screen::Timeline;
 
 const WAVES: [(&str, &[&str]); 4] =
     [("operator", &["operator"]), ("database", &["db-eu", "db-us"]), ("api", &["api"]), ("edge", &["edge"])];
+
+const SITE: [(&str, &[&str]); 4] =
+    [("postgres", &[]), ("cache", &[]), ("web", &["postgres"]), ("worker", &["postgres", "cache"])];
 
 /// Starts Kubernetes and Argo CD on loopback, and shows what a WaveGate does to a small shop's rollouts.
 #[derive(Parser)]
@@ -45,6 +49,7 @@ fn main() -> ExitCode {
     with_a_gate(&lab, &shop);
     with_a_broken_namespace(&lab, &shop);
     with_the_fix(&lab, &shop);
+    with_a_broken_branch(&lab);
     if arguments.keep {
         keep(&lab, &shop);
     }
@@ -138,6 +143,26 @@ fn with_the_fix(lab: &Lab, shop: &Scene) {
     assert!(timeline.verdict(), "the gate should have kept the order");
     assert_eq!(shop.judge.changed_to(4), ["db-eu", "db-us", "operator"], "version 4 should have gone no higher");
     shop.wait(5);
+    show_gates(lab);
+}
+
+fn with_a_broken_branch(lab: &Lab) {
+    screen::title("5. With dependencies, and a broken branch");
+    screen::say("A second gate, `site`, has no waves: its spec is {}. Its Applications name what they depend on.");
+    let site = lab.graph_scene("site", &SITE);
+    screen::dependencies(&SITE);
+    let site = site.installed();
+
+    screen::say("Version 1 is running. Commit version 2, whose pods in cache never turn ready.");
+    let mut timeline = Timeline::new(&site.judge).without_waves();
+    site.commit_broken(2, &["cache"]);
+    site.notify_all();
+    timeline.follow(&["postgres", "web"], 2);
+    site.assert_held(2, &["worker"]);
+    timeline.catch_up();
+    site.judge.assert_in_order();
+    screen::outcome(true, "Only worker is held. web does not depend on cache, so it has version 2.");
+    site.wait_blocked("cache");
     show_gates(lab);
 }
 

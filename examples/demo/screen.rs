@@ -45,6 +45,14 @@ pub fn order(waves: &[(&str, &[&str])]) {
     quote(&waves.iter().map(|(_, namespaces)| namespaces.join(" + ")).collect::<Vec<_>>().join("  →  "));
 }
 
+pub fn dependencies(members: &[(&str, &[&str])]) {
+    let line = |(name, needs): &(&str, &[&str])| match needs {
+        [] => name.to_string(),
+        _ => format!("{name:9} {}: {}", lab::DEPENDS_ON, needs.join(", ")),
+    };
+    quote(&members.iter().map(line).collect::<Vec<_>>().join("\n"));
+}
+
 pub fn gate(gate: &Value) {
     let mut lines = vec![
         format!("apiVersion: {}", gate.text("/apiVersion")),
@@ -65,12 +73,17 @@ pub struct Timeline<'a> {
     began: Instant,
     first: usize,
     shown: usize,
+    shows_waves: bool,
 }
 
 impl<'a> Timeline<'a> {
     pub fn new(judge: &'a Judge<'a>) -> Self {
         let first = judge.steps().len();
-        Self { judge, began: Instant::now(), first, shown: first }
+        Self { judge, began: Instant::now(), first, shown: first, shows_waves: true }
+    }
+
+    pub fn without_waves(self) -> Self {
+        Self { shows_waves: false, ..self }
     }
 
     /// Prints until these namespaces are ready at `version`.
@@ -99,7 +112,8 @@ impl<'a> Timeline<'a> {
             What::Unready | What::Deleted => return,
         };
         let seconds = at.duration_since(self.began).as_secs_f32();
-        println!("    {DIM}{seconds:4.1} s  wave {wave}{DIM:#}  {namespace:9} {text}");
+        let wave = if self.shows_waves { format!("  wave {wave}") } else { String::new() };
+        println!("    {DIM}{seconds:4.1} s{wave}{DIM:#}  {namespace:9} {text}");
     }
 
     /// Says, and returns, whether all that was printed was in order.
