@@ -43,7 +43,8 @@ fn roll_out_lanes(lab: &Lab, entrant: &mut Entrant<'_>, is_broken: bool, column:
     stand_in.commit(|_| true);
     stand_in.notify(|_| true);
     lab.wait_within(running.limit(stand_in), "the other lanes to finish", || {
-        stand_in.timeline().traces[LANE..].iter().all(|trace| trace.healthy.is_some())
+        let traces = stand_in.timeline().traces;
+        traces[0].started.is_some() && traces[LANE..].iter().all(|trace| trace.healthy.is_some())
     });
     let timeline = stand_in.timeline();
     let finished = latest(timeline.traces[LANE..].iter().filter_map(|trace| Some(trace.healthy?.at)));
