@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::lab::{self, APPLICATION, Json, Lab, Scene, app};
-use crate::scene_extras::{hook, names, our_operations, retries};
+use crate::lab::{self, APPLICATION, Json, Lab, Pods, RemoteCluster, Scene, app};
+use crate::scene_extras::{hook, names, our_operations, retries, was_given};
 use crate::steering::*;
 
 /// Waits until the gate does without this member and no other. Returns the gate.
@@ -15,6 +15,27 @@ fn wait_tolerated(lab: &Lab, scene: &Scene, member: &str) -> Value {
         &format!("{member} to be tolerated"),
         |gate| matches!(gate.items("/status/tolerated"), [only] if only["application"] == format!("argocd/{member}")),
     )
+}
+
+/// Their syncs get one quick retry, where Argo CD would go on for minutes.
+fn move_to_remote_cluster<'a>(lab: &'a Lab, scene: &mut Scene, members: &[&str]) -> RemoteCluster<'a> {
+    let cluster = lab.remote_cluster(members);
+    for name in members {
+        let spec = &mut scene.member(name).application["spec"];
+        spec["destination"]["server"] = cluster.server.as_str().into();
+        spec["syncPolicy"]["retry"] = retries(1);
+    }
+    cluster
+}
+
+#[track_caller]
+fn wait_retries_used_up(lab: &Lab, member: &str, commit: &str) {
+    lab.wait_object(&app(member), "its sync to use up its retries", |app| {
+        let state = &app["status"]["operationState"];
+        ["Failed", "Error"].contains(&state.text("/phase"))
+            && state["retryCount"] == 1
+            && state.text("/operation/sync/revision") == commit
+    });
 }
 
 #[test]
@@ -34,12 +55,7 @@ fn a_cluster_that_is_cut_off_stops_no_other_and_catches_up_in_order_by_itself() 
     for (upper, lower) in [(&near, &schema), (&far, &schema), (&edge, &near)] {
         scene.judge.depends(upper, &[lower]);
     }
-    let mut cluster = lab.remote_cluster(&[&far, &till]);
-    for name in [&far, &till] {
-        let spec = &mut scene.member(name).application["spec"];
-        spec["destination"]["server"] = cluster.server.as_str().into();
-        spec["syncPolicy"]["retry"] = retries(1);
-    }
+    let mut cluster = move_to_remote_cluster(&lab, &mut scene, &[&far, &till]);
     let scene = scene.installed();
 
     cluster.set_reachable(false);
@@ -52,18 +68,36 @@ fn a_cluster_that_is_cut_off_stops_no_other_and_catches_up_in_order_by_itself() 
     let commit = scene.commit(3);
     scene.notify_all();
     wait_ready(&lab, &scene, &edge, 3);
-    lab.wait_object(&app(&far), "its sync to use up its retries", |app| {
-        let state = &app["status"]["operationState"];
-        ["Failed", "Error"].contains(&state.text("/phase"))
-            && state["retryCount"] == 1
-            && state.text("/operation/sync/revision") == commit
-    });
+    wait_retries_used_up(&lab, &far, &commit);
     assert_eq!(images(&lab, &scene), ["app:v3", "app:v3", "app:v1", "app:v3", "app:v1"]);
 
     // From here on the test only watches.
     cluster.set_reachable(true);
     scene.judge.wait(3);
     wait_gate(&lab, &scene, "nothing to be tolerated", |gate| gate.condition("Ready")["reason"] == "AllWavesHealthy");
+    scene.judge.assert_in_order();
+}
+
+#[test]
+fn a_cluster_that_two_waves_did_without_catches_up_in_the_order_of_the_waves() {
+    let lab = lab::shared();
+    let mut scene = lab.named_scene("gate", &[("db", &["db"]), ("api", &["api"])]);
+    let [db, api] = names(&scene);
+    (0..2).for_each(|wave| scene.gate["spec"]["waves"][wave]["maxFailures"] = 1.into());
+    let mut cluster = move_to_remote_cluster(&lab, &mut scene, &[&db, &api]);
+    let scene = scene.installed();
+
+    cluster.set_reachable(false);
+    let commit = scene.commit(2);
+    scene.notify_all();
+    wait_retries_used_up(&lab, &api, &commit);
+    lab.pods(&db, Pods::Held);
+    cluster.set_reachable(true);
+    wait_given(&lab, &scene, &db, 2);
+    // Long enough for the API's own next attempt to fall due.
+    lab.stays(10, "the API waits for the database", || !was_given(&scene, &api, 2));
+    lab.pods(&db, Pods::Normal);
+    scene.wait(2);
     scene.judge.assert_in_order();
 }
 
