@@ -15,7 +15,17 @@ fn kubectl_refuses_a_bad_gate_and_names_the_field() {
     let waves = |count: usize| (0..count).map(|n| json!({"name": format!("w{n}"), "syncWave": n})).collect::<Value>();
     let listing =
         |field: &str, count| json!([{"name": "w", field: (0..count).map(|n| format!("n{n}")).collect::<Value>()}]);
+    // The most that the rule on `after` can cost: long names, and each list full.
+    let name = |n: usize| format!("{n:063}");
+    let dense = |n: usize| json!({"name": name(n), "syncWave": n, "after": (n.saturating_sub(50)..n).map(name).collect::<Value>()});
+    let dense: Value = (0..200).map(dense).collect();
+    let mut later = waves(200);
+    later[198]["after"] = json!(["w0", "w199"]);
     let refusals = [
+        (later, "spec.waves", "after may name only waves that stand before it"),
+        (json!([{"name": "db", "syncWave": 0, "after": ["bd"]}]), "spec.waves", "after may name only"),
+        (json!([{"name": "db", "syncWave": 0, "maxFailures": -1}]), "spec.waves[0].maxFailures", "0"),
+        (json!([{"name": "db", "syncWave": 0, "maxFailures": "101%"}]), "spec.waves[0].maxFailures", "100"),
         (json!([{"name": "db", "syncWave": 0}, {"name": "db", "syncWave": 1}]), "spec.waves", "a name of its own"),
         (json!([{"name": "db", "syncWave": 0}, {"name": "api"}]), "spec.waves[1]", "namespaces"),
         (json!([{"name": "db", "namespaces": []}]), "spec.waves[0]", "namespaces"),
@@ -33,6 +43,9 @@ fn kubectl_refuses_a_bad_gate_and_names_the_field() {
     for at_the_limit in [waves(200), listing("applications", 1000), listing("namespaces", 1000)] {
         apply_dry(&lab, at_the_limit).ok();
     }
+    // It is too large for the annotation in which `apply` keeps a copy.
+    let dense = lab::gate(&lab.name("gate"), json!({"waves": dense}));
+    lab.kubectl(&["create", "--dry-run=server", "--filename=-"]).stdin(dense).ok();
 }
 
 /// Two waves of one member, `NAME-low` and `NAME-high`.

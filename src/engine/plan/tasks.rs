@@ -1,11 +1,13 @@
 //! Brings each task up to its pin and to what has become of its operations.
 
+use std::collections::BTreeSet;
+
 use super::life;
 use crate::api::TaskState;
 use crate::engine::graph::AppId;
 use crate::engine::note::Note;
 use crate::engine::observe::{Observation, Progress};
-use crate::engine::record::{Pins, Record, Rollout, Task};
+use crate::engine::record::{Pins, Record, Rollout, Task, Timeout};
 use crate::engine::view::View;
 use crate::model::Purpose;
 
@@ -20,13 +22,16 @@ pub fn follow(view: &View<'_>, record: &mut Record, notes: &mut Vec<Note>) {
     if let Some(first) = new.last() {
         let number =
             life::rollout_for(view, record, &new).unwrap_or_else(|| life::begin_for(view, record, *first, notes));
+        // A clock that has run for an earlier change must not run out on this one.
+        for batch in new.iter().filter_map(|app| view.graph.batch_of(*app)).collect::<BTreeSet<_>>() {
+            if view.graph.apps_of(batch).all(|app| record.live_task(app).is_none()) {
+                record.clocks[batch].timeout = Timeout::default();
+            }
+        }
         new.iter().for_each(|app| add(view, record, *app, number));
     }
-    let is_over = |record: &Record, task: &Task| {
-        task.rollout < record.newest && record.rollout(task.rollout).is_none_or(|rollout| rollout.end.is_some())
-    };
     for app in view.graph.apps() {
-        if record.task(app).is_some_and(|task| is_over(record, task)) {
+        if record.task(app).is_some_and(|task| record.rollout(task.rollout).is_none_or(|it| record.is_history(it))) {
             life::retire(view, record, app);
         }
     }
