@@ -32,8 +32,11 @@ fn beside_a_broken_branch(lab: &Lab) {
     wait_given(lab, &scene, &cache, 2);
     scene.commit_only(3, &[&db, &web]);
     assert_taken_in_time(lab, &scene, 3, [&db, &web]);
-    scene.commit_broken(4, &[&cache]);
-    assert_taken_in_time(lab, &scene, 4, [&db, &web]);
+    // Each failed fix restarts the broken branch, which must not cost the other more each time.
+    for version in 4..=6 {
+        scene.commit_broken(version, &[&cache]);
+        assert_taken_in_time(lab, &scene, version, [&db, &web]);
+    }
 
     wait_gate(lab, &scene, "the worker to be shown waiting for the cache", |gate| {
         let mut blockers = gate.items("/status/waves/0/blockers").iter();
