@@ -90,11 +90,12 @@ fn a_cluster_that_two_waves_did_without_catches_up_in_the_order_of_the_waves() {
     cluster.set_reachable(false);
     let commit = scene.commit(2);
     scene.notify_all();
-    wait_retries_used_up(&lab, &api, &commit);
+    wait_retries_used_up(&lab, &db, &commit);
+    wait_gate(&lab, &scene, "both to be tolerated", |gate| gate.items("/status/tolerated").len() == 2);
     lab.pods(&db, Pods::Held);
     cluster.set_reachable(true);
     wait_given(&lab, &scene, &db, 2);
-    // Long enough for the API's own next attempt to fall due.
+    // Long enough for an attempt of the API's own to fall due.
     lab.stays(10, "the API waits for the database", || !was_given(&scene, &api, 2));
     lab.pods(&db, Pods::Normal);
     scene.wait(2);
