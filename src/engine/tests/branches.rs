@@ -242,13 +242,12 @@ fn a_rollback_does_not_hold_a_branch_that_only_joins_the_failed_one() {
 #[test]
 fn a_skipped_application_gives_up_its_slot() {
     let mut world = graph(3, &[(2, 0), (2, 1)], json!({}), json!({"maxParallel": 1}));
-    world.commit(0, |files, seq| (files[0].version, files[0].ready_after, files[1].version) = (seq, None, seq));
-    world.notify(0);
+    world.push_with(&[0, 1], |files, _| (files[0].ready_after, files[1].ready_after) = (None, None));
     world.run_for(30 * SECOND);
-    assert_eq!(world.versions(), [1, 0, 0], "{}", world.story());
-    let token = world.status().rollout.clone().unwrap().token;
-    world.judge.note_skip("app:argocd/app0");
-    world.annotate(keys::SKIP, &format!("app:argocd/app0@{token}"));
+    let [holder] = world.started(Purpose::Sync)[..] else { panic!("{}", world.story()) };
+    let (name, token) = (format!("app:argocd/{holder}"), world.status().rollout.clone().unwrap().token);
+    world.judge.note_skip(&name);
+    world.annotate(keys::SKIP, &format!("{name}@{token}"));
     world.run_for(5 * SECOND);
     assert_eq!(world.versions(), [1, 1, 0], "{}", world.story());
 }

@@ -70,3 +70,37 @@ fn a_fix_in_a_spec_alone_ends_the_hold() {
     world.run_for(10 * SECOND);
     assert_eq!(world.started(Purpose::Sync), ["app1", "app1"]);
 }
+
+#[test]
+fn an_observed_child_that_a_parents_sync_of_a_reverted_commit_takes_back_passes_no_longer() {
+    let mut scenario = Scenario::of(&[0, 0, 1, 2], json!({}), &[]);
+    scenario.objects[0] = Object::owner(Role::Parent { lua: false });
+    (scenario.objects[1].is_member, scenario.objects[1].owner) = (false, Some(0));
+    for ready_after in (10 * SECOND..20 * SECOND).step_by(100) {
+        let mut world = World::calm(scenario.clone());
+        world.pause_parents(20 * SECOND);
+        world.push_with(&[], |files, seq| files[1].spec = seq);
+        world.run_for(2 * SECOND);
+        let cluster = &mut world.cluster;
+        cluster.git.go_back(&cluster.scenario, 0, 0, false);
+        world
+            .push_with(&[2, 3], |files, _| (files[1].ready_after, files[2].ready_after) = (Some(0), Some(ready_after)));
+        world.run_for(60 * SECOND);
+        assert!(world.is_at_head(), "{}", world.story());
+    }
+}
+
+#[test]
+fn a_member_parent_that_brings_the_fix_is_not_returned_for_what_it_fixes() {
+    let mut scenario = Scenario::of(&[0, 1, 1, 1], json!({"onFailure": "Rollback"}), &[]).with_edges(&[(3, 2)]);
+    scenario.is_installed = false;
+    scenario.objects[0] = Object { role: Role::Parent { lua: false }, ..Object::member(0) };
+    scenario.objects[1] = Object { owner: Some(0), is_pinned: true, ..Object::member(1) };
+    let mut world = World::new(scenario, fastrand::Rng::with_seed(0), true);
+    world.cut_off(1, 60 * SECOND, true);
+    world.run_for(90 * SECOND);
+    assert_eq!(world.ready().0, "SyncFailed", "{}", world.story());
+    world.push_with(&[1], |files, seq| files[1].spec = seq);
+    world.run_for(30 * SECOND);
+    assert!(world.is_at_head() && world.started(Purpose::Rollback).is_empty(), "{}", world.story());
+}

@@ -191,8 +191,9 @@ fn are_of(cluster: &Cluster, commit: Seq, one: &Change, other: &Change) -> bool 
     let by_owner = |it: &Change| it.from.spec != it.to.spec && it.since.spec == commit;
     let is_tied = by_ref(one) && by_ref(other) && object(one).repo == object(other).repo
         || by_owner(one) && by_owner(other) && object(one).owner == object(other).owner;
-    // What cannot be rendered shows no change, and may come with the rollout of its fix.
-    is_tied && [one, other].iter().all(|it| cluster.git.file(commit, it.index).renders)
+    // What cannot be rendered or reached shows no change, and may come with a later rollout.
+    let shows = |index: usize| cluster.git.file(commit, index).renders && cluster.workloads[index].cut_off_until == 0;
+    is_tied && shows(one.index) && shows(other.index)
 }
 
 /// Whether status names it as not returned, or says that it names only some.
