@@ -230,13 +230,13 @@ fn a_branch_that_each_commit_breaks_anew_delays_one_that_joins_it_by_seconds() {
 #[test]
 fn a_rollback_does_not_hold_a_branch_that_only_joins_the_failed_one() {
     let mut world = join(rolling_back());
-    world.push_with(&[0, 2], |files, _| files[0].ready_after = None);
+    world.annotate(keys::SUSPEND, r#"{"applications":["app1"]}"#);
+    world.push_with(&[0, 1, 2], |files, _| files[0].ready_after = None);
     world.run_for(90 * SECOND);
-    assert_eq!(world.ready().0, "RolledBack", "{}", world.story());
-    world.commit(0, |files, seq| files[1].version = seq);
-    world.notify(1);
+    assert_eq!(world.started(Purpose::Rollback), ["app0"], "{}", world.story());
+    world.annotate(keys::SUSPEND, "false");
     world.run_for(15 * SECOND);
-    assert_eq!(world.versions()[1..], [2, 0], "{}", world.story());
+    assert_eq!(world.versions(), [0, 1, 0], "{}", world.story());
 }
 
 #[test]

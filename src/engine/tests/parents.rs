@@ -7,7 +7,7 @@ fn specs_that_a_parents_sync_of_a_reverted_commit_delivers_are_not_taken_for_the
     let mut scenario = Scenario::of(&[0, 1, 2], json!({}), &[]);
     scenario.objects[0] = Object { role: Role::Parent { lua: false }, ..Object::member(0) };
     scenario.objects[1..].iter_mut().for_each(|child| child.owner = Some(0));
-    for seed in 0..20 {
+    for seed in 0..100 {
         let mut world = World::new(scenario.clone(), fastrand::Rng::with_seed(seed), true);
         world.odds.slowness = 30;
         world.pause_parents(30 * SECOND);
@@ -16,8 +16,8 @@ fn specs_that_a_parents_sync_of_a_reverted_commit_delivers_are_not_taken_for_the
         let cluster = &mut world.cluster;
         cluster.git.go_back(&cluster.scenario, 0, 0, false);
         world.push(&[2]);
-        world.run_for(120 * SECOND);
-        assert!(world.is_at_head(), "{}", world.story());
+        let is_reverted = |world: &World| world.workloads.iter().any(|it| it.content.is_some_and(|it| it.spec == 1));
+        assert!(!world.run_until(world.now + 120 * SECOND, is_reverted) && world.is_at_head(), "{}", world.story());
     }
 }
 
@@ -76,18 +76,20 @@ fn an_observed_child_that_a_parents_sync_of_a_reverted_commit_takes_back_passes_
     let mut scenario = Scenario::of(&[0, 0, 1, 2], json!({}), &[]);
     scenario.objects[0] = Object::owner(Role::Parent { lua: false });
     (scenario.objects[1].is_member, scenario.objects[1].owner) = (false, Some(0));
-    for ready_after in (10 * SECOND..20 * SECOND).step_by(100) {
-        let mut world = World::calm(scenario.clone());
-        world.pause_parents(20 * SECOND);
-        world.push_with(&[], |files, seq| files[1].spec = seq);
-        world.run_for(2 * SECOND);
-        let cluster = &mut world.cluster;
-        cluster.git.go_back(&cluster.scenario, 0, 0, false);
-        world
-            .push_with(&[2, 3], |files, _| (files[1].ready_after, files[2].ready_after) = (Some(0), Some(ready_after)));
-        world.run_for(60 * SECOND);
-        assert!(world.is_at_head(), "{}", world.story());
-    }
+    let mut world = World::calm(scenario);
+    world.pause_parents(20 * SECOND);
+    world.push_with(&[], |files, seq| files[1].spec = seq);
+    world.run_for(2 * SECOND);
+    let cluster = &mut world.cluster;
+    cluster.git.go_back(&cluster.scenario, 0, 0, false);
+    world.push_with(&[2, 3], |files, _| files[2].ready_after = Some(30 * SECOND));
+    let is_back = |world: &World| world.stored[1].as_ref().unwrap().spec == 1;
+    assert!(world.run_until(world.now + 25 * SECOND, is_back), "{}", world.story());
+    world.pause_parents(30 * SECOND);
+    world.run_for(25 * SECOND);
+    assert_eq!(world.versions(), [0, 3, 0], "{}", world.story());
+    world.run_for(30 * SECOND);
+    assert!(world.is_at_head(), "{}", world.story());
 }
 
 #[test]
