@@ -242,7 +242,7 @@ fn a_rollback_does_not_hold_a_branch_that_only_joins_the_failed_one() {
 #[test]
 fn a_skipped_application_gives_up_its_slot() {
     let mut world = graph(3, &[(2, 0), (2, 1)], json!({}), json!({"maxParallel": 1}));
-    world.push_with(&[0, 1], |files, _| (files[0].ready_after, files[1].ready_after) = (None, None));
+    world.push_with(&[0, 1, 2], |files, _| (files[0].ready_after, files[1].ready_after) = (None, None));
     world.run_for(30 * SECOND);
     let [holder] = world.started(Purpose::Sync)[..] else { panic!("{}", world.story()) };
     let (name, token) = (format!("app:argocd/{holder}"), world.status().rollout.clone().unwrap().token);

@@ -100,6 +100,7 @@ fn a_member_parent_that_brings_the_fix_is_not_returned_for_what_it_fixes() {
     scenario.objects[1] = Object { owner: Some(0), is_pinned: true, ..Object::member(1) };
     let mut world = World::new(scenario, fastrand::Rng::with_seed(0), true);
     world.cut_off(1, 60 * SECOND, true);
+    world.push_with(&[], |files, seq| files[1].spec = seq);
     world.run_for(90 * SECOND);
     assert_eq!(world.ready().0, "SyncFailed", "{}", world.story());
     world.push_with(&[1], |files, seq| files[1].spec = seq);
