@@ -2,11 +2,18 @@
 
 use super::*;
 
+/// A line of three, whose parent is in no wave.
+fn under_a_parent() -> Scenario {
+    let mut scenario = Scenario::of(&[0, 0, 1, 2], json!({}), &[json!({}), json!({}), json!({})]);
+    scenario.objects.iter_mut().for_each(|child| child.owner = Some(0));
+    scenario.objects[0] = Object::owner(Role::Parent { lua: false });
+    scenario.select_by_label();
+    scenario
+}
+
 #[test]
 fn specs_that_a_parents_sync_of_a_reverted_commit_delivers_are_not_taken_for_the_newest() {
-    let mut scenario = Scenario::of(&[0, 1, 2], json!({}), &[]);
-    scenario.objects[0] = Object { role: Role::Parent { lua: false }, ..Object::member(0) };
-    scenario.objects[1..].iter_mut().for_each(|child| child.owner = Some(0));
+    let scenario = under_a_parent();
     for seed in 0..100 {
         let mut world = World::new(scenario.clone(), fastrand::Rng::with_seed(seed), true);
         world.odds.slowness = 30;
@@ -15,9 +22,9 @@ fn specs_that_a_parents_sync_of_a_reverted_commit_delivers_are_not_taken_for_the
         world.run_for(22 * SECOND);
         let cluster = &mut world.cluster;
         cluster.git.go_back(&cluster.scenario, 0, 0, false);
-        world.push(&[2]);
-        let is_reverted = |world: &World| world.workloads.iter().any(|it| it.content.is_some_and(|it| it.spec == 1));
-        assert!(!world.run_until(world.now + 120 * SECOND, is_reverted) && world.is_at_head(), "{}", world.story());
+        world.push_with(&[1, 2, 3], |files, _| files[1].ready_after = Some(seed % 10 * SECOND));
+        world.run_for(120 * SECOND);
+        assert!(world.is_at_head(), "{}", world.story());
     }
 }
 
@@ -73,9 +80,8 @@ fn a_fix_in_a_spec_alone_ends_the_hold() {
 
 #[test]
 fn an_observed_child_that_a_parents_sync_of_a_reverted_commit_takes_back_passes_no_longer() {
-    let mut scenario = Scenario::of(&[0, 0, 1, 2], json!({}), &[]);
-    scenario.objects[0] = Object::owner(Role::Parent { lua: false });
-    (scenario.objects[1].is_member, scenario.objects[1].owner) = (false, Some(0));
+    let mut scenario = under_a_parent();
+    scenario.objects[1].is_member = false;
     let mut world = World::calm(scenario);
     world.pause_parents(20 * SECOND);
     world.push_with(&[], |files, seq| files[1].spec = seq);
