@@ -5,7 +5,7 @@ use crate::engine::graph::{AppId, PerApp};
 use crate::engine::observe::{Need, Observation};
 use crate::engine::record::{Pin, Pins, Stage, Task};
 use crate::engine::view::View;
-use crate::model::OperationState;
+use crate::model::{Health, OperationState};
 
 pub type Tasks = PerApp<Option<Box<Task>>>;
 
@@ -36,7 +36,8 @@ pub fn review(view: &View<'_>, pins: &mut Pins, tasks: &Tasks) -> bool {
             pinning.pin.take_if(|pin| is_outdated(view, app, pin, !has_pending_above && !is_released(tasks, app)));
             pinning.pin.iter_mut().for_each(|pin| follow(pin, observation, view.graph.is_member(app)));
             let is_clean = !observation.is_busy() && observation.app.is_sound() && !observation.needs_prune;
-            pinning.to_prune.take_if(|_| is_clean);
+            // What is pruned may linger, and the prune is not over until that has gone.
+            pinning.to_prune.take_if(|_| is_clean && observation.app.health == Health::Healthy);
 
             let is_confirmed = pinning.pin.as_ref().is_some_and(|pin| pin.confirmed > 0);
             is_complete &= is_confirmed && pinning.unconfirmed.is_none() && !pinning.defers;

@@ -42,7 +42,7 @@ fn renew_timeouts(view: &View<'_>, record: &mut Record) {
         let is_untried = |app: AppId| {
             let is_new =
                 |pin: &Pin| record.live_task(app).is_none_or(|it| !it.is_out() && it.target != pin.target.digest);
-            record.work(app).is_some_and(is_new)
+            record.pending(app).is_some_and(is_new)
         };
         let is_through = |app: AppId| record.pending(app).is_none() && view.app(app).health == Health::Healthy;
         let apps = view.graph.apps_of(batch);
