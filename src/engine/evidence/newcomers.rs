@@ -40,7 +40,10 @@ pub struct Newcomers {
 
 impl Newcomers {
     pub fn below(view: &View<'_>, wave: WaveId) -> Self {
-        let (graph, waves_below) = (view.graph, view.graph.layout.waves_below(wave.into()));
+        let graph = view.graph;
+        // Also those that its members' dependencies come after.
+        let below = graph.at_or_below(&graph.per_batch(|batch| batch == graph.batch_of_wave(wave)));
+        let waves_below: Vec<bool> = graph.waves().map(|it| it != wave && below[graph.batch_of_wave(it)]).collect();
         let is_in_lower_wave = |app: AppId| graph.place(app).wave.is_some_and(|wave| waves_below[wave]);
         let owners = graph.apps().filter(|app| is_in_lower_wave(*app)).flat_map(|app| graph.ancestry(app));
         let lower_owners: BTreeSet<AppId> = owners.map(|(_, owner)| owner).collect();

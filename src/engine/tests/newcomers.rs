@@ -119,3 +119,13 @@ fn a_leftover_that_waits_for_a_newcomer_holds_no_later_change() {
     world.run_for(10 * SECOND);
     assert_eq!((world.started(Purpose::Sync), world.started(Purpose::Prune)), (vec!["app1", "app2"], vec![]));
 }
+
+#[test]
+fn a_newcomer_comes_first_in_a_wave_that_only_a_dependency_comes_after() {
+    let waves = [json!({}), json!({}), json!({"after": []})];
+    let mut scenario = Scenario::of(&[0, 0, 1, 2, 0], json!({}), &waves).with_edges(&[(3, 2)]);
+    (scenario.objects[0], scenario.objects[1].owner) = (Object::owner(PARENT), Some(0));
+    scenario.objects[4] = Object { owner: Some(0), is_late: true, ..Object::member(0) };
+    scenario.select_by_label();
+    assert_comes_first(scenario);
+}
