@@ -28,6 +28,8 @@ use crate::model::{Action, GateKey, Outcome};
 const REST_FACTOR: u32 = 50;
 const SHORTEST_REST: Duration = Duration::from_millis(5);
 const LONGEST_REST: Duration = Duration::from_millis(250);
+/// Past 5,000 Applications the longest rest grows with the gate, as its steps do.
+const REST_FOR_EACH: Duration = Duration::from_micros(50);
 
 /// Times in status are compared with stored ones, which keep microseconds at most.
 fn now() -> Timestamp {
@@ -121,7 +123,7 @@ struct Turn {
     gate: Arc<Head>,
     notes: Vec<Note>,
     woken_at: Option<Instant>,
-    cost: Duration,
+    rest: Duration,
 }
 
 fn decide(context: &Arc<Context>, index: &mut Index, key: &GateKey) -> Result<Turn, NoTurn> {
@@ -164,13 +166,14 @@ fn decide(context: &Arc<Context>, index: &mut Index, key: &GateKey) -> Result<Tu
     });
     run.metrics.observe_notes(&step.notes, &context.metrics);
     step.status.iter().for_each(|status| run.metrics.observe_status(status));
+    let longest_rest = LONGEST_REST.max(REST_FOR_EACH.mul_f64(run.protocol.state.size() as f64));
     let woken_at = entry.woken_at.take();
 
     if is_laid_out_anew {
         index.note_interests(key);
     }
     index.set_waits(key, step.waits);
-    Ok(Turn { gate, notes: step.notes, woken_at, cost: began.elapsed() })
+    Ok(Turn { gate, notes: step.notes, woken_at, rest: (began.elapsed() * REST_FACTOR).min(longest_rest) })
 }
 
 async fn carry_out(context: &Context, key: &GateKey, turn: Turn) -> Next {
@@ -188,10 +191,9 @@ async fn carry_out(context: &Context, key: &GateKey, turn: Turn) -> Next {
 
     let wake_at = with_run(context, key, &turn, |run| run.protocol.end(now())).flatten();
     let wait = wake_at.map(|time| Duration::try_from(time.duration_since(now())).unwrap_or_default());
-    let rest = (turn.cost * REST_FACTOR).min(LONGEST_REST);
-    if wait != Some(Duration::ZERO) && rest >= SHORTEST_REST {
-        tokio::time::sleep(rest).await;
-        return wait.map_or(Next::await_change(), |wait| requeue(wait.saturating_sub(rest)));
+    if wait != Some(Duration::ZERO) && turn.rest >= SHORTEST_REST {
+        tokio::time::sleep(turn.rest).await;
+        return wait.map_or(Next::await_change(), |wait| requeue(wait.saturating_sub(turn.rest)));
     }
     wait.map_or(Next::await_change(), requeue)
 }

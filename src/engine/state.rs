@@ -88,6 +88,11 @@ impl State {
         self.rules.could_hold(app)
     }
 
+    /// How many Applications and owners a step passes over.
+    pub fn size(&self) -> usize {
+        self.graph.layout.entries.len()
+    }
+
     /// The objects to watch for the gate's `requires`.
     pub fn required(&self) -> BTreeSet<RequiredKey> {
         required_keys(&self.rules)

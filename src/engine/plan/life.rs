@@ -7,7 +7,7 @@ use crate::api::{EventReason, RecordPhase, TaskState};
 use crate::engine::graph::{AppId, Batches};
 use crate::engine::note::Note;
 use crate::engine::observe::Need;
-use crate::engine::record::{Course, FormerTask, Record, Rollout, Task};
+use crate::engine::record::{Course, FormerTask, Record, Rollout, Task, Timeout};
 use crate::engine::view::View;
 use crate::model::{Digest, short_revisions};
 
@@ -136,6 +136,13 @@ pub fn finish(view: &View<'_>, record: &mut Record, is_busy: bool, notes: &mut V
             rollout.number
         })
         .collect();
+    let tasks = done.iter().flat_map(|number| record.tasks_of(*number));
+    for batch in tasks.filter_map(|(app, _)| view.graph.batch_of(app)).collect::<BTreeSet<_>>() {
+        // A clock that ran out on a prune that has been given up must not count against the next rollout.
+        if view.graph.apps_of(batch).all(|app| record.live_task(app).is_none()) {
+            record.clocks[batch].timeout = Timeout::default();
+        }
+    }
     done.iter().for_each(|number| end(view, record, *number, RecordPhase::Succeeded));
     !done.is_empty()
 }

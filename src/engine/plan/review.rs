@@ -5,7 +5,7 @@ use crate::engine::graph::{AppId, PerApp};
 use crate::engine::observe::{Need, Observation};
 use crate::engine::record::{Pin, Pins, Stage, Task};
 use crate::engine::view::View;
-use crate::model::{Health, OperationState};
+use crate::model::{Health, OperationState, Purpose};
 
 pub type Tasks = PerApp<Option<Box<Task>>>;
 
@@ -35,9 +35,7 @@ pub fn review(view: &View<'_>, pins: &mut Pins, tasks: &Tasks) -> bool {
             let (observation, pinning) = (view.of(app), &mut pins.apps[app]);
             pinning.pin.take_if(|pin| is_outdated(view, app, pin, !has_pending_above && !is_released(tasks, app)));
             pinning.pin.iter_mut().for_each(|pin| follow(pin, observation, view.graph.is_member(app)));
-            let is_clean = !observation.is_busy() && observation.app.is_sound() && !observation.needs_prune;
-            // What is pruned may linger, and the prune is not over until that has gone.
-            pinning.to_prune.take_if(|_| is_clean && observation.app.health == Health::Healthy);
+            pinning.to_prune.take_if(|_| has_nothing_to_prune(observation));
 
             let is_confirmed = pinning.pin.as_ref().is_some_and(|pin| pin.confirmed > 0);
             is_complete &= is_confirmed && pinning.unconfirmed.is_none() && !pinning.defers;
@@ -48,6 +46,17 @@ pub fn review(view: &View<'_>, pins: &mut Pins, tasks: &Tasks) -> bool {
         has_pending
     });
     is_complete
+}
+
+fn has_nothing_to_prune(observation: &Observation) -> bool {
+    let Some(compared) = observation.app.compared().filter(|_| observation.app.is_sound()) else { return false };
+    let own = observation.own_operation().map(|own| own.stamp);
+    let own = observation.sent().map(|sent| sent.stamp).or(own);
+    if own.is_some_and(|stamp| stamp.purpose == Purpose::Prune) {
+        // What is pruned may linger, and the prune is not over until that has gone.
+        return !observation.is_busy() && !observation.needs_prune && observation.app.health == Health::Healthy;
+    }
+    compared.diff.leftovers.is_none() || !observation.is_busy() && !observation.needs_prune
 }
 
 /// `may_join` says that it has no part in the rollout yet, and would pass no task by taking one.

@@ -159,3 +159,24 @@ fn a_skip_lets_the_waves_above_go_on_and_names_who_asked() {
     let skips: Vec<_> = world.events.iter().filter(|(reason, _)| *reason == EventReason::Skipped).collect();
     assert!(matches!(skips[..], [(_, message)] if message.starts_with("on-call let")), "{skips:?}");
 }
+
+#[test]
+fn a_leftover_that_comes_back_and_is_removed_again_waits_for_the_later_commit() {
+    let mut scenario = Scenario::of(&[0, 1], json!({"pruneOrder": "AfterAllWaves"}), &[]);
+    scenario.objects[0].has_hook = true;
+    let mut world = World::calm(scenario);
+    world.push_with(&[0, 1], |files, seq| {
+        (files[0].removed_extra, files[1].ready_after) = (Some(seq), Some(5 * SECOND))
+    });
+    assert!(world.run_until(world.now + 5 * SECOND, |world| !world.started(Purpose::Sync).is_empty()));
+    for is_removed in [false, true] {
+        world.commit(0, |files, seq| {
+            files[0].removed_extra = is_removed.then_some(seq);
+            files[1].version = if is_removed { seq } else { files[1].version };
+        });
+        world.notify(0);
+        world.run_for(400);
+    }
+    assert!(world.run_until(world.now + 300 * SECOND, |world| !world.workloads[0].has_extra), "{}", world.story());
+    assert_eq!(world.versions()[1], 3, "{}", world.story());
+}

@@ -106,7 +106,10 @@ impl Judge {
         }
         self.rollbacks.start_over();
         self.ledger.rested_on = cluster.is_all_deployed().then(|| cluster.git.latest());
-        self.ledger.skipped.clear();
+        // A tolerated member's rollout is not over, and neither are its skips.
+        if status.tolerated.is_empty() {
+            self.ledger.skipped.clear();
+        }
     }
 
     pub fn look_at(&mut self, cluster: &Cluster, index: usize) {

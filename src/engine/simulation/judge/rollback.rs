@@ -118,7 +118,9 @@ impl Rollbacks {
             if !cluster.gate.is_line() && changes.iter().any(has_built) {
                 continue;
             }
-            if let Some(other) = changes.iter().filter(|other| other.is_surely_undone).find(is_tied) {
+            // The others settle without one that is tolerated, which may be returned later.
+            let is_returned = |it: &&Change| it.is_surely_undone && cluster.gate.pacing_of(it.index).max_failures == 0;
+            if let Some(other) = changes.iter().filter(is_returned).find(is_tied) {
                 let other = cluster.name(other.index);
                 return Err(format!("partialRollback: {other} was returned, and {name} keeps the same commit"));
             }
