@@ -448,6 +448,11 @@ spec:
                       description: Why it failed, or was not returned.
                       nullable: true
                       type: string
+                    outSince:
+                      description: When its first sync started, if that is not its last operation.
+                      format: date-time
+                      nullable: true
+                      type: string
                     released:
                       description: A digest of the target of the rollout's last sync that reached the Application.
                       nullable: true
