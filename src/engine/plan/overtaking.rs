@@ -9,7 +9,7 @@ use crate::engine::graph::{AppId, BatchId, Batches, Flow};
 use crate::engine::record::{Pin, Pins, Record, Round, Stage};
 use crate::engine::time::{PATIENCE, Tick, after};
 use crate::engine::view::View;
-use crate::model::{Digest, Revision};
+use crate::model::{Digest, Revision, Target};
 
 /// A round that news from below overtakes before it can start anything is repeated this often. Without a bound, commits
 /// that come faster than refreshes would stop everything.
@@ -74,30 +74,33 @@ fn in_rounds_of(view: &View<'_>, pins: &Pins, seeds: &Batches) -> Batches {
 fn overtaken(view: &View<'_>, record: &Record, pins: &Pins) -> Batches {
     let graph = view.graph;
     let waiting = |batch: BatchId| {
-        let looked = move |(pin, looked): (_, Tick)| (pin, looked.max(pins.rounds[batch].began));
-        graph.apps_of(batch).filter_map(move |app| unstarted(view, record, pins, app)).map(looked)
+        graph.apps_of(batch).filter_map(move |app| {
+            unstarted(view, record, pins, app).map(|(pin, looked)| (app, pin, looked.max(pins.rounds[batch].began)))
+        })
     };
     let mut overtaken = graph.per_batch(|_| false);
     graph.flow_up(|batch, below: RequiredFreshness| {
         overtaken[batch] =
-            !below.is_empty() && waiting(batch).any(|(pin, looked)| looked < below.since(Some(&pin.target)));
+            !below.is_empty() && waiting(batch).any(|(_, pin, looked)| looked < below.since(Some(&pin.target)));
         graph.apps_of(batch).fold(below, |all, app| all.join(news_of(view, record, pins, app)))
     });
     for head in refs_at_several_commits(view, pins) {
         graph.flow_up(|batch, below: Option<(Tick, &str)>| {
-            let is_later = |(pin, looked): (&Pin, Tick)| {
-                below.zip(commit_of(pin, head)).is_some_and(|((seen, commit), own)| commit != own && looked < seen)
+            let is_later = |(app, pin, looked): (AppId, &Pin, Tick)| {
+                let shows = |commit: &str| view.app(app).target().and_then(|it| commit_of(it, head)) == Some(commit);
+                let both = below.zip(commit_of(&pin.target, head));
+                both.is_some_and(|((seen, commit), own)| commit != own && (looked < seen || shows(commit)))
             };
             overtaken[batch] |= waiting(batch).any(is_later);
             let pending = graph.apps_of(batch).filter_map(|app| pins.pending(app));
-            pending.map(|pin| Some((pin.seen, commit_of(pin, head)?))).fold(below, Flow::join)
+            pending.map(|pin| Some((pin.seen, commit_of(&pin.target, head)?))).fold(below, Flow::join)
         });
     }
     overtaken
 }
 
-fn commit_of(pin: &Pin, head: Digest) -> Option<&str> {
-    pin.target.revisions.iter().find(|revision| revision.head == head).map(|revision| &*revision.value)
+fn commit_of(target: &Target, head: Digest) -> Option<&str> {
+    target.revisions.iter().find(|revision| revision.head == head).map(|revision| &*revision.value)
 }
 
 fn refs_at_several_commits(view: &View<'_>, pins: &Pins) -> BTreeSet<Digest> {
