@@ -168,6 +168,7 @@ fn two_quick_waves(lab: &Lab) -> (Scene<'_>, [String; 2]) {
 }
 
 #[test]
+#[ignore = "a slower suite: see docs/contributing.md"]
 fn a_rollout_ends_in_order_with_one_sync_each_whichever_write_the_controller_dies_after() {
     let lab = lab::exclusive();
     let (scene, members) = two_quick_waves(&lab);
@@ -181,6 +182,7 @@ fn a_rollout_ends_in_order_with_one_sync_each_whichever_write_the_controller_die
 }
 
 #[test]
+#[ignore = "a slower suite: see docs/contributing.md"]
 fn a_rollback_returns_each_member_once_from_the_top_down_whichever_write_the_controller_dies_after() {
     let lab = lab::exclusive();
     let (mut scene, [low, top]) = two_quick_waves(&lab);
