@@ -51,6 +51,11 @@ pub fn listing<'a>(view: &View<'a>, child: AppId, owner: AppId) -> Option<&'a Ch
     view.app(owner).shape.child(&view.app(child).key)
 }
 
+/// Whether the parent shows a spec for the child that it has yet to apply.
+pub fn is_spec_to_come(view: &View<'_>, child: AppId, owner: AppId) -> bool {
+    listing(view, child, owner).is_some_and(|child| child.state == ChildState::Unapplied)
+}
+
 /// Whether the child may have another spec than the one in its parent's Git.
 pub fn is_undelivered(view: &View<'_>, child: AppId, owner: AppId) -> bool {
     let is_applied = |child: &Child| matches!(child.state, ChildState::Applied | ChildState::Leftover);

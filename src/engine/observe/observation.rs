@@ -254,7 +254,12 @@ impl Observation {
     /// Argo CD cannot compare it, or could not sync it, as its cluster does not answer.
     pub fn is_out_of_reach(&self) -> bool {
         matches!(&self.app.comparison, Comparison::Failed(error) if tells_of_lost_cluster(error))
-            || self.marks().failure.as_ref().is_some_and(|failure| failure.is_out_of_reach())
+            || self.has_failed_to_reach()
+    }
+
+    /// Our last sync failed because its cluster did not answer.
+    pub fn has_failed_to_reach(&self) -> bool {
+        self.marks().failure.as_ref().is_some_and(|failure| failure.is_out_of_reach())
     }
 
     /// The action is about to be sent.

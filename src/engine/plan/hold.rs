@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use crate::api::RollbackStatus;
-use crate::engine::evidence::listing;
+use crate::engine::evidence::is_spec_to_come;
 use crate::engine::graph::{AppId, Batches};
 use crate::engine::record::{Record, Rollout, Task};
 use crate::engine::time::{PATIENCE, after};
 use crate::engine::view::View;
-use crate::model::{ChildState, Digest, Kind, Revision};
+use crate::model::{Digest, Kind, Revision};
 
 /// More distinct revisions or parents than this would crowd the status.
 const MOST_LISTED: usize = 200;
@@ -56,9 +56,8 @@ pub fn held_by<'a>(view: &View<'_>, record: &Record, rollouts: impl Iterator<Ite
 /// The parents outside the gate that are in the middle of giving new specs to such of its Applications, or to owners.
 pub fn delivering_parents(view: &View<'_>, is_such: impl Fn(AppId) -> bool) -> BTreeSet<AppId> {
     let is_delivering = |(child, parent): &(AppId, AppId)| {
-        let is_to_come = listing(view, *child, *parent).is_some_and(|it| it.state == ChildState::Unapplied);
         let uncompared_since = view.of(*child).uncompared_since.as_deref();
-        is_to_come && view.of(*parent).is_operating()
+        is_spec_to_come(view, *child, *parent) && view.of(*parent).is_operating()
             || uncompared_since.is_some_and(|it| !view.has_come(after(*it, PATIENCE)))
     };
     let placed = view.graph.apps().filter(|app| view.graph.wave_of(*app).is_some() && is_such(*app));

@@ -6,14 +6,13 @@ use std::collections::BTreeMap;
 
 use super::gather::is_patient;
 use super::review::{Tasks, follow, has_newer_change, is_released, review};
-use crate::engine::evidence::{Inquiry, Newcomers, RequiredFreshness, Unproven, is_undelivered, listing};
+use crate::engine::evidence::{Inquiry, Newcomers, RequiredFreshness, Unproven, is_spec_to_come, is_undelivered};
 use crate::engine::graph::{AppId, BatchId, Flow, PerBatch, WaveId};
 use crate::engine::observe::Need;
 use crate::engine::record::{Leftovers, Pin, Pins, Stage};
 use crate::engine::time::{PATIENCE, Tick, after};
 use crate::engine::view::View;
 use crate::engine::wait::{OwnerWait, Wait};
-use crate::model::ChildState;
 
 /// What the changes pinned above demand of a batch.
 #[derive(Clone, Copy, Default)]
@@ -169,9 +168,7 @@ fn awaited_member_parent(view: &View<'_>, pins: &Pins, app: AppId) -> Option<App
 
 /// Order does not need it, but syncing the new revision with the old spec would be of no use to anyone.
 fn spec_on_its_way(view: &View<'_>, app: AppId) -> Result<(), Unproven> {
-    let is_coming = |(child, owner): &(AppId, AppId)| {
-        listing(view, *child, *owner).is_some_and(|child| child.state == ChildState::Unapplied)
-    };
+    let is_coming = |(child, owner): &(AppId, AppId)| is_spec_to_come(view, *child, *owner);
     let coming = (view.of(app).need == Need::Sync).then(|| view.graph.ancestry(app).find(is_coming)).flatten();
     coming.map_or(Ok(()), |(_, owner)| Err(Unproven::of_owner(owner, OwnerWait::Delivery, true)))
 }

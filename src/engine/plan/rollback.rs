@@ -10,7 +10,7 @@ use super::life;
 use super::replace::free_batches;
 use super::review::has_moved_from_pin;
 use crate::api::{EventReason, RollbackStatus, TaskState};
-use crate::engine::evidence::listing;
+use crate::engine::evidence::is_spec_to_come;
 use crate::engine::graph::{AppId, BatchId, Batches};
 use crate::engine::note::Note;
 use crate::engine::observe::Progress;
@@ -19,7 +19,7 @@ use crate::engine::standing::{Explainer, Standing, describe_batch};
 use crate::engine::time::after;
 use crate::engine::view::View;
 use crate::engine::wait::Wait;
-use crate::model::{ChildState, Digest, Health, Purpose, clip};
+use crate::model::{Digest, Health, Purpose, clip};
 
 /// How long a batch without a timeout gets to turn Healthy again. It may need those below it returned to do so.
 const RECOVERY: SignedDuration = SignedDuration::from_mins(2);
@@ -84,8 +84,10 @@ pub fn next_failure(view: &View<'_>, record: &Record, standing: &Standing) -> Op
     };
     // The parent that is being synced brings it a new spec, which may be the fix.
     let brings_spec = |(child, owner): (AppId, AppId)| {
-        let is_listed = || listing(view, child, owner).is_some_and(|it| it.state == ChildState::Unapplied);
-        view.graph.is_member(owner) && record.pending(owner).is_some() && !has_failed(owner) && is_listed()
+        view.graph.is_member(owner)
+            && record.pending(owner).is_some()
+            && !has_failed(owner)
+            && is_spec_to_come(view, child, owner)
     };
     let awaits_spec = |app: AppId| view.graph.ancestry(app).any(brings_spec);
     let is_due = |id: &BatchId| {

@@ -25,7 +25,7 @@ pub fn has_failure(view: &View<'_>, record: &Record) -> bool {
 
 /// Silence is no failure, and neither is a fix that has yet to be tried.
 fn has_failed(view: &View<'_>, record: &Record, app: AppId, wait: Wait) -> bool {
-    let is_out_of_reach = view.of(app).marks().failure.as_ref().is_some_and(|failure| failure.is_out_of_reach());
+    let is_out_of_reach = view.of(app).has_failed_to_reach();
     matches!(wait, Wait::Failed | Wait::CatchingUp(_))
         || view.app(app).has_error()
         || is_out_of_reach

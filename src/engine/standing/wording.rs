@@ -144,8 +144,7 @@ impl Explainer<'_> {
         let observation = self.view.of(app);
         let ours = observation.marks().failure.as_ref().map(|failure| &failure.message);
         let message = ours.or(observation.foreign_failure().map(|operation| &operation.message)).map_or("", |it| it);
-        let is_retried = observation.marks().failure.as_ref().is_some_and(|failure| failure.is_out_of_reach())
-            && self.view.graph.may_be_tolerated(app);
+        let is_retried = observation.has_failed_to_reach() && self.view.graph.may_be_tolerated(app);
         match self.view.graph.is_member(app) {
             true if is_retried => format!("its sync failed: {message}; it is tried again until its cluster answers"),
             true => format!("its sync failed: {message}; push a fix, or run: {}", command(self.view, "retry")),
