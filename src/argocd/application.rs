@@ -46,7 +46,8 @@ fn snapshot(application: &wire::Application<'_>, tracking_label: &str) -> serde_
     app.spec = Digest::of(parts.map(Digest::bytes));
     let (history, nulls) = history::read(status, &sources)?;
     app.history = history;
-    app.comparison = comparison(application, &sources, app.spec)?;
+    app.comparison =
+        comparison(application, &sources, app.spec, Digest::of([placement, namespace_metadata].map(Digest::bytes)))?;
     if app.shape.gate.is_some() {
         allow_for_nulls(&mut app.comparison, nulls, &application.metadata);
     }
@@ -60,7 +61,12 @@ fn snapshot(application: &wire::Application<'_>, tracking_label: &str) -> serde_
     Ok(app)
 }
 
-fn comparison(application: &wire::Application<'_>, sources: &Sources, spec: Digest) -> serde_json::Result<Comparison> {
+fn comparison(
+    application: &wire::Application<'_>,
+    sources: &Sources,
+    spec: Digest,
+    placement: Digest,
+) -> serde_json::Result<Comparison> {
     let status = &application.status;
     let is_error = |kind: &str| matches!(kind, "ComparisonError" | "InvalidSpecError" | "UnknownError");
     if let Some(error) = status.conditions.iter().find(|condition| is_error(&condition.kind)) {
@@ -76,13 +82,7 @@ fn comparison(application: &wire::Application<'_>, sources: &Sources, spec: Dige
     let followed = sources.values.iter().zip(revisions);
     let followed = followed.map(|(source, revision)| Revision { head: head(source), value: intern(revision) });
     let json = sources.to_json().to_string().into();
-    let target = Target::new(
-        spec,
-        Digest::of(application.spec.destination.parts()),
-        content(sources.digest, revisions),
-        followed.collect(),
-        json,
-    );
+    let target = Target::new(spec, placement, content(sources.digest, revisions), followed.collect(), json);
     Ok(Comparison::Done(Compared { target: Arc::new(target), at: status.reconciled_at.time(), diff: diff(status) }))
 }
 
@@ -140,6 +140,7 @@ fn diff(status: &wire::Status<'_>) -> Diff {
     };
     Diff {
         changed,
+        count: status.resources.iter().filter(|resource| resource.differs()).count() as u32,
         only_leftovers: !leftovers.is_empty() && status.resources.iter().all(|it| it.hook || it.requires_pruning),
         leftovers: (!leftovers.is_empty()).then(|| Digest::sum(leftovers)),
     }

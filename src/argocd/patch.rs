@@ -22,7 +22,10 @@ pub enum PatchError {
 
 /// Snapshots keep no annotations, lists of resources or history, which only these rarer actions need.
 pub fn needs_live_object(action: &Action) -> bool {
-    matches!(action.verb, Verb::Remind | Verb::Operate { work: Work::Heal | Work::Prune | Work::Rollback(_), .. })
+    matches!(
+        action.verb,
+        Verb::Remind | Verb::Operate { work: Work::Heal | Work::Restore(_) | Work::Prune | Work::Rollback(_), .. }
+    )
 }
 
 /// `live` is the Application's JSON, where [`needs_live_object`] asks for it.
@@ -88,21 +91,24 @@ fn texts<'a>(revisions: &'a [Str<'_>]) -> Vec<&'a str> {
 }
 
 fn sync_from_live(work: &Work, prune: bool, live: &wire::Application<'_>) -> Result<Value, PatchError> {
-    if let Work::Rollback(id) = work {
+    let mut sync = if let Work::Rollback(id) | Work::Restore(id) = work {
         let entry =
             live.status.history.iter().find(|entry| entry.id == *id).ok_or(PatchError::NothingTo("return to"))?;
-        let mut sync = sync_of(history::sources(entry, live)?.to_json(), &texts(history::revisions(entry)));
+        sync_of(history::sources(entry, live)?.to_json(), &texts(history::revisions(entry)))
+    } else {
+        let sources = Sources::of(&live.spec)?;
+        sync_of(sources.to_json(), &texts(present_revisions(&live.status.sync, &sources)))
+    };
+    if matches!(work, Work::Rollback(_)) {
         sync["syncStrategy"] = json!({"apply": {}});
         return Ok(sync);
     }
 
-    let heals = matches!(work, Work::Heal);
+    let heals = !matches!(work, Work::Prune);
     let resources: Vec<Value> = (live.status.resources.iter())
         .filter(|resource| heals && resource.differs() || prune && resource.is_leftover())
         .map(|it| json!({"group": *it.group, "kind": *it.kind, "namespace": *it.namespace, "name": *it.name}))
         .collect();
-    let sources = Sources::of(&live.spec)?;
-    let mut sync = sync_of(sources.to_json(), &texts(present_revisions(&live.status.sync, &sources)));
     // An empty list means everything. That is right only for a heal of the namespace's metadata.
     match (resources.is_empty(), heals) {
         (true, false) => return Err(PatchError::NothingTo("prune")),

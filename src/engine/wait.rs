@@ -17,6 +17,8 @@ pub enum Wait {
     ManualHold,
     WouldEmpty,
     Drifted,
+    /// It has drifted, and so has this dependency, which is healed first.
+    Repair(AppId),
     Unhealthy,
     /// An observed Application has a change.
     OutOfSync,
@@ -73,7 +75,7 @@ impl Wait {
             Self::NotCompared => Reason::NotCompared,
             Self::ManualHold => Reason::ManualSync,
             Self::WouldEmpty => Reason::WouldEmpty,
-            Self::Drifted => Reason::Drifted,
+            Self::Drifted | Self::Repair(_) => Reason::Drifted,
             Self::Unhealthy => match app.health {
                 Health::Degraded => Reason::Degraded,
                 Health::Suspended => Reason::HealthSuspended,

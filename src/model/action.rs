@@ -33,6 +33,8 @@ pub enum Work {
     Sync(Arc<Target>),
     /// Only the resources that differ from the present target.
     Heal,
+    /// Those resources, but as the history entry with this id has them.
+    Restore(i64),
     /// Only the present leftovers.
     Prune,
     /// The history entry with this id, without hooks.

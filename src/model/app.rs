@@ -155,6 +155,8 @@ pub struct Compared {
 pub struct Diff {
     /// One of the things that a sync would create or change.
     pub changed: Option<Text>,
+    /// How many resources it would.
+    pub count: u32,
     /// Covers the names of the live resources that the target lacks.
     pub leftovers: Option<Digest>,
     pub only_leftovers: bool,
@@ -168,7 +170,7 @@ pub struct Target {
     /// Covers the sources and the revisions, which is all that operations and history record. They may have lost
     /// the nulls of Helm values, so only `digest` covers those.
     pub content: Digest,
-    /// Covers the destination, which an operation cannot pin.
+    /// Covers the destination and its namespace's metadata, which an operation cannot pin.
     pub placement: Digest,
     /// Covers the set of heads and their revisions. Targets of one lineage are equally new.
     pub lineage: Digest,
@@ -196,8 +198,18 @@ impl Target {
         let mut distinct: Vec<Digest> = revisions.iter().map(Revision::digest).collect();
         distinct.sort_unstable();
         distinct.dedup();
-        let digest = Digest::of([spec.bytes(), content.bytes()]);
-        Self { digest, content, placement, lineage: Digest::sum(distinct), revisions, sources }
+        Self {
+            digest: Self::digest_of(spec, content),
+            content,
+            placement,
+            lineage: Digest::sum(distinct),
+            revisions,
+            sources,
+        }
+    }
+
+    pub fn digest_of(spec: Digest, content: Digest) -> Digest {
+        Digest::of([spec.bytes(), content.bytes()])
     }
 
     pub fn revision_list(&self) -> String {

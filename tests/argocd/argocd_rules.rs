@@ -115,7 +115,7 @@ fn prune_confirm_waits_for_a_person_where_argo_cd_has_it() {
 }
 
 #[test]
-fn drift_is_healed_only_where_asked_and_only_once_the_lower_waves_pass() {
+fn drift_is_healed_only_where_asked_and_also_above_an_unhealthy_wave() {
     let lab = lab::shared();
     let mut scene = lab.named_scene("gate", &[("w0", &["low"]), ("w1", &["heals", "drifts"])]);
     let [low, heals, drifts] = names(&scene);
@@ -133,12 +133,10 @@ fn drift_is_healed_only_where_asked_and_only_once_the_lower_waves_pass() {
     wait_reason(&lab, &scene, "Progressing", &[&low]);
     for name in [&heals, &drifts] {
         lab.patch(&CONFIG_MAP.at(name, "settings"), &json!({"data": {"value": "edited"}}));
-        wait_shown(&lab, name, "OutOfSync", "Healthy");
     }
-    lab.stays(2, "no heal above an unhealthy wave", || value(&heals) == "edited");
+    lab.wait("the heal", || value(&heals) == "git");
 
     lab.pods(&low, Pods::Normal);
-    lab.wait("the heal", || value(&heals) == "git");
     wait_reason(&lab, &scene, "Drifted", &[&drifts, "no selfHeal"]);
     lab.stays(2, "no heal without selfHeal", || value(&drifts) == "edited");
     assert_eq!(hook_run(), first_run, "a heal runs no hook");

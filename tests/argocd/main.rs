@@ -42,6 +42,7 @@ mod progress;
 mod proxy;
 mod quiet_watch;
 mod remembering;
+mod repair;
 mod replaced_gate;
 mod reporting;
 mod requests;

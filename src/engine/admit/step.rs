@@ -24,13 +24,8 @@ pub fn admit(view: &View<'_>, record: &Record, standing: &Standing, questions: V
     let (mut writes, mut waits) = (Writes::new(view, record), standing.waits.clone());
     for wave in view.graph.waves().filter(|wave| view.graph.wave(*wave).fault.is_none()) {
         sync::release(&mut writes, standing, wave, &mut waits);
-        for id in view.graph.batches_in(wave) {
-            let batch = &standing.batches[id];
-            if batch.is_open() && (!batch.is_held || standing.to_return.is_empty()) {
-                heal::heal(&mut writes, id, &mut waits);
-            }
-        }
     }
+    heal::heal(&mut writes, standing, &mut waits);
     prune(&mut writes, standing, &mut waits);
     for app in standing.to_return.iter().copied() {
         waits[app] = send_back(&mut writes, app).or(waits[app]);

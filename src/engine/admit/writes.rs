@@ -49,7 +49,12 @@ impl<'a> Writes<'a> {
         } else if observation.is_operating() {
             return Some(Wait::Operating);
         }
-        let prune = observation.app.policy.prune && (matches!(work, Work::Prune) || !view.rules.prune_last);
+        let prune = match work {
+            Work::Prune => observation.app.policy.prune,
+            // The leftovers are those of the change that is pending.
+            Work::Restore(_) => false,
+            _ => observation.app.policy.prune && !view.rules.prune_last,
+        };
         let verb = |writes: &Self| Verb::Operate { stamp: writes.stamp(app, &work, target), work, prune };
         let is_sent = self.write(app, verb, cause);
         self.refusal(app).or(is_sent.then_some(Wait::Operating))
@@ -82,7 +87,7 @@ impl<'a> Writes<'a> {
         let out = record.task_out(app);
         let (purpose, rollout, previous) = match work {
             Work::Sync(_) => (Purpose::Sync, token, record.task(app).and_then(|task| task.baseline)),
-            Work::Heal => (Purpose::Heal, out.and(token), out.and_then(|task| task.baseline)),
+            Work::Heal | Work::Restore(_) => (Purpose::Heal, out.and(token), out.and_then(|task| task.baseline)),
             Work::Prune => (Purpose::Prune, token, None),
             Work::Rollback(id) => (Purpose::Rollback, token, Some(*id)),
         };

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::engine::time::{PATIENCE, after};
-use crate::model::{App, Digest, Operation, Origin};
+use crate::model::{App, Digest, Operation, Origin, Purpose};
 
 /// The last operation, if a person started it and it was no dry run.
 pub fn manual_sync(app: &App) -> Option<&Operation> {
@@ -50,6 +50,7 @@ pub fn hold(app: &App, before: Option<Digest>, beginning: &Beginning) -> Option<
         operation.finished_at.is_some_and(|end| compared_at > Some(after(end, PATIENCE)))
     };
     let holds = match beginning {
+        _ if operation.stamp().is_some_and(|stamp| stamp.purpose == Purpose::Heal) => stands,
         _ if manual_sync(app).is_none() => false,
         _ if !is_elsewhere => stands && operation.partial,
         Beginning::JustSeen => true,

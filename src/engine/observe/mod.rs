@@ -1,6 +1,7 @@
 //! Stage 2: what each Application shows, and what has become of our writes to it. It has no opinion about order.
 
 mod all;
+mod damage;
 mod manual;
 mod observation;
 mod operations;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::damage::{Damage, Sight};
 use super::manual::{self, Beginning};
 use super::operations::{Failure, Marks, Operations, OwnOperation, newest_history};
 use super::refreshes::Refreshes;
@@ -34,6 +35,7 @@ pub struct Observation {
     /// Since when Argo CD has yet to compare its spec.
     pub uncompared_since: Option<Box<Timestamp>>,
     pub refreshes: Refreshes,
+    pub damage: Damage,
     operations: Operations,
     write: Option<Box<PendingWrite>>,
     is_broken: bool,
@@ -86,6 +88,7 @@ impl Observation {
             bypassed: 0,
             uncompared_since: None,
             refreshes: Refreshes::default(),
+            damage: Damage::default(),
             operations,
             write: None,
             is_broken: false,
@@ -101,6 +104,7 @@ impl Observation {
         if self.app.uid != app.uid {
             *self = Self::new(app.clone(), Marks::default(), None);
         }
+        let (applied, is_operating) = (self.applied(), self.is_operating_in_earnest());
         let before = std::mem::replace(&mut self.app, app.clone());
         let old = Some(&*before).filter(|_| self.touched > 0);
         let is_newer = old.is_none_or(|old| old.version != app.version);
@@ -122,6 +126,10 @@ impl Observation {
             self.touched = context.tick;
         }
         self.observe_comparison(context);
+        if context.is_member && app.policy.self_heal {
+            let present = Sight { app, applied: self.applied(), is_operating: self.is_operating_in_earnest() };
+            self.damage.observe(old.map(|app| Sight { app, applied, is_operating }), present, context.now);
+        }
         News { is_answer, is_heeded: self.observe_heed(context.now), manual_start }
     }
 

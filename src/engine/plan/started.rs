@@ -19,7 +19,7 @@ pub fn note_started(view: &View<'_>, record: &mut Record, actions: &[(AppId, Act
         let Some(task) = record.tasks[*app].as_deref_mut() else { continue };
         let (wave, number) = (view.graph.wave_of_batch(batch), task.rollout);
         match work {
-            Work::Heal => {}
+            Work::Heal | Work::Restore(_) => {}
             Work::Rollback(_) => {
                 (task.state, task.released) = (TaskState::Returning, task.released.or(Some(task.target)));
                 (task.started_at, task.finished_at) = (Some(view.now), None);

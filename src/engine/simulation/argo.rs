@@ -112,13 +112,14 @@ fn compare(cluster: &mut Cluster, index: usize, depth: Depth) -> Status {
     let has_changed = workload.content != Some(cluster.git.content(source, index));
     let lacks_extra = !workload.has_extra && file.removed_extra.is_none();
     let has_extra_left = workload.has_extra && file.removed_extra.is_some();
+    let own = usize::from(is_workload) * (usize::from(workload.has_drifted) + usize::from(has_changed || lacks_extra));
     let is_cut_off = workload.cut_off_until > cluster.now && !workload.is_cached;
     let same_health = stored.status.as_ref().filter(|status| status.health == health);
     Status {
         source,
         has_error: !file.renders || is_cut_off,
         is_cut_off,
-        differs: is_workload && (workload.has_drifted || has_changed || lacks_extra) || lists(ChildState::Unapplied),
+        differing: own + children.iter().filter(|(_, state)| *state == ChildState::Unapplied).count(),
         has_leftover: is_workload && has_extra_left || lists(ChildState::Leftover),
         health,
         health_since: same_health.map_or(cluster.now, |status| status.health_since),

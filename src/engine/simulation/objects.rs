@@ -12,7 +12,8 @@ pub struct Status {
     pub has_error: bool,
     /// That error is a cluster out of reach.
     pub is_cut_off: bool,
-    pub differs: bool,
+    /// How many resources differ.
+    pub differing: usize,
     pub has_leftover: bool,
     pub health: Health,
     pub health_since: Millis,

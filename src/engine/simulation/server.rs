@@ -36,7 +36,9 @@ pub fn perform(cluster: &mut Cluster, judge: &mut Judge, action: &Action) -> Out
             let source = match work {
                 Work::Sync(target) => Some(source_of(target)),
                 Work::Heal | Work::Prune => stored.status.as_ref().map(|status| status.source),
-                Work::Rollback(id) => stored.history.iter().find(|entry| entry.id == *id).map(|entry| entry.source),
+                Work::Rollback(id) | Work::Restore(id) => {
+                    stored.history.iter().find(|entry| entry.id == *id).map(|entry| entry.source)
+                }
             };
             let Some(source) = source else {
                 judge.fail(format!("operation: {} has no source for {work:?}", cluster.name(index)));

@@ -151,7 +151,12 @@ fn compared(status: &Status, object: &Object) -> Compared {
     Compared {
         target: target(status.source, object),
         at: whole_seconds(status.compared_at),
-        diff: Diff { changed: status.differs.then(|| CHANGED.clone()), leftovers, only_leftovers: false },
+        diff: Diff {
+            changed: (status.differing > 0).then(|| CHANGED.clone()),
+            count: status.differing as u32,
+            leftovers,
+            only_leftovers: false,
+        },
     }
 }
 

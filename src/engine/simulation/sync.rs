@@ -15,7 +15,9 @@ const PROGRESS_DEADLINE: Millis = 90 * SECOND;
 /// The fence refuses it on members.
 pub fn auto_sync(cluster: &mut Cluster, index: usize) {
     let (object, stored) = (&cluster.scenario.objects[index], cluster.stored[index].as_ref().unwrap());
-    let Some(status) = stored.sound_status().filter(|status| status.differs || status.has_leftover) else { return };
+    let Some(status) = stored.sound_status().filter(|status| status.differing > 0 || status.has_leftover) else {
+        return;
+    };
     if !object.is_member && object.role != Role::Set && !stored.is_syncing() {
         cluster.set_operation(index, Origin::Automated, Purpose::Sync, status.source, true);
     }

@@ -67,12 +67,13 @@ impl Explainer<'_> {
             Wait::WouldEmpty => {
                 "Git has no resources left for it; restore them, or set prune and allowEmpty to remove them".to_owned()
             }
-            Wait::Drifted if app.policy.self_heal => format!(
-                "it is OutOfSync although its target was synced: {differing} differs, and selfHeal will put it back; \
+            Wait::Drifted | Wait::Repair(_) if app.policy.self_heal => format!(
+                "it is OutOfSync although its target was synced: {differing} differs, and selfHeal will put it back{}; \
                  if it always differs, annotate it {}=true",
+                self.before_heal(id, wait),
                 keys::IGNORE_DRIFT
             ),
-            Wait::Drifted => format!(
+            Wait::Drifted | Wait::Repair(_) => format!(
                 "it is OutOfSync although its target was synced: {differing} differs, and it has no selfHeal; \
                  sync it, or annotate it {}=true",
                 keys::IGNORE_DRIFT
@@ -137,6 +138,18 @@ impl Explainer<'_> {
                 ),
                 _ => String::new(),
             },
+        }
+    }
+
+    fn before_heal(&self, app: AppId, wait: Wait) -> String {
+        let view = self.view;
+        match wait {
+            _ if view.of(app).is_suspended || view.suspensions.whole.is_some() => {
+                " once its suspension ends".to_owned()
+            }
+            _ if view.closed_window(app).is_some() => " once its sync window opens".to_owned(),
+            Wait::Repair(lower) => format!(" once Application {} has been healed", view.app(lower).key),
+            _ => String::new(),
         }
     }
 

@@ -108,7 +108,7 @@ fn blocker(explainer: Explainer<'_>, id: AppId, since: Option<Timestamp>) -> Opt
     let (app, wait) = (explainer.view.app(id), explainer.waits[id]?);
     let (graph, pin) = (explainer.view.graph, explainer.record.pins.as_ref().and_then(|pins| pins.pin(id)));
     let root = match wait {
-        Wait::Deferred(dependency) | Wait::CatchingUp(dependency) => Some(dependency),
+        Wait::Deferred(dependency) | Wait::CatchingUp(dependency) | Wait::Repair(dependency) => Some(dependency),
         Wait::Turn => (graph.batch_of(id).and_then(|batch| explainer.standing.batches[batch].held_by))
             .filter(|root| graph.wave(graph.wave_of_batch(*root)).is_split)
             .and_then(|root| graph.apps_of(root).chain(graph.parents_of(root)).next()),

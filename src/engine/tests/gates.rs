@@ -110,7 +110,7 @@ fn health_that_misleads_lets_nothing_through() {
     let lower = app("lower", Some("g"), false);
     let mut emptied = lower.clone();
     if let Comparison::Done(compared) = &mut emptied.comparison {
-        compared.diff = Diff { changed: None, leftovers: Some(Digest::default()), only_leftovers: true };
+        compared.diff = Diff { leftovers: Some(Digest::default()), only_leftovers: true, ..Diff::default() };
     }
     for (reason, lower) in [
         ("Deleting", App { deleting: true, ..lower.clone() }),

@@ -10,6 +10,7 @@ mod parents;
 mod progress;
 mod record;
 mod refusals;
+mod repair;
 mod replacing;
 mod rollback;
 mod status;

@@ -139,22 +139,6 @@ fn a_sync_by_hand_past_the_pin_is_never_taken_back() {
 }
 
 #[test]
-fn drift_is_healed_with_backoff_and_only_once_the_lower_waves_pass() {
-    let mut world = plain(&[0, 1]);
-    world.push_with(&[0], |files, _| files[0].ready_after = Some(30 * SECOND));
-    world.run_for(2 * SECOND);
-    world.drift(1);
-    world.run_for(20 * SECOND);
-    assert_eq!(world.started(Purpose::Heal).len(), 0);
-    for _ in 0..300 {
-        world.drift(1);
-        world.run_for(SECOND);
-    }
-    // At once, and then after 2, 6, 18, 54 and 162 seconds.
-    assert_eq!(world.started(Purpose::Heal).len(), 6);
-}
-
-#[test]
 fn a_suspended_member_holds_the_waves_above_it_and_not_its_neighbour() {
     let mut world = plain(&[0, 0, 1]);
     world.annotate(keys::SUSPEND, r#"{"by":"on-call","reason":"incident","applications":["argocd/app0"]}"#);

@@ -1,0 +1,126 @@
+use super::*;
+use crate::api::keys;
+use crate::engine::simulation::Source;
+use crate::model::Origin;
+
+fn awaiting_approval() -> World {
+    let mut world = with(&[0, 1], json!({}), &[json!({}), json!({"approval": "Manual"})]);
+    world.push(&[0, 1]);
+    world.run_for(20 * SECOND);
+    world
+}
+
+fn token(world: &World) -> String {
+    world.status().waves[1].approval.as_ref().unwrap().token.clone()
+}
+
+#[test]
+fn drift_above_an_unhealthy_wave_is_healed_with_backoff() {
+    let mut world = plain(&[0, 1]);
+    world.push_with(&[0], |files, _| files[0].ready_after = None);
+    world.run_for(2 * SECOND);
+    for _ in 0..300 {
+        world.drift(1);
+        world.run_for(SECOND);
+    }
+    // At once, and then after 2, 6, 18, 54 and 162 seconds.
+    assert_eq!(world.started(Purpose::Heal), ["app1"; 6]);
+}
+
+#[test]
+fn damage_is_mended_without_the_change_that_awaits_approval_also_after_a_restart() {
+    for restarts in [false, true] {
+        let mut world = plain(&[0, 1]);
+        world.push(&[1]);
+        world.run_for(10 * SECOND);
+        world.push_with(&[0, 1], |files, _| files[0].ready_after = None);
+        world.run_for(10 * SECOND);
+        if restarts {
+            world.restart();
+        }
+        world.drift(1);
+        world.run_for(10 * SECOND);
+        assert_eq!((world.workloads[1].has_drifted, world.versions()), (false, vec![2, 1]), "{}", world.story());
+    }
+
+    let mut world = awaiting_approval();
+    let before = token(&world);
+    world.drift(1);
+    world.run_for(20 * SECOND);
+    assert_eq!((world.started(Purpose::Heal), world.versions()), (vec!["app1"], vec![1, 0]));
+    assert_eq!((token(&world), world.count(EventReason::ApprovalNeeded)), (before, 1));
+    world.approve();
+    world.run_for(10 * SECOND);
+    assert!(world.is_at_head(), "{}", world.story());
+}
+
+#[test]
+fn a_pending_change_alone_is_never_healed() {
+    let mut world = awaiting_approval();
+    for _ in 0..5 {
+        world.push(&[1]);
+        world.run_for(60 * SECOND);
+    }
+    assert_eq!(world.started(Purpose::Heal), [""; 0]);
+}
+
+#[test]
+fn a_heal_keeps_what_a_person_deployed_and_its_hold() {
+    let mut world = plain(&[0]);
+    world.push(&[0]);
+    world.run_for(10 * SECOND);
+    let origin = Origin::Manual { user: "on-call".into(), forced: None };
+    world.set_operation(0, origin, Purpose::Rollback, Source { spec: 0, revision: 0 }, false);
+    world.run_for(30 * SECOND);
+    world.drift(0);
+    world.run_for(30 * SECOND);
+    world.restart();
+    world.run_for(60 * SECOND);
+    assert_eq!(
+        (world.started(Purpose::Heal), world.versions(), world.ready().0),
+        (vec!["app0"], vec![0], "ManualSync")
+    );
+}
+
+#[test]
+fn a_heal_keeps_a_rollback_and_its_hold() {
+    let mut world = with(&[0], json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}}), &[]);
+    world.push_with(&[0], |files, _| files[0].ready_after = None);
+    world.run_for(60 * SECOND);
+    world.drift(0);
+    world.run_for(30 * SECOND);
+    world.restart();
+    world.run_for(60 * SECOND);
+    assert_eq!(
+        (world.started(Purpose::Heal), world.versions(), world.ready().0),
+        (vec!["app0"], vec![0], "RolledBack")
+    );
+    assert_eq!(world.started(Purpose::Rollback), ["app0"]);
+}
+
+#[test]
+fn a_heal_waits_a_minute_at_most_for_a_dependency_that_is_being_healed() {
+    for (unwell_for, healed_after) in [(20, 20), (600, 60)] {
+        let mut world = plain(&[0, 1]);
+        world.drift(0);
+        world.dip(0, unwell_for * SECOND);
+        world.run_for(SECOND);
+        world.drift(1);
+        world.run_for((healed_after - 3) * SECOND);
+        assert_eq!(world.started(Purpose::Heal), ["app0"]);
+        let message = &world.status().waves[1].blockers[0].message;
+        assert!(message.contains("once Application argocd/app0 has been healed"), "{message}");
+        world.run_for(5 * SECOND);
+        assert_eq!(world.started(Purpose::Heal), ["app0", "app1"]);
+    }
+}
+
+#[test]
+fn a_suspended_dependency_is_not_healed_and_holds_no_heal() {
+    let mut world = plain(&[0, 1]);
+    world.annotate(keys::SUSPEND, r#"{"applications":["app0"]}"#);
+    (0..2).for_each(|index| world.drift(index));
+    world.run_for(5 * SECOND);
+    assert_eq!(world.started(Purpose::Heal), ["app1"]);
+    assert!(world.ready().1.contains("put it back once its suspension ends"), "{:?}", world.ready());
+}
