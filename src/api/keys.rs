@@ -11,7 +11,7 @@ pub const GATE_NAMESPACE: &str = "wavegate.io/gate-namespace";
 pub const VISIBLE: &str = "wavegate.io/visible";
 /// Annotation on a member: the names and globs of the Applications that it comes after.
 pub const DEPENDS_ON: &str = "wavegate.io/depends-on";
-/// Annotation on an Application: it passes while OutOfSync, once its target was synced.
+/// Annotation on an Application: it passes while OutOfSync or Missing, once its target was synced.
 pub const IGNORE_DRIFT: &str = "wavegate.io/ignore-drift";
 
 /// Label on a WaveRollout, beside [`GATE`]: the rollout's number.

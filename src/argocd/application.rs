@@ -51,7 +51,10 @@ fn snapshot(application: &wire::Application<'_>, tracking_label: &str) -> serde_
     if app.shape.gate.is_some() {
         allow_for_nulls(&mut app.comparison, nulls, &application.metadata);
     }
-    app.health = health(&status.health.status);
+    app.health = match health(&status.health.status) {
+        Health::Missing if app.ignore_drift && app.history.is_some() => health_of_the_rest(status),
+        health => health,
+    };
     app.health_since = status.health.last_transition_time.time();
     app.operation = operation::read(application, sources.digest)?.map(Box::new);
     app.keeps_no_way_back = spec.revision_history_limit.is_some_and(|limit| limit < 2);
@@ -169,6 +172,12 @@ fn children(resources: &[wire::Resource<'_>]) -> Box<[Child]> {
     let mut children: Vec<Child> = resources.iter().filter_map(child).collect();
     children.sort_unstable_by(|a, b| a.key.cmp(&b.key));
     children.into()
+}
+
+/// Before 3.4 one absent resource makes an Application Missing, which hides that another is Progressing or Suspended.
+fn health_of_the_rest(status: &wire::Status<'_>) -> Health {
+    let has = |wanted: &Health| status.resources.iter().any(|it| !it.hook && health(&it.health.status) == *wanted);
+    [Health::Progressing, Health::Suspended].into_iter().find(has).unwrap_or(Health::Healthy)
 }
 
 fn health(status: &str) -> Health {

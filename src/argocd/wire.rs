@@ -170,6 +170,7 @@ wire! {
         hook: bool,
         requires_pruning: bool,
         sync_wave: i64,
+        health: HealthStatus<'a>,
     }
 
     struct SyncStatus {

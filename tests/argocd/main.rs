@@ -32,6 +32,7 @@ mod independence;
 mod lost_comparison;
 mod make_before_break;
 mod misleading_health;
+mod needless_waits;
 mod offline;
 mod order;
 mod other_gates;

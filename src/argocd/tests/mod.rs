@@ -270,3 +270,21 @@ proptest! {
         prop_assert_eq!(read(&object).shape.gate, Some(GateKey::new("argocd", "shop")));
     }
 }
+
+#[test]
+fn ignore_drift_excuses_missing_but_not_what_it_hides_nor_a_first_install() {
+    let health = |ignores: &str, other: &str, is_installed: bool| {
+        let app = read_with(|it| {
+            it["metadata"]["annotations"] = json!({"wavegate.io/ignore-drift": ignores});
+            it["status"]["health"]["status"] = "Missing".into();
+            it["status"]["resources"] = json!([{"health": {"status": "Missing"}}, {"health": {"status": other}}]);
+            if !is_installed {
+                it["status"]["history"].take();
+            }
+        });
+        app.health
+    };
+    assert_eq!(health("true", "Healthy", true), Health::Healthy);
+    assert_eq!(health("true", "Progressing", true), Health::Progressing);
+    assert_eq!([health("false", "Healthy", true), health("true", "Healthy", false)], [Health::Missing; 2]);
+}
