@@ -148,7 +148,7 @@ pub struct Wave {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub soak: Option<Duration>,
 
-    /// The wave fails if it is not Healthy this long after its release, and recovers if it turns Healthy later. Closed sync windows, approvals and suspensions do not count. 0s means never.
+    /// The wave fails if it is not Healthy this long after its release, and recovers if it turns Healthy later. Closed sync windows, approvals, suspensions and the health Suspended do not count. 0s means never.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Duration>,
 

@@ -136,14 +136,14 @@ impl<'a> Verdicts<'a> {
 
     /// Whether its wave has timed out or, in a split wave that has failed, it has been unwell for longer than allowed.
     pub fn has_timed_out(&self, entry: usize, blocker: &Blocker) -> bool {
-        use Reason::{Degraded, HealthSuspended, HealthUnknown, Missing, Progressing, Retrying, Syncing};
+        use Reason::{Degraded, HealthUnknown, Missing, Progressing, Retrying, Syncing};
         let Some(wave) = self.layout.entries[entry].wave else { return false };
         if !self.is_split(entry) {
             return self.waves[wave].is_some_and(|it| it.reason.as_deref() == Some(Reason::TimedOut.as_str()));
         }
         let is_timed = matches!(
             snapshot::reason(&blocker.reason),
-            Some(Degraded | HealthSuspended | HealthUnknown | Missing | Progressing | Retrying | Syncing)
+            Some(Degraded | HealthUnknown | Missing | Progressing | Retrying | Syncing)
         );
         let started_at = self.app(entry).and_then(|app| app.operation.as_ref()?.started_at);
         let since = started_at.max(blocker.since.as_ref().map(|since| since.0));

@@ -61,10 +61,11 @@ pub fn run_timeout(
     let is_queued = |app: &AppId| pacing.max_parallel.is_some() && waits[*app] == Some(Wait::Turn);
     // The clock of one Application does not count the others' use of the slots.
     let awaits_slot = view.graph.wave(wave).is_split && batch.blockers.iter().any(is_queued);
+    let is_paused = is_paused(view, waits, batch);
     let timeout = &mut record.clocks[id].timeout;
     if batch.is_healthy() || !batch.is_awaited {
         return *timeout = Timeout::default();
-    } else if is_releasing && batch.is_open() && !batch.is_idle && !awaits_slot {
+    } else if is_releasing && batch.is_open() && !batch.is_idle && !awaits_slot && !is_paused {
         timeout.run(view.now);
     } else {
         timeout.pause(view.now);
@@ -83,6 +84,16 @@ pub fn run_timeout(
         (record.clocks[id].timeout, batch.is_overdue, batch.has_timed_out) = (Timeout::default(), false, false);
         view.wake_at(view.now);
     }
+}
+
+/// A canary is paused on purpose, and the rest of the batch only waits. Health is Suspended only while all else is Healthy.
+fn is_paused(view: &View<'_>, waits: &PerApp<Option<Wait>>, batch: &BatchStanding) -> bool {
+    let is_paused = |app: &AppId| {
+        view.app(*app).health == Health::Suspended
+            && matches!(waits[*app], Some(Wait::Unhealthy | Wait::Operating | Wait::Unsettled))
+    };
+    let only_waits = |app: &AppId| waits[*app].is_some_and(|wait| wait == Wait::Turn || wait.is_idle());
+    batch.blockers.iter().any(is_paused) && batch.blockers.iter().all(|app| is_paused(app) || only_waits(app))
 }
 
 /// The rollout has synced it, and is about to sync it at a newer target.

@@ -105,6 +105,7 @@ fn compare(cluster: &mut Cluster, index: usize, depth: Depth) -> Status {
     let is_progressing = |child: usize| cluster.stored[child].iter().any(|it| it.health() == Health::Progressing);
     let health = match object.role {
         Role::Workload if workload.content.is_none() => Health::Missing,
+        Role::Workload if workload.pauses && !workload.is_ready(cluster.now) => Health::Suspended,
         Role::Workload if !workload.is_ready(cluster.now) => Health::Progressing,
         Role::Parent { lua: true } if children.iter().any(|(child, _)| is_progressing(*child)) => Health::Progressing,
         _ => Health::Healthy,

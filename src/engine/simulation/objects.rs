@@ -143,6 +143,8 @@ pub struct Workload {
     pub cut_off_until: Millis,
     pub is_cached: bool,
     pub has_drifted: bool,
+    /// While it is not ready, that is a pause.
+    pub pauses: bool,
     pub has_extra: bool,
     /// The hook of a sync of ours has yet to succeed.
     pub is_unfinished: bool,

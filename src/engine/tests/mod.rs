@@ -16,6 +16,7 @@ mod rollback;
 mod status;
 mod tasks;
 mod tolerance;
+mod waits;
 mod windows;
 
 use serde_json::{Value, json};
