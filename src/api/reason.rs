@@ -61,6 +61,8 @@ reasons! {
         SyncFailed,
         /// A wave was not Healthy within its timeout.
         TimedOut,
+        /// Dips in health have kept a soak from ending within its own length plus the timeout. Nothing is rolled back for it.
+        SoakOverdue,
         /// The API server refuses WaveGate's writes to the Application.
         WriteRefused,
         /// The Application cannot be parsed.

@@ -144,9 +144,13 @@ pub struct Wave {
     #[schemars(with = "Approval")]
     pub approval: Option<Approval>,
 
-    /// How long the wave must stay Healthy after a change before the next one starts, such as 90s or 1h30m. A dip restarts the clock.
+    /// How long the wave must stay Healthy after a change before the next one starts, such as 90s or 1h30m. A dip restarts the clock, unless tolerateDips covers it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub soak: Option<Duration>,
+
+    /// A spell of Progressing that is shorter than this, as an autoscaler causes, pauses the soak. Any other dip restarts it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tolerate_dips: Option<Duration>,
 
     /// The wave fails if it is not Healthy this long after its release, and recovers if it turns Healthy later. Closed sync windows, approvals, suspensions and the health Suspended do not count. 0s means never.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -167,6 +171,10 @@ pub struct Defaults {
     /// The soak of waves that set none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub soak: Option<Duration>,
+
+    /// The tolerateDips of waves that set none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tolerate_dips: Option<Duration>,
 
     /// The timeout of waves that set none.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -40,3 +40,35 @@ fn a_paused_release_outlasts_its_timeout() {
     wait_reason(&lab, &scene, "HealthSuspended", &[&low]);
     lab.stays(11, "the release stays, and goes no higher", || images(&lab, &scene) == ["app:v2", "app:v1"]);
 }
+
+#[test]
+fn a_soak_that_brief_dips_keep_restarting_is_stalled_and_ends_under_tolerate_dips() {
+    let lab = lab::shared();
+    let (scene, [low, top]) = ladder(&lab, "gate");
+    let scene = scene.installed();
+    // The judge would take a dip that follows the release of the top for a broken order.
+    scene.judge.remove(&top);
+    set_wave(&lab, &scene, 0, "soak", "8s");
+    scene.commit(2);
+    scene.notify_all();
+    wait_ready(&lab, &scene, &low, 2);
+    wait_phase(&lab, &scene, "w0", "Soaking");
+    set_wave(&lab, &scene, 0, "timeout", "5s");
+    let dip = || {
+        lab.pods(&low, Pods::Unready);
+        wait_shown(&lab, &low, "Synced", "Progressing");
+        lab.pods(&low, Pods::Normal);
+        wait_shown(&lab, &low, "Synced", "Healthy");
+    };
+    let dip_until = |what: &str, check: &dyn Fn() -> bool| {
+        lab.wait(what, || {
+            dip();
+            lab::poll(1, || check().then_some(())).is_some()
+        });
+    };
+
+    dip_until("the stall", &|| lab.get(&scene.gate_path()).condition("Stalled")["reason"] == "SoakOverdue");
+    assert_eq!(images(&lab, &scene), ["app:v2", "app:v1"]);
+    set_wave(&lab, &scene, 0, "tolerateDips", "30s");
+    dip_until("the top to go", &|| images(&lab, &scene) == ["app:v2"; 2]);
+}

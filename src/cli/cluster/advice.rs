@@ -138,6 +138,7 @@ impl Shell {
             NoApplication => vec![edit_edges.or(edit), skip],
             RolledBack | RollbackFailed => vec![retry("roll the same commit out again; a new commit needs no retry")],
             SyncFailed => vec![inspect, retry("try the same commit again; a new commit needs no retry"), skip],
+            SoakOverdue => vec![edit, skip],
             TimedOut => vec![workloads, inspect, retry("restart the timeout"), skip],
             Degraded | Progressing | Missing | HealthUnknown | HealthSuspended => vec![workloads, inspect, skip],
             ComparisonError => vec![argocd(&["get", "--hard-refresh"], "render it again, once it is mended"), skip],

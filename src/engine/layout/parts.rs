@@ -53,6 +53,7 @@ pub enum Holds {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pacing {
     pub soak: Option<SignedDuration>,
+    pub tolerate_dips: Option<SignedDuration>,
     pub timeout: Option<SignedDuration>,
     pub max_parallel: Option<MaxParallel>,
     pub max_failures: Option<MaxFailures>,
@@ -72,6 +73,7 @@ impl Pacing {
         wave.max_failures.as_ref().map(|limit| limit.of(1)).transpose()?;
         let pacing = Self {
             soak: duration(&wave.soak, defaults.soak)?,
+            tolerate_dips: duration(&wave.tolerate_dips, defaults.tolerate_dips)?,
             timeout: duration(&wave.timeout, defaults.timeout)?,
             max_parallel,
             max_failures: wave.max_failures.clone(),

@@ -9,7 +9,8 @@ use super::review::has_newer_change;
 use crate::api::{EventReason, TaskState};
 use crate::engine::graph::{AppId, BatchId, PerApp, PerWave, WaveId};
 use crate::engine::note::Note;
-use crate::engine::record::{Record, Task, Timeout};
+use crate::engine::observe::Observation;
+use crate::engine::record::{Dip, Record, Showing, Task, Timeout};
 use crate::engine::standing::{BatchStanding, Obstacle, Standing};
 use crate::engine::time::{after, seconds_after};
 use crate::engine::view::View;
@@ -20,19 +21,34 @@ use crate::model::Health;
 const SOAK_RESTARTS: u8 = 3;
 
 pub fn run_soak(view: &View<'_>, record: &mut Record, standing: &Standing, id: BatchId, batch: &mut BatchStanding) {
-    let Some(length) = view.graph.pacing(id).soak else { return };
-    // Not knowing for a moment is no dip, and neither is a heal.
-    let has_dipped = batch.blockers.iter().map(|app| view.of(*app)).any(|observation| {
-        observation.app.health != Health::Healthy || observation.marks().failure.is_some() || observation.app.deleting
-    });
+    let pacing = view.graph.pacing(id);
+    let Some(length) = pacing.soak else { return };
     let soaking =
         view.graph.apps_of(id).filter(|app| !view.graph.place(*app).passes_later && !standing.is_tolerated(*app));
+    let (changed_at, healthy_at) = last_change(view, soaking);
+    let dip = batch.blockers.iter().filter_map(|app| dip_of(view.of(*app))).max();
     let clocks = &mut record.clocks[id];
-    if let Some(until) = clocks.soak.run(length, batch.passes(), has_dipped, last_change(view, soaking), view.now) {
+    let showing = Showing { passes: batch.passes(), dip, changed_at, healthy_at };
+    if let Some(until) = clocks.soak.run(length, pacing.tolerate_dips, showing, view.now) {
         view.wake_at(until);
         // One that has dipped may never end, so it gives way again.
         let is_unbroken = clocks.healthy_at.is_some_and(|at| until <= seconds_after(after(at, length), 2));
         batch.obstacle = Some(Obstacle::Soak { until, runs_out: clocks.soak_restarts >= SOAK_RESTARTS && is_unbroken });
+    }
+    // Each dip gets a full timeout, so none ends a soak that they keep restarting.
+    let began_at = clocks.healthy_at.filter(|_| clocks.is_out() && !clocks.soak.covers(changed_at));
+    let deadline =
+        began_at.zip(pacing.timeout).map(|(at, limit)| after(after(at.max(changed_at.unwrap_or(at)), length), limit));
+    batch.is_soak_overdue = !is_paused(view, &standing.waits, batch) && deadline.is_some_and(|at| view.has_come(at));
+}
+
+/// Not knowing for a moment is no dip, and neither is a heal.
+fn dip_of(observation: &Observation) -> Option<Dip> {
+    match observation.app.health {
+        _ if observation.marks().failure.is_some() || observation.app.deleting => Some(Dip::Worse),
+        Health::Healthy => None,
+        Health::Progressing if !observation.is_operating_in_earnest() => Some(Dip::Progressing),
+        _ => Some(Dip::Worse),
     }
 }
 

@@ -169,6 +169,7 @@ pub fn defaults(rng: &mut Rng, features: Features, is_derived: bool) -> Defaults
     let has_limit = features.has(Feature::MaxParallel) && (is_derived || rng.bool());
     Defaults {
         soak: (is_derived && features.has(Feature::Soak)).then(|| soak(rng)),
+        tolerate_dips: (features.has(Feature::Dips) && !is_derived).then(|| Duration("10s".to_owned())),
         timeout: has_timeout.then(|| Duration("60s".to_owned())),
         max_parallel: has_limit.then(|| MaxParallel(IntOrString::String("70%".to_owned()))),
     }

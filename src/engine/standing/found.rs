@@ -46,6 +46,8 @@ pub struct BatchStanding {
     /// It has run out of time with no fix on its way.
     pub has_timed_out: bool,
     pub has_failed_sync: bool,
+    /// Its soak has not ended after its own length and the timeout.
+    pub is_soak_overdue: bool,
 }
 
 /// What keeps a batch from passing, other than one of its Applications.

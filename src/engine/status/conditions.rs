@@ -10,7 +10,7 @@ use crate::engine::facts::Waits;
 use crate::engine::graph::{AppId, BatchId, WaveId};
 use crate::engine::layout::Problem;
 use crate::engine::plan::why_no_rollback;
-use crate::engine::standing::{Explainer, Finding, command, describe_batch, reason_of_batch};
+use crate::engine::standing::{Explainer, Finding, command, describe_batch, reason_of_batch, subject_of};
 use crate::engine::time::whole_second;
 use crate::engine::view::View;
 use crate::engine::wait::{OwnerWait, Wait};
@@ -25,6 +25,7 @@ pub enum Cause {
     Rollback,
     Cycle,
     Failure(BatchId),
+    SoakOverdue(BatchId),
     Batch(BatchId),
     Mistake,
     NoMembers,
@@ -81,7 +82,9 @@ impl Causes {
         };
         let failure = view.graph.batches().filter(has_stalled).min_by_key(|id| view.graph.wave_of_batch(*id));
         let mistake = mistakes(view).next().map(|_| Cause::Mistake);
-        let stall = hard_stop.or(failure.map(Cause::Failure)).or(mistake);
+        let is_overdue = |id: &BatchId| standing.batches[*id].is_soak_overdue && !standing.batches[*id].is_idle;
+        let soak = standing.blocked().find(is_overdue).map(Cause::SoakOverdue);
+        let stall = hard_stop.or(failure.map(Cause::Failure)).or(mistake).or(soak);
 
         let batch =
             present_batch(explainer).map(|it| if failure == Some(it) { Cause::Failure(it) } else { Cause::Batch(it) });
@@ -142,6 +145,17 @@ pub fn describe(explainer: Explainer<'_>, waits: Option<&Waits>, cause: Cause) -
                 Some(why) => Finding { message: format!("{}; {why}", finding.message), ..finding },
                 None => finding,
             }
+        }
+        Cause::SoakOverdue(batch) => {
+            let pacing = view.graph.pacing(batch);
+            let advice = if pacing.tolerate_dips.is_some() { "raise" } else { "set" };
+            let message = format!(
+                "{}: dips in health keep its soak of {:#} from ending; mend what flaps, or if the dips are harmless, as \
+                 an autoscaler's are, {advice} tolerateDips",
+                subject_of(view, batch),
+                pacing.soak?
+            );
+            Finding { wave: Some(view.graph.wave_of_batch(batch)), ..Finding::general(Reason::SoakOverdue, message) }
         }
         Cause::Mistake => describe_mistake(view)?,
         Cause::NoMembers => {

@@ -156,6 +156,7 @@ impl Recalled {
             soak: Soak {
                 healthy_since: time(stored.healthy_since.as_ref()),
                 soaked_through: time(stored.soaked_through.as_ref()),
+                watch: None,
             },
             restarts: stored.restarts.try_into().unwrap_or_default(),
             soak_restarts: stored.soak_restarts.try_into().unwrap_or_default(),

@@ -26,3 +26,60 @@ fn a_pause_does_not_excuse_a_broken_wave_mate() {
     world.run_for(60 * SECOND);
     assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 0]));
 }
+
+/// The lower wave has just begun to soak for a minute.
+fn soaking(mut wave: Value) -> World {
+    wave["soak"] = "60s".into();
+    let mut world = with(&[0, 1], json!({"onFailure": "Rollback"}), &[wave]);
+    world.push(&[0, 1]);
+    world.run_for(5 * SECOND);
+    world
+}
+
+/// Unready for so many seconds in every 20.
+fn flap(world: &mut World, down: u64, times: usize) {
+    for _ in 0..times {
+        world.dip(0, down * SECOND);
+        world.run_for(20 * SECOND);
+    }
+}
+
+#[test]
+fn a_tolerated_dip_pauses_the_soak() {
+    let mut world = soaking(json!({"tolerateDips": "12s"}));
+    flap(&mut world, 10, 5);
+    assert_eq!(world.versions(), [1, 0], "only the time that it was Healthy counts");
+    flap(&mut world, 10, 2);
+    assert_eq!(world.versions(), [1, 1]);
+}
+
+#[test]
+fn a_longer_dip_one_of_another_kind_and_one_that_nobody_saw_begin_restart_the_soak() {
+    let mut world = soaking(json!({"tolerateDips": "8s"}));
+    flap(&mut world, 10, 20);
+    assert_eq!(world.versions(), [1, 0]);
+
+    world.workloads[0].pauses = true;
+    flap(&mut world, 2, 20);
+    assert_eq!(world.versions(), [1, 0]);
+
+    world.workloads[0].pauses = false;
+    for _ in 0..20 {
+        world.kill_controller(2 * SECOND);
+        flap(&mut world, 4, 1);
+    }
+    assert_eq!(world.versions(), [1, 0]);
+}
+
+#[test]
+fn a_soak_that_dips_keep_from_ending_is_stalled_until_it_does() {
+    let mut world = soaking(json!({"timeout": "30s"}));
+    flap(&mut world, 3, 4);
+    assert!(!world.status().is(STALLED));
+    flap(&mut world, 3, 4);
+    let stalled = world.status().condition(STALLED).unwrap();
+    assert!(stalled.reason == "SoakOverdue" && stalled.message.contains("set tolerateDips"), "{stalled:?}");
+    assert_eq!((world.count(EventReason::Stalled), world.versions()), (1, vec![1, 0]));
+    world.run_for(60 * SECOND);
+    assert!(world.is_at_head() && !world.status().is(STALLED), "{}", world.story());
+}
