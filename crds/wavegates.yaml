@@ -77,6 +77,14 @@ spec:
                     pattern: >-
                       ^(([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?([0-9]{1,7}ms)?|[0-9]{1,5}\.[0-9]{1,3}[hms])$
                     type: string
+                  tolerateDips:
+                    description: The tolerateDips of waves that set none.
+                    maxLength: 32
+                    minLength: 2
+                    nullable: true
+                    pattern: >-
+                      ^(([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?([0-9]{1,7}ms)?|[0-9]{1,5}\.[0-9]{1,3}[hms])$
+                    type: string
                 type: object
               historyLimit:
                 description: >-
@@ -290,7 +298,7 @@ spec:
                     soak:
                       description: >-
                         How long the wave must stay Healthy after a change before the next one starts,
-                        such as 90s or 1h30m. A dip restarts the clock.
+                        such as 90s or 1h30m. A dip restarts the clock, unless tolerateDips covers it.
                       maxLength: 32
                       minLength: 2
                       nullable: true
@@ -307,8 +315,18 @@ spec:
                     timeout:
                       description: >-
                         The wave fails if it is not Healthy this long after its release, and recovers
-                        if it turns Healthy later. Closed sync windows, approvals and suspensions do not
-                        count. 0s means never.
+                        if it turns Healthy later. Closed sync windows, approvals, suspensions and the
+                        health Suspended do not count. 0s means never.
+                      maxLength: 32
+                      minLength: 2
+                      nullable: true
+                      pattern: >-
+                        ^(([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?([0-9]{1,7}ms)?|[0-9]{1,5}\.[0-9]{1,3}[hms])$
+                      type: string
+                    tolerateDips:
+                      description: >-
+                        A spell of Progressing that is shorter than this, as an autoscaler causes,
+                        pauses the soak. Any other dip restarts it.
                       maxLength: 32
                       minLength: 2
                       nullable: true

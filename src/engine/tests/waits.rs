@@ -1,6 +1,5 @@
 use super::*;
 use crate::api::STALLED;
-use crate::model::Health;
 
 fn rolling_back(members: &[usize]) -> World {
     with(members, json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}}), &[])
