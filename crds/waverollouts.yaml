@@ -251,6 +251,10 @@ spec:
                           A digest of the specs of the members that are tied to the failure, but for
                           those that a member delivers. A change to it ends the hold.
                         type: string
+                      specsAlone:
+                        description: That digest without the revisions, where it covers them.
+                        nullable: true
+                        type: string
                       wave:
                         description: The wave that failed.
                         type: string

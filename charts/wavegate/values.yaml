@@ -14,6 +14,14 @@ argocd:
   namespace: argocd
   # application.instanceLabelKey in argocd-cm.
   trackingLabel: app.kubernetes.io/instance
+  # The optional link to its API, which tells whether a commit changes an Application.
+  api:
+    # Such as https://argocd-server.argocd.svc. Empty means no link.
+    url: ""
+    # A Secret in the release's namespace, with a token that may get Applications.
+    tokenSecret: {name: "", key: token}
+    # The PEM certificates that vouch for the server. Empty means the system's.
+    ca: ""
 
 # The namespaces of the gate, Application and ApplicationSet objects, not their destinations. Empty means all.
 watchNamespaces: []
@@ -82,10 +90,14 @@ networkPolicy:
   enabled: false
   # Who may reach the metrics. Empty means anyone.
   metricsFrom: []
-  # The controller talks to the API server alone. Empty `to` means any address on these ports.
+  # Empty `to` means any address on these ports.
   apiServer:
     to: []
     ports: [443, 6443]
+  # Only with argocd.api.url. Empty `to` means the argocd-server pods in argocd.namespace.
+  argocdServer:
+    to: []
+    ports: [8080]
 
 serviceMonitor:
   enabled: false

@@ -149,7 +149,7 @@ impl Lab {
                 &format!("--base-path={}", self.dir().display()),
             ]),
             Component::Redis => server().args(&["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", ""]),
-            Component::RepoServer => self.argocd(component).env("GOGC", "400").args(&[
+            Component::RepoServer => self.argocd(component.name()).env("GOGC", "400").args(&[
                 "--address=127.0.0.1",
                 &format!("--port={port}"),
                 "--metrics-address=127.0.0.1",
@@ -159,7 +159,7 @@ impl Lab {
             ]),
             // It has no setting for the address of its metrics, the lab's one listener that is not on loopback alone.
             Component::ApplicationController => self
-                .argocd(component)
+                .argocd(component.name())
                 .env("GOGC", "400")
                 .env("ARGOCD_SYNC_WAVE_DELAY", "0")
                 .env("ARGOCD_K8S_CLIENT_QPS", "500")
@@ -173,7 +173,7 @@ impl Lab {
                     "--self-heal-timeout-seconds=1",
                 ]),
             // Untuned, since benchmarks compare against it.
-            Component::ApplicationSetController => self.argocd(component).args(&[
+            Component::ApplicationSetController => self.argocd(component.name()).args(&[
                 &format!("--argocd-repo-server={repo_server}"),
                 "--repo-server-plaintext",
                 "--enable-progressive-syncs",
@@ -184,10 +184,10 @@ impl Lab {
         }
     }
 
-    fn argocd(&self, component: Component) -> Run {
+    pub(super) fn argocd(&self, component: &str) -> Run {
         self.command("argocd")
             // The one binary is every component of Argo CD.
-            .env("ARGOCD_BINARY_NAME", component.name())
+            .env("ARGOCD_BINARY_NAME", component)
             .env("ARGOCD_FAKE_IN_CLUSTER", "true")
             .env("ARGOCD_GPG_ENABLED", "false")
             .env("ARGOCD_PLUGINSOCKFILEPATH", self.dir())

@@ -30,6 +30,7 @@
 //! | serve sources | `lab.repo()`: `write`, `remove`, `commit`, `branch`, `source`, `set_reachable`; `lab.chart_repo()`: `publish`, `source` | `repos.rs` |
 //! | have a second cluster | `lab.remote_cluster(namespaces)`: `server`, `set_reachable` | `remote.rs` |
 //! | talk to Argo CD | `notify`, `refresh` (and wait for the answer), `configure_argocd` | `webhook.rs`, `cluster.rs` |
+//! | have Argo CD's API | `lab.argocd_server()`: `link`, `cli`, `rotate_token`, `renderings` | `argocd_server.rs` |
 //! | run programs | `lab.kubectl(&[..])`, `helm`, `wavegate`, `command`; then `.stdin(..)`, `.kubeconfig(..)`; then `.ok()`, `.fails()`, `.output()` or `.spawn(lab.log("name"))` | `process.rs` |
 //! | have fewer rights | `lab.user(name, namespace, rules)`, `lab.service_account(..)` give kubeconfigs | `cluster.rs` |
 //! | handle controllers | `lab.controller()`, `start_controller(identity)`, `spawn_controller(lab.controller_command(..))`; on each `kill`, `terminate`, `freeze`, `thaw`, `log_lines`, `get("/metrics")`, `pid` | `wavegate.rs` |
@@ -42,6 +43,7 @@
 //! folder with Argo CD's own CRDs, to use in place of three schemaless ones. One lab runs on a machine at a time.
 
 mod api;
+mod argocd_server;
 mod cluster;
 mod components;
 mod judge;
@@ -70,6 +72,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 pub use self::api::{Api, ApiError, Change, Recording, Watching};
+pub use self::argocd_server::ArgoCdServer;
 pub use self::cluster::project;
 pub use self::components::Component;
 pub use self::judge::{Judge, Step, What};

@@ -13,6 +13,8 @@ pub const VISIBLE: &str = "wavegate.io/visible";
 pub const DEPENDS_ON: &str = "wavegate.io/depends-on";
 /// Annotation on an Application: it passes while OutOfSync or Missing, once its target was synced.
 pub const IGNORE_DRIFT: &str = "wavegate.io/ignore-drift";
+/// Annotation on a member: with `Revision`, it is synced at each new target, even if nothing differs.
+pub const SYNC_ON: &str = "wavegate.io/sync-on";
 
 /// Label on a WaveRollout, beside [`GATE`]: the rollout's number.
 pub const ROLLOUT: &str = "wavegate.io/rollout";

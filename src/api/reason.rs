@@ -121,6 +121,12 @@ reasons! {
         Pruning,
         /// A warning: under `onFailure: Rollback`, a member's `revisionHistoryLimit` keeps nothing to return to.
         NoWayBack,
+        /// A warning: under `onFailure: Rollback`, a wave has no `timeout`, so its health never rolls it back.
+        NoTimeout,
+        /// A warning: a member has nothing but hooks and lacks `wavegate.io/sync-on`, or that annotation is malformed.
+        SyncOn,
+        /// A warning: a decision hangs on what a target renders to, and Argo CD's API has not told.
+        RenderingUnknown,
         /// `Enforced` is False: the admission policy or its binding is missing, does not deny, or cannot be read.
         FenceMissing,
         /// `Enforced` is False: an upper wave has an Application that nothing holds.

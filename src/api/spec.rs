@@ -54,10 +54,15 @@ pub struct WaveGateSpec {
     #[schemars(with = "PruneOrder")]
     pub prune_order: Option<PruneOrder>,
 
-    /// What follows a failed or timed-out wave. Halt, the default, holds what depends on it. Rollback also returns the changed members that are tied to it to their previous targets, from the top down, and holds them until Git changes.
+    /// What follows a failed or timed-out wave. Halt, the default, holds what depends on it. Rollback also returns the changed members that are tied to it to their previous targets, from the top down, and holds them as rollbackHold says.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "OnFailure")]
     pub on_failure: Option<OnFailure>,
+
+    /// How long a rollback holds. UntilChange, the default, ends at any new commit, or with Argo CD's API at one that changes the failed wave or what it depends on. UntilRetry ends only when someone retries, a member's spec changes, or Git matches what runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "RollbackHold")]
+    pub rollback_hold: Option<RollbackHold>,
 
     /// How many of the gate's WaveRollouts are kept. The default is 10. The newest is always kept, and so is any that has not finished.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -221,6 +226,12 @@ pub enum PruneOrder {
 pub enum OnFailure {
     Halt,
     Rollback,
+}
+
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Copy, Debug, PartialEq)]
+pub enum RollbackHold {
+    UntilChange,
+    UntilRetry,
 }
 
 #[derive(JsonSchema, Serialize, Deserialize, Clone, Copy, Debug, PartialEq)]

@@ -245,6 +245,9 @@ pub struct RollbackStatus {
     pub kept: Vec<String>,
     /// A digest of the specs of the members that are tied to the failure, but for those that a member delivers. A change to it ends the hold.
     pub specs: String,
+    /// That digest without the revisions, where it covers them.
+    #[serde(default, rename = "specsAlone", skip_serializing_if = "Option::is_none")]
+    pub specs_alone: Option<String>,
     /// Digests of the revisions that the members showed. Any other ends the hold. When they are too many to list, specs covers them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub revisions: Vec<String>,

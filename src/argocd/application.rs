@@ -46,6 +46,9 @@ fn snapshot(application: &wire::Application<'_>, tracking_label: &str) -> serde_
     app.spec = Digest::of(parts.map(Digest::bytes));
     let (history, nulls) = history::read(status, &sources)?;
     app.history = history;
+    if app.ignore_drift || app.syncs_on_revision() {
+        app.history.iter_mut().for_each(|it| it.newest_revisions = history::newest_revisions(status));
+    }
     app.comparison =
         comparison(application, &sources, app.spec, Digest::of([placement, namespace_metadata].map(Digest::bytes)))?;
     if app.shape.gate.is_some() {
@@ -58,6 +61,7 @@ fn snapshot(application: &wire::Application<'_>, tracking_label: &str) -> serde_
     app.health_since = status.health.last_transition_time.time();
     app.operation = operation::read(application, sources.digest)?.map(Box::new);
     app.keeps_no_way_back = spec.revision_history_limit.is_some_and(|limit| limit < 2);
+    app.has_only_hooks = *status.sync.status == *"Synced" && status.resources.iter().all(|resource| resource.hook);
     app.uses_hydrator = spec.source_hydrator.is_some();
     app.installs_wavegate =
         status.resources.iter().any(|it| *it.name == *keys::CRD_NAME && *it.kind == *"CustomResourceDefinition");
@@ -144,6 +148,7 @@ fn diff(status: &wire::Status<'_>) -> Diff {
     Diff {
         changed,
         count: status.resources.iter().filter(|resource| resource.differs()).count() as u32,
+        has_secret: status.resources.iter().any(|resource| resource.differs() && *resource.kind == *"Secret"),
         only_leftovers: !leftovers.is_empty() && status.resources.iter().all(|it| it.hook || it.requires_pruning),
         leftovers: (!leftovers.is_empty()).then(|| Digest::sum(leftovers)),
     }

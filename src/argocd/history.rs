@@ -6,10 +6,15 @@ use super::nulls;
 use super::operation::USERNAME;
 use super::sources::{Sources, content, present_revisions};
 use super::wire::{self, Str, one_or_many};
-use crate::model::{Digest, History};
+use crate::model::{Digest, History, Text};
 
 pub fn revisions<'a>(entry: &'a wire::HistoryEntry<'a>) -> &'a [Str<'a>] {
     one_or_many(Some(&entry.revision), &entry.revisions)
+}
+
+pub fn newest_revisions(status: &wire::Status<'_>) -> Option<Text> {
+    let newest: Vec<&str> = revisions(status.history.last()?).iter().map(|revision| &**revision).collect();
+    Some(newest.join(",").into())
 }
 
 /// Only WaveGate's own entries tell which nulls their Helm values had.
@@ -46,6 +51,7 @@ pub fn read(status: &wire::Status<'_>, spec: &Sources) -> serde_json::Result<(Op
         newest_id: newest.id,
         newest_content,
         newest_at: newest.deployed_at.time(),
+        newest_revisions: None,
         has_present: status.history.iter().any(|entry| revisions(entry) == present),
     };
     Ok((Some(history), nulls))

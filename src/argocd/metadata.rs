@@ -4,7 +4,7 @@ use super::intern::intern;
 use super::{GROUP, wire};
 use crate::api::{is_set, keys};
 use crate::model::{
-    App, Claim, Comparison, Destination, Digest, GateKey, Key, Kind, LONGEST_DEPENDS_ON, Shape, SyncWave, clip,
+    App, Claim, Comparison, Destination, Digest, GateKey, Key, Kind, LONGEST_DEPENDS_ON, Shape, SyncOn, SyncWave, clip,
 };
 
 pub const DEFAULT_TRACKING_LABEL: &str = "app.kubernetes.io/instance";
@@ -41,6 +41,11 @@ pub fn read(kind: Kind, metadata: &wire::Metadata<'_>, tracking_label: &str) -> 
         deleting: metadata.deletion_timestamp.is_some(),
         refresh_pending: metadata.annotation(refresh_annotation(kind)).is_some(),
         ignore_drift: is_set(metadata.annotation(keys::IGNORE_DRIFT)),
+        sync_on: match metadata.annotation(keys::SYNC_ON) {
+            None | Some("Diff") => SyncOn::Diff,
+            Some("Revision") => SyncOn::Revision,
+            Some(_) => SyncOn::Malformed,
+        },
         ..App::new(key)
     }
 }

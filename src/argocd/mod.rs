@@ -5,6 +5,7 @@ mod canonical;
 mod details;
 mod history;
 mod intern;
+mod manifests;
 mod metadata;
 mod nulls;
 mod operation;
@@ -19,6 +20,7 @@ mod wire;
 
 pub use application::read_application;
 pub use details::{Details, REPLACE, SYNC_OPTIONS, Symptom, read_details};
+pub use manifests::{manifests_path, read_manifests};
 pub use metadata::{DEFAULT_TRACKING_LABEL, SYNC_WAVE};
 pub use patch::{PatchError, force_patch, needs_live_object, patch_for};
 pub use project::{SETTINGS, read_global_projects, read_project};

@@ -3,15 +3,17 @@
 use std::hash::{BuildHasher, RandomState};
 use std::io::IsTerminal;
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
+use http::Uri;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::argocd::DEFAULT_TRACKING_LABEL;
-use crate::controller::{self, Settings};
+use crate::controller::{self, ArgoCdLink, Settings};
 
 /// Run the controller, with the ambient kubeconfig
 #[derive(Args)]
@@ -22,6 +24,15 @@ pub struct Run {
     /// The namespace of Argo CD's AppProjects and settings
     #[arg(long, value_name = "NAMESPACE", default_value = "argocd")]
     argocd_namespace: String,
+    /// The URL of Argo CD's API, to ask whether a commit changes an Application
+    #[arg(long, value_name = "URL", requires = "argocd_token_file", value_parser = parse_server)]
+    argocd_server: Option<Uri>,
+    /// A file with a token that may get Applications; it is read for each call
+    #[arg(long, value_name = "FILE", requires = "argocd_server")]
+    argocd_token_file: Option<PathBuf>,
+    /// A file with the PEM certificates that vouch for that server [default: the system's]
+    #[arg(long, value_name = "FILE", requires = "argocd_server")]
+    argocd_ca_file: Option<PathBuf>,
     /// Watch gates and Applications in this namespace only; may be repeated [default: all]
     #[arg(long, value_name = "NAMESPACE")]
     watch_namespace: Vec<String>,
@@ -59,7 +70,9 @@ impl Run {
         start_log(self.log_level, self.log_format);
         self.watch_namespace.sort();
         self.watch_namespace.dedup();
+        let link = |(server, token_file)| ArgoCdLink { server, token_file, ca_file: self.argocd_ca_file };
         let settings = Settings {
+            argocd_link: self.argocd_server.zip(self.argocd_token_file).map(link),
             http_addr: self.http_addr,
             argocd_namespace: self.argocd_namespace,
             watch_namespaces: self.watch_namespace,
@@ -77,6 +90,12 @@ impl Run {
             }
         }
     }
+}
+
+fn parse_server(text: &str) -> Result<Uri, &'static str> {
+    let is_plain = |uri: &Uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none();
+    let uri = text.parse().ok().filter(|uri| is_plain(uri) && !text.contains('@'));
+    uri.ok_or("give http:// or https://, a host, and at most a port and a path")
 }
 
 fn own_identity() -> String {

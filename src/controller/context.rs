@@ -6,6 +6,7 @@ use kube::Client;
 use parking_lot::Mutex;
 
 use super::api::Writer;
+use super::argocd_api::ArgoCdApi;
 use super::events::Events;
 use super::fairness::Fairness;
 use super::index::Index;
@@ -16,6 +17,7 @@ use super::settings::Settings;
 pub struct Context {
     pub settings: Settings,
     pub client: Client,
+    pub argocd_api: Option<ArgoCdApi>,
     pub writer: Writer,
     pub leadership: Arc<Leadership>,
     pub index: Mutex<Index>,

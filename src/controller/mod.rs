@@ -3,6 +3,7 @@
 mod allowance;
 mod api;
 mod apply;
+mod argocd_api;
 mod catch_up;
 mod context;
 mod events;
@@ -27,4 +28,4 @@ mod surroundings;
 mod watch;
 
 pub use self::serve::run;
-pub use self::settings::Settings;
+pub use self::settings::{ArgoCdLink, Settings};

@@ -22,7 +22,7 @@ use super::required::keep_up;
 use super::run::Run;
 use crate::api::{EventReason, WaveGate, keys};
 use crate::engine::{self, Facts, Note, Protocol, Reply, Request};
-use crate::model::{Action, GateKey, Outcome};
+use crate::model::{Action, GateKey, Outcome, RenderAnswer, RenderQuestion};
 
 /// A step passes over the whole gate. Resting this many times as long keeps a large gate's share of the CPU small.
 const REST_FACTOR: u32 = 50;
@@ -162,8 +162,12 @@ fn decide(context: &Arc<Context>, index: &mut Index, key: &GateKey) -> Result<Tu
         fence: &index.fence,
         waits: &index.waits,
         one_watch: context.settings.watch_namespaces.len() <= 1,
+        has_argocd_api: context.argocd_api.is_some(),
         now: now(),
     });
+    for question in step.questions {
+        tokio::spawn(ask_argocd(context.clone(), key.clone(), question));
+    }
     run.metrics.observe_notes(&step.notes, &context.metrics);
     step.status.iter().for_each(|status| run.metrics.observe_status(status));
     let longest_rest = LONGEST_REST.max(REST_FOR_EACH.mul_f64(run.protocol.state.size() as f64));
@@ -174,6 +178,19 @@ fn decide(context: &Arc<Context>, index: &mut Index, key: &GateKey) -> Result<Tu
     }
     index.set_waits(key, step.waits);
     Ok(Turn { gate, notes: step.notes, woken_at, rest: (began.elapsed() * REST_FACTOR).min(longest_rest) })
+}
+
+/// No turn waits for this. The answer wakes the gate.
+async fn ask_argocd(context: Arc<Context>, key: GateKey, question: RenderQuestion) {
+    let Some(api) = &context.argocd_api else { return };
+    let answer = api.compare(&question).await.unwrap_or_else(|error| {
+        let (gate, application, cause) = (key.to_string(), question.app.to_string(), error.to_string());
+        warn!(gate, application, cause, "Argo CD's API did not tell what a target renders to");
+        RenderAnswer::Failed(cause.into())
+    });
+    let mut index = context.index.lock();
+    index.run_of(&key).into_iter().for_each(|run| run.protocol.state.note_rendering(&question, answer.clone(), now()));
+    index.wake(&key);
 }
 
 async fn carry_out(context: &Context, key: &GateKey, turn: Turn) -> Next {

@@ -15,6 +15,7 @@ use tokio::task::JoinSet;
 use tracing::info;
 
 use super::api::{ApiError, Writer};
+use super::argocd_api::{self, ArgoCdApi};
 use super::context::Context;
 use super::events::Events;
 use super::fairness::Fairness;
@@ -39,6 +40,8 @@ pub enum Error {
     NoConfig(#[from] kube::config::InferConfigError),
     #[error("the kubeconfig cannot be used: {0}")]
     Client(#[source] Box<kube::Error>),
+    #[error("Argo CD's API cannot be used: {0}")]
+    ArgoCdApi(#[from] argocd_api::Error),
     #[error("cannot listen on {0}; choose another --http-addr: {1}")]
     Listen(SocketAddr, #[source] std::io::Error),
     #[error("cannot start: {0}")]
@@ -60,6 +63,7 @@ async fn serve(settings: Settings) -> Result<(), Error> {
         tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
     });
 
+    let argocd_api = settings.argocd_link.as_ref().map(ArgoCdApi::new).transpose()?;
     let mut config = Config::infer().await?;
     // Its retries could land a write long after the Lease has gone.
     config.default_retry = false;
@@ -71,7 +75,7 @@ async fn serve(settings: Settings) -> Result<(), Error> {
     let listener = TcpListener::bind(settings.http_addr).await.map_err(|it| Error::Listen(settings.http_addr, it))?;
     info!(addr = listener.local_addr()?.to_string(), version = env!("CARGO_PKG_VERSION"), "listening");
 
-    let (context, mut tasks) = start(settings, client, listener);
+    let (context, mut tasks) = start(settings, client, argocd_api, listener);
     let mut elector = Elector::new(&context);
     tokio::select! {
         () = &mut stop => {}
@@ -92,7 +96,12 @@ async fn serve(settings: Settings) -> Result<(), Error> {
     Ok(())
 }
 
-fn start(settings: Settings, client: Client, listener: TcpListener) -> (Arc<Context>, JoinSet<()>) {
+fn start(
+    settings: Settings,
+    client: Client,
+    argocd_api: Option<ArgoCdApi>,
+    listener: TcpListener,
+) -> (Arc<Context>, JoinSet<()>) {
     snapshots::set_tracking_label(&settings.tracking_label);
     let (wake, woken) = mpsc::unbounded();
     let (events, queued_events) = Events::new(&settings.identity);
@@ -106,6 +115,7 @@ fn start(settings: Settings, client: Client, listener: TcpListener) -> (Arc<Cont
         metrics: Metrics::default(),
         settings,
         client,
+        argocd_api,
         leadership,
         events,
     });

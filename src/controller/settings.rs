@@ -1,6 +1,7 @@
 //! What the controller is told at its start.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 
 pub struct Settings {
     pub http_addr: SocketAddr,
@@ -13,6 +14,15 @@ pub struct Settings {
     pub lease_name: String,
     pub identity: String,
     pub tracking_label: String,
+    pub argocd_link: Option<ArgoCdLink>,
+}
+
+/// How to reach Argo CD's API.
+pub struct ArgoCdLink {
+    pub server: http::Uri,
+    pub token_file: PathBuf,
+    /// None for the system's CAs.
+    pub ca_file: Option<PathBuf>,
 }
 
 impl Settings {

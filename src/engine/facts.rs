@@ -18,6 +18,8 @@ pub struct Facts<'a> {
     pub waits: &'a HashMap<GateKey, Waits>,
     /// All Applications arrive through one watch, and so in the order in which they were written.
     pub one_watch: bool,
+    /// Argo CD's API can be asked what a target renders to.
+    pub has_argocd_api: bool,
     pub now: Timestamp,
 }
 

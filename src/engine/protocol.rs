@@ -18,7 +18,7 @@ use super::status::{LARGEST, Reporter, fit, waits_for_other_gates};
 use super::store::{Store, Urgency, restore};
 use super::time::{after, backoff};
 use crate::api::{WaveGate, WaveGateStatus, WaveRollout};
-use crate::model::{Action, Key, Outcome, Text};
+use crate::model::{Action, Key, Outcome, RenderQuestion, Text};
 
 /// Status is built at most this often, unless someone may be waiting for what changed.
 const STATUS_INTERVAL: SignedDuration = SignedDuration::from_secs(1);
@@ -45,6 +45,8 @@ pub struct Protocol {
 pub struct Turn {
     pub notes: Vec<Note>,
     pub waits: Option<Waits>,
+    /// For Argo CD's API. The turn does not wait for them, and each must get an answer.
+    pub questions: Vec<RenderQuestion>,
     /// If it was built in this step.
     pub status: Option<WaveGateStatus>,
 }
@@ -164,9 +166,10 @@ impl Protocol {
                 }
                 status = Some(built);
             }
-            let wake_at = view.next_wake();
+            let (questions, ask_at) = view.observed.renderings.take_questions(view.now);
+            let wake_at = view.next_wake().into_iter().chain(ask_at).min();
             let pending = Pending { queue, status: digest, unrecorded: None, conflicts: 0, has_failed: false, wake_at };
-            (Turn { notes, waits, status }, pending)
+            (Turn { notes, waits, questions, status }, pending)
         });
         self.pending = Some(Box::new(pending));
         turn

@@ -20,7 +20,7 @@ use super::store::{Recalled, Store};
 use super::view::View;
 use super::{admit, plan, rules};
 use crate::api::{WaveGate, keys};
-use crate::model::{Action, App, Catalog, GateKey, Outcome, RequiredKey, TermId, Verb};
+use crate::model::{Action, App, Catalog, GateKey, Outcome, RenderAnswer, RenderQuestion, RequiredKey, TermId, Verb};
 
 pub struct State {
     generation: Option<i64>,
@@ -160,6 +160,7 @@ impl State {
             suspensions: &suspensions,
             reported_until: recalled.and_then(|recalled| recalled.reported_until),
         };
+        observed.renderings.is_linked = facts.has_argocd_api;
         let manual_starts = observed.update(graph, facts.catalog, &settings, facts.now);
 
         let view = View::new(facts, rules, graph, observed, &suspensions);
@@ -184,6 +185,11 @@ impl State {
         for ((app, verb), outcome) in take(&mut self.sent).iter().zip(outcomes) {
             self.observed.note_outcome(&self.graph, *app, verb, outcome, now);
         }
+    }
+
+    /// Takes an answer of Argo CD's API, at any time. The next step acts on it.
+    pub fn note_rendering(&mut self, question: &RenderQuestion, answer: RenderAnswer, now: Timestamp) {
+        self.observed.renderings.note_answer(question, answer, now);
     }
 
     /// The catalog has taken in all that was written before the last step.

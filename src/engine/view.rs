@@ -7,11 +7,11 @@ use jiff::Timestamp;
 use super::facts::Facts;
 use super::graph::{AppId, Graph};
 use super::layout::Rules;
-use super::observe::{Observation, Observations};
+use super::observe::{Likeness, Observation, Observations};
 use super::requests::{Attempt, Suspensions};
 use super::time::Alarm;
 use super::windows::{Closed, Windows};
-use crate::model::App;
+use crate::model::{App, Text};
 
 pub struct View<'a> {
     pub facts: &'a Facts<'a>,
@@ -56,6 +56,15 @@ impl<'a> View<'a> {
 
     pub fn next_wake(&self) -> Option<Timestamp> {
         self.alarm.borrow().wake_at
+    }
+
+    /// Whether its present target renders like its present spec at these revisions.
+    pub fn likeness(&self, app: AppId, earlier: &Text) -> Likeness {
+        self.observed.renderings.compare(self.app(app), earlier, self.now)
+    }
+
+    pub fn has_argocd_api(&self) -> bool {
+        self.facts.has_argocd_api
     }
 
     pub fn closed_window(&self, app: AppId) -> Option<Closed> {

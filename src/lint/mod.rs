@@ -18,6 +18,8 @@ mod requires;
 mod rule;
 mod schema;
 mod single_wave;
+mod sync_on;
+mod timeouts;
 mod ungated;
 
 pub use self::dependencies::is_about_depends_on;
@@ -43,6 +45,8 @@ pub fn check(repository: &Repository) -> Vec<Finding> {
     dependencies::check(repository, &mut report);
     requires::check(repository, &mut report);
     replacing::check(repository, &mut report);
+    timeouts::check(repository, &mut report);
+    sync_on::check(repository, &mut report);
     sorted(report.findings)
 }
 

@@ -42,6 +42,8 @@ rules! {
     GateCycle "gate-cycle",
     GateRequires "gate-requires",
     GateReplaced "gate-replaced",
+    GateTimeout "gate-timeout",
+    GateHooks "gate-hooks",
     Unreadable "unreadable",
     Unrendered "unrendered",
     Unexpanded "unexpanded",

@@ -20,6 +20,7 @@ pub struct App {
     pub deleting: bool,
     pub refresh_pending: bool,
     pub ignore_drift: bool,
+    pub sync_on: SyncOn,
     pub project: Text,
     pub policy: Policy,
     /// Covers what a commit can change in the spec to make it render or land differently.
@@ -32,9 +33,20 @@ pub struct App {
     pub history: Option<History>,
     /// Its revisionHistoryLimit drops the entry before a sync as that sync ends.
     pub keeps_no_way_back: bool,
+    /// It is Synced with no resource but hooks, which no diff covers.
+    pub has_only_hooks: bool,
     pub uses_hydrator: bool,
     /// The fence lets such an Application through, so that WaveGate cannot lock out its own upgrade.
     pub installs_wavegate: bool,
+}
+
+/// What makes a new target a change.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SyncOn {
+    Diff,
+    Revision,
+    /// Taken as `Revision`, since a sync too many does less harm than a hook that never runs.
+    Malformed,
 }
 
 /// What decides an Application's place in a gate. It changes seldom.
@@ -157,6 +169,8 @@ pub struct Diff {
     pub changed: Option<Text>,
     /// How many resources it would.
     pub count: u32,
+    /// A Secret is among them. Argo CD's API masks its values, so no rendering tells a change in it from drift.
+    pub has_secret: bool,
     /// Covers the names of the live resources that the target lacks.
     pub leftovers: Option<Digest>,
     pub only_leftovers: bool,
@@ -212,6 +226,10 @@ impl Target {
         Digest::of([spec.bytes(), content.bytes()])
     }
 
+    pub fn is_of(&self, spec: Digest) -> bool {
+        Self::digest_of(spec, self.content) == self.digest
+    }
+
     pub fn revision_list(&self) -> String {
         self.revisions.iter().map(|revision| &*revision.value).collect::<Vec<_>>().join(",")
     }
@@ -235,6 +253,8 @@ pub struct History {
     pub newest_id: i64,
     pub newest_content: Digest,
     pub newest_at: Option<Timestamp>,
+    /// Kept only where status cannot show that later targets have changed nothing.
+    pub newest_revisions: Option<Text>,
     /// Some entry has the present revisions.
     pub has_present: bool,
 }
@@ -250,6 +270,7 @@ impl App {
             deleting: false,
             refresh_pending: false,
             ignore_drift: false,
+            sync_on: SyncOn::Diff,
             project: Text::default(),
             policy: Policy::default(),
             spec: Digest::default(),
@@ -259,6 +280,7 @@ impl App {
             operation: None,
             history: None,
             keeps_no_way_back: false,
+            has_only_hooks: false,
             uses_hydrator: false,
             installs_wavegate: false,
         }
@@ -282,6 +304,11 @@ impl App {
 
     pub fn has_error(&self) -> bool {
         matches!(self.comparison, Comparison::Failed(_) | Comparison::Unreadable(_))
+    }
+
+    /// Whether its gate syncs it at each new target.
+    pub fn syncs_on_revision(&self) -> bool {
+        self.sync_on != SyncOn::Diff && self.shape.gate.is_some()
     }
 
     pub fn active_operation(&self) -> Option<&Operation> {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::lab::{self, APPLICATION, CONFIG_MAP, DEPLOYMENT, Json, Lab, Owner, POLICY_BINDING, Pods, Scene, app};
 use crate::scene_extras::{
     annotated, argocd_is_at_least, by_hand, config_map, ever_differing, hook, names, our_operations, retries,
-    wait_given, wait_reason, wait_shown,
+    wait_given, wait_reason,
 };
 
 fn set_policies<const N: usize>(scene: &mut Scene, policies: [Value; N]) {

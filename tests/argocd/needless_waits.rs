@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::lab::{self, Json, Owner, Pods, app, deployment};
-use crate::scene_extras::{annotated, wait_reason, wait_shown};
+use crate::scene_extras::{wait_reason, wait_shown};
 use crate::steering::*;
 
 #[test]
@@ -71,4 +71,54 @@ fn a_soak_that_brief_dips_keep_restarting_is_stalled_and_ends_under_tolerate_dip
     assert_eq!(images(&lab, &scene), ["app:v2", "app:v1"]);
     set_wave(&lab, &scene, 0, "tolerateDips", "30s");
     dip_until("the top to go", &|| images(&lab, &scene) == ["app:v2"; 2]);
+}
+
+#[test]
+fn a_typo_in_the_root_stalls_the_gate_with_its_file_and_line() {
+    let lab = lab::shared();
+    let (mut scene, [low, _]) = ladder(&lab, "gate");
+    scene.owner = Owner::Parent;
+    let scene = scene.installed();
+    let typo = scene.repo.git(&["rev-parse", "--show-toplevel"]).ok().trim().to_owned() + "/apps/typo.yaml";
+    std::fs::write(&typo, "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n   b: c\n").unwrap();
+    scene.commit(2);
+    scene.notify_all();
+    assert_says(&wait_stalled(&lab, &scene, "AwaitingOwner"), &[&scene.owner_name(), "typo.yaml", "line 5"]);
+    wait_ready(&lab, &scene, &low, 2);
+
+    std::fs::remove_file(typo).unwrap();
+    scene.repo.commit();
+    scene.notify_all();
+    scene.wait(2);
+}
+
+#[test]
+fn an_error_that_a_dependency_ends_is_refreshed_away() {
+    let lab = lab::shared();
+    let (mut scene, [low, top]) = ladder(&lab, "gate");
+    let group = format!("{}.example.com", lab.name("fields"));
+    let crd = |fields: &[&str]| {
+        let fields: serde_json::Map<_, _> =
+            fields.iter().map(|it| (it.to_string(), json!({"type": "string"}))).collect();
+        let schema = json!({"type": "object", "properties": {"spec": {"type": "object", "properties": fields}}});
+        let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}});
+        let names = json!({"kind": "Widget", "plural": "widgets"});
+        let spec = json!({"group": group, "scope": "Namespaced", "names": names, "versions": [version]});
+        lab::CRD.object("", &format!("widgets.{group}"), json!({"spec": spec}))
+    };
+    let widget = |spec| json!({"apiVersion": format!("{group}/v1"), "kind": "Widget", "metadata": {"name": "one"}, "spec": spec});
+    lab.adopt(&lab::path_of(&crd(&[])));
+    scene.repo.write(&format!("{low}/crd.json"), &crd(&["old"]));
+    scene.repo.write(&format!("{top}/widget.json"), &widget(json!({"old": "a"})));
+    let annotations = &mut scene.member(&top).application["metadata"]["annotations"];
+    annotations["argocd.argoproj.io/compare-options"] = "ServerSideDiff=true".into();
+    let scene = scene.installed();
+
+    scene.repo.write(&format!("{low}/crd.json"), &crd(&["old", "new"]));
+    scene.repo.write(&format!("{top}/widget.json"), &widget(json!({"old": "a", "new": "b"})));
+    scene.commit(2);
+    let conditions = lab.refresh(&top)["status"]["conditions"].to_string();
+    assert_says(&conditions, &["ComparisonError"]);
+    scene.notify(&[&low]);
+    scene.wait(2);
 }

@@ -122,3 +122,31 @@ fn own_namespace_only_is_off_unless_it_is_asked_for() {
     };
     assert_eq!((has_flag(json!({})), has_flag(json!({"ownNamespaceOnly": true}))), (false, true));
 }
+
+#[test]
+fn the_link_to_argo_cd_brings_its_token_its_ca_and_its_way_out() {
+    let api = json!({"url": "https://argocd-server.cd.svc", "tokenSecret": {"name": "link"}, "ca": "one\ntwo\n"});
+    let mut values = json!({"argocd": {"namespace": "cd", "api": api}, "networkPolicy": {"enabled": true}});
+    let objects = render(&values);
+    let pod = &only(&objects, "Deployment")["spec"]["template"];
+    let (container, sources) = (&pod["spec"]["containers"][0], &pod["spec"]["volumes"][0]["projected"]["sources"]);
+    let folder = container.text("/volumeMounts/0/mountPath");
+    for argument in [
+        "--argocd-server=https://argocd-server.cd.svc".to_owned(),
+        format!("--argocd-token-file={folder}/{}", sources.text("/0/secret/items/0/path")),
+        format!("--argocd-ca-file={folder}/ca.crt"),
+    ] {
+        assert!(container.items("/args").contains(&argument.as_str().into()), "{argument}");
+    }
+    let ca = only(&objects, "ConfigMap");
+    assert_eq!([sources.text("/0/secret/name"), sources.text("/1/configMap/name")], ["link", ca.name()]);
+    assert_eq!(ca["data"]["ca.crt"], "one\ntwo\n");
+    let way_out = &only(&objects, "NetworkPolicy")["spec"]["egress"][1];
+    assert_eq!(way_out["to"][0]["namespaceSelector"]["matchLabels"]["kubernetes.io/metadata.name"], "cd");
+
+    values["argocd"]["api"]["ca"] = "other".into();
+    assert_ne!(only(&render(&values), "Deployment")["spec"]["template"]["metadata"], pod["metadata"]);
+    values["argocd"]["api"]["tokenSecret"]["name"] = "".into();
+    let error = crate::render::template(&crate::lab::checkout(crate::render::CHART), "wavegate", &values).fails();
+    assert!(error.contains("needs argocd.api.tokenSecret.name"), "{error}");
+}

@@ -99,7 +99,7 @@ spec:
                 description: >-
                   What follows a failed or timed-out wave. Halt, the default, holds what depends
                   on it. Rollback also returns the changed members that are tied to it to their
-                  previous targets, from the top down, and holds them until Git changes.
+                  previous targets, from the top down, and holds them as rollbackHold says.
                 enum:
                 - Halt
                 - Rollback
@@ -112,6 +112,16 @@ spec:
                 enum:
                 - WithSync
                 - AfterAllWaves
+                type: string
+              rollbackHold:
+                description: >-
+                  How long a rollback holds. UntilChange, the default, ends at any new commit, or
+                  with Argo CD's API at one that changes the failed wave or what it depends on.
+                  UntilRetry ends only when someone retries, a member's spec changes, or Git matches
+                  what runs.
+                enum:
+                - UntilChange
+                - UntilRetry
                 type: string
               suspend:
                 description: Start no sync. Running syncs finish.
@@ -523,6 +533,10 @@ spec:
                             A digest of the specs of the members that are tied to the failure, but for
                             those that a member delivers. A change to it ends the hold.
                           type: string
+                        specsAlone:
+                          description: That digest without the revisions, where it covers them.
+                          nullable: true
+                          type: string
                         wave:
                           description: The wave that failed.
                           type: string
@@ -661,6 +675,10 @@ spec:
                         description: >-
                           A digest of the specs of the members that are tied to the failure, but for
                           those that a member delivers. A change to it ends the hold.
+                        type: string
+                      specsAlone:
+                        description: That digest without the revisions, where it covers them.
+                        nullable: true
                         type: string
                       wave:
                         description: The wave that failed.

@@ -1,5 +1,6 @@
 {{- $name := include "wavegate.fullname" . }}
 {{- $address := .Values.http.address }}
+{{- $api := .Values.argocd.api | default dict }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -17,7 +18,9 @@ spec:
   template:
     metadata:
       labels: {{- include "wavegate.labelsWith" (list . .Values.podLabels) | nindent 8 }}
-      {{- with .Values.podAnnotations }}
+      {{- /* The CA is read at the start, so another one has to restart the pods. */}}
+      {{- $ca := ternary (dict "checksum/argocd-ca" (sha256sum (toString $api.ca))) dict (not (empty (and $api.url $api.ca))) }}
+      {{- with merge $ca (.Values.podAnnotations | default dict) }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
@@ -47,6 +50,13 @@ spec:
             - --http-addr={{ ternary (printf "[%s]" $address) $address (contains ":" $address) }}:{{ .Values.http.port }}
             - --argocd-namespace={{ .Values.argocd.namespace }}
             - --tracking-label={{ .Values.argocd.trackingLabel }}
+            {{- if $api.url }}
+            - {{ printf "--argocd-server=%s" $api.url | quote }}
+            - --argocd-token-file=/etc/argocd/token
+            {{- if $api.ca }}
+            - --argocd-ca-file=/etc/argocd/ca.crt
+            {{- end }}
+            {{- end }}
             {{- range .Values.watchNamespaces }}
             - --watch-namespace={{ . }}
             {{- end }}
@@ -80,4 +90,21 @@ spec:
           {{- end }}
           {{- with .Values.securityContext }}
           securityContext: {{- toYaml . | nindent 12 }}
+          {{- end }}
+          {{- if $api.url }}
+          volumeMounts:
+            - {name: argocd, mountPath: /etc/argocd, readOnly: true}
+      volumes:
+        - name: argocd
+          projected:
+            sources:
+              # Gates go on without a token, so a missing Secret must not keep the controller from starting.
+              - secret:
+                  name: {{ required "argocd.api.url needs argocd.api.tokenSecret.name" ($api.tokenSecret).name | quote }}
+                  optional: true
+                  items:
+                    - {key: {{ ($api.tokenSecret).key | default "token" | quote }}, path: token}
+              {{- if $api.ca }}
+              - configMap: {name: {{ printf "%s-argocd-ca" $name | quote }}}
+              {{- end }}
           {{- end }}

@@ -23,6 +23,21 @@ spec:
       {{- with .Values.networkPolicy.apiServer.to }}
       to: {{- toYaml . | nindent 8 }}
       {{- end }}
+    {{- if (.Values.argocd.api).url }}
+    - ports:
+        {{- range (.Values.networkPolicy.argocdServer).ports | default (list 8080) }}
+        - {protocol: TCP, port: {{ . }}}
+        {{- end }}
+      {{- with (.Values.networkPolicy.argocdServer).to }}
+      to: {{- toYaml . | nindent 8 }}
+      {{- else }}
+      to:
+        - namespaceSelector:
+            matchLabels: {kubernetes.io/metadata.name: {{ .Values.argocd.namespace | quote }}}
+          podSelector:
+            matchLabels: {app.kubernetes.io/name: argocd-server}
+      {{- end }}
+    {{- end }}
     # Some managed clusters give pods the API server by name.
     - ports:
         - {protocol: UDP, port: 53}

@@ -157,8 +157,8 @@ impl Shell {
                 vec![Some(advice(self.on_gate("status", key, &["--watch"]), "watch it go on by itself"))]
             }
             FailuresTolerated => vec![app.map(|app| self.why(&app.key))],
-            InvalidSyncWave | RollingSyncConflict | FenceMissing | NoWayBack | NotHeld | SourceHydrator | Fenced
-            | NotStalled | AllWavesHealthy => Vec::new(),
+            InvalidSyncWave | RollingSyncConflict | FenceMissing | NoWayBack | NoTimeout | SyncOn
+            | RenderingUnknown | NotHeld | SourceHydrator | Fenced | NotStalled | AllWavesHealthy => Vec::new(),
         };
         all.into_iter().flatten().collect()
     }

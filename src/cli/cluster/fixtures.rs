@@ -50,7 +50,14 @@ pub fn compare(app: &mut App, revision: &str, differs: bool) {
 /// Gives it a sync in its history, at its present target.
 pub fn deploy(app: &mut App, at: Timestamp) {
     let newest_content = app.target().unwrap().content;
-    let history = History { oldest_id: 0, newest_id: 0, newest_content, newest_at: Some(at), has_present: true };
+    let history = History {
+        oldest_id: 0,
+        newest_id: 0,
+        newest_content,
+        newest_at: Some(at),
+        newest_revisions: None,
+        has_present: true,
+    };
     app.history = Some(history);
 }
 

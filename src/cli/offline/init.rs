@@ -119,6 +119,7 @@ fn gate(key: &GateKey, others: &BTreeSet<String>, waves: &[Wave]) -> String {
     text +=
         if others.is_empty() { "spec:\n  applicationNamespaces: []\n" } else { "spec:\n  applicationNamespaces:\n" };
     text.extend(others.iter().map(|namespace| format!("    - {}\n", escape::yaml(namespace))));
+    text += "  defaults:\n    timeout: 30m\n";
     text += if waves.is_empty() { "" } else { "  waves:\n" };
     for (name, applications) in waves {
         text += &format!("    - name: {}\n      applications:\n", escape::yaml(name));

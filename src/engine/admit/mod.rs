@@ -3,6 +3,7 @@
 mod heal;
 mod refresh;
 mod slots;
+mod stale;
 mod step;
 mod sync;
 mod writes;

@@ -2,7 +2,7 @@
 
 use super::slots::slots;
 use super::writes::Writes;
-use super::{heal, refresh, sync};
+use super::{heal, refresh, stale, sync};
 use crate::api::TaskState;
 use crate::engine::evidence::Question;
 use crate::engine::graph::{AppId, PerApp};
@@ -20,7 +20,7 @@ pub struct Admitted {
     pub needs_catch_up: bool,
 }
 
-pub fn admit(view: &View<'_>, record: &Record, standing: &Standing, questions: Vec<Question>) -> Admitted {
+pub fn admit(view: &View<'_>, record: &Record, standing: &Standing, mut questions: Vec<Question>) -> Admitted {
     let (mut writes, mut waits) = (Writes::new(view, record), standing.waits.clone());
     for wave in view.graph.waves().filter(|wave| view.graph.wave(*wave).fault.is_none()) {
         sync::release(&mut writes, standing, wave, &mut waits);
@@ -30,6 +30,7 @@ pub fn admit(view: &View<'_>, record: &Record, standing: &Standing, questions: V
     for app in standing.to_return.iter().copied() {
         waits[app] = send_back(&mut writes, app).or(waits[app]);
     }
+    questions.extend(stale::stale_blockers(view, standing));
     refresh::refresh(&mut writes, questions, &mut waits);
     refresh::remind(&mut writes);
     Admitted { actions: writes.actions, waits, needs_catch_up: writes.needs_catch_up }

@@ -8,7 +8,7 @@ use super::criteria::Criteria;
 use super::effort::Effort;
 use super::parts::Pacing;
 use super::scope::Scope;
-use crate::api::{OnFailure, PruneOrder, Wave, WaveGateSpec};
+use crate::api::{OnFailure, PruneOrder, RollbackHold, Wave, WaveGateSpec};
 use crate::model::{App, Child, GateKey, Key, Kind, Term, TermId, clip};
 
 pub struct Rules {
@@ -19,6 +19,7 @@ pub struct Rules {
     pub defaults: Result<Arc<Pacing>, String>,
     pub prune_last: bool,
     pub roll_back: bool,
+    pub holds_until_retry: bool,
     pub suspend: bool,
     pub history_limit: i64,
     /// What holds the whole gate. Its waves then keep only their names.
@@ -62,6 +63,7 @@ impl Rules {
             defaults: Pacing::of(&Wave::default(), spec),
             prune_last: spec.prune_order == Some(PruneOrder::AfterAllWaves),
             roll_back: spec.on_failure == Some(OnFailure::Rollback),
+            holds_until_retry: spec.rollback_hold == Some(RollbackHold::UntilRetry),
             suspend: spec.suspend,
             history_limit: spec.history_limit.unwrap_or(10),
             fault: scope.as_ref().err().map(|fault| clip(fault, 300).into()),

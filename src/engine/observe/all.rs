@@ -5,6 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::observation::{Context, Observation};
+use super::renderings::Renderings;
 use crate::engine::graph::{AppId, Graph, PerApp};
 use crate::engine::layout::Role;
 use crate::engine::requests::{Attempt, Suspensions};
@@ -14,6 +15,7 @@ use crate::model::{Action, Catalog, Outcome, Verb};
 #[derive(Default)]
 pub struct Observations {
     pub apps: PerApp<Observation>,
+    pub renderings: Renderings,
     pub tick: Tick,
     pub attempt: Attempt,
     /// The catalog has all that was written before this tick.
@@ -68,7 +70,10 @@ impl Observations {
                 observation.try_again(context);
             }
             observation.is_suspended = is_member && settings.suspensions.of_member(&place.key).is_some();
-            observation.weigh(is_member && place.wave.is_some() && place.held.is_none(), context);
+            // A gate that waits for another's member has to judge it as that one does.
+            let may_compare = self.renderings.is_linked && place.wave.is_some() && observation.app.shape.gate.is_some();
+            let is_undecided = may_compare && observation.pass_over_same(&self.renderings, now);
+            observation.weigh(is_member && place.wave.is_some() && place.held.is_none() && !is_undecided, context);
         }
         manual_starts
     }

@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::basis::Basis;
 use super::damage::{Damage, Sight};
 use super::manual::{self, Beginning};
 use super::operations::{Failure, Marks, Operations, OwnOperation, newest_history};
 use super::refreshes::Refreshes;
+use super::renderings::{Likeness, Renderings};
 use super::writes::{PendingWrite, Sent};
 use crate::engine::requests::Attempt;
 use crate::engine::time::{PATIENCE, Tick, after, backoff, seconds_after};
 use crate::model::{
-    Action, App, Compared, Comparison, Digest, Operation, OperationState, Outcome, Purpose, Text, Verb,
+    Action, App, Compared, Comparison, Digest, Health, Kind, Operation, OperationState, Outcome, Purpose, Text, Verb,
     tells_of_lost_cluster,
 };
 
@@ -34,8 +36,11 @@ pub struct Observation {
     pub bypassed: Tick,
     /// Since when Argo CD has yet to compare its spec.
     pub uncompared_since: Option<Box<Timestamp>>,
+    /// Since when it has been in error or not Healthy, with no news.
+    pub unwell_since: Option<Box<Timestamp>>,
     pub refreshes: Refreshes,
     pub damage: Damage,
+    basis: Option<Box<Basis>>,
     operations: Operations,
     write: Option<Box<PendingWrite>>,
     is_broken: bool,
@@ -87,8 +92,10 @@ impl Observation {
             mended: 0,
             bypassed: 0,
             uncompared_since: None,
+            unwell_since: None,
             refreshes: Refreshes::default(),
             damage: Damage::default(),
+            basis: None,
             operations,
             write: None,
             is_broken: false,
@@ -126,6 +133,10 @@ impl Observation {
             self.touched = context.tick;
         }
         self.observe_comparison(context);
+        let is_news = before.health != app.health || self.seen == context.tick || before.operation != app.operation;
+        let since = self.unwell_since.take().filter(|_| !is_news && before.has_error() == app.has_error());
+        let is_unwell = app.has_error() || app.health != Health::Healthy && app.key.kind == Kind::Application;
+        self.unwell_since = is_unwell.then(|| since.unwrap_or_else(|| Box::new(context.now)));
         if context.is_member && app.policy.self_heal {
             let present = Sight { app, applied: self.applied(), is_operating: self.is_operating_in_earnest() };
             self.damage.observe(old.map(|app| Sight { app, applied, is_operating }), present, context.now);
@@ -189,6 +200,26 @@ impl Observation {
         let is_heeded = self.write.as_mut().and_then(|write| write.unheeded.take()).is_some();
         self.write.take_if(|write| write.is_idle());
         is_heeded
+    }
+
+    /// A target that renders like the applied one is applied too. Returns whether that is about to be known.
+    pub(super) fn pass_over_same(&mut self, renderings: &Renderings, now: Timestamp) -> bool {
+        let Some(present) = self.app.target().filter(|_| !self.is_busy()).map(|it| it.digest) else { return false };
+        let applied = self.applied();
+        let basis = self.basis.take().filter(|basis| basis.is_for(applied));
+        if applied == Some(present) {
+            let is_needed =
+                self.app.syncs_on_revision() || self.app.compared().is_some_and(|it| it.diff.changed.is_some());
+            self.basis = basis.filter(|_| is_needed).or_else(|| Basis::of_present(&self.app).map(Box::new));
+            return false;
+        }
+        self.basis = basis.or_else(|| Basis::of_history(&self.app).filter(|it| it.is_for(applied)).map(Box::new));
+        let basis = self.basis.as_ref().filter(|_| self.marks().is_empty());
+        let likeness = basis.map(|basis| basis.compare(&self.app, renderings, now));
+        if likeness == Some(Likeness::Same) {
+            (self.operations.applied, self.basis) = (Some(present), Basis::of_present(&self.app).map(Box::new));
+        }
+        likeness == Some(Likeness::Awaited)
     }
 
     pub(super) fn weigh(&mut self, may_sync: bool, context: Context) {
@@ -361,7 +392,9 @@ impl Observation {
 
     /// Whether a sync would do anything.
     fn differs(&self, compared: &Compared, context: Context) -> bool {
-        compared.diff.changed.is_some() || self.has_prunable(compared) && !context.prunes_last
+        compared.diff.changed.is_some()
+            || self.has_prunable(compared) && !context.prunes_last
+            || self.app.syncs_on_revision() && self.applied() != Some(compared.target.digest)
     }
 
     fn has_prunable(&self, compared: &Compared) -> bool {

@@ -6,7 +6,9 @@ use jiff::Timestamp;
 
 use super::writes::Sent;
 use crate::engine::time::{seconds_after, whole_second};
-use crate::model::{App, Digest, Operation, OperationState, Origin, Purpose, Stamp, Text, tells_of_lost_cluster};
+use crate::model::{
+    App, Digest, Operation, OperationState, Origin, Purpose, Stamp, Target, Text, tells_of_lost_cluster,
+};
 
 /// An operation of WaveGate's that failed, with no full, successful sync since.
 #[derive(Clone, Hash)]
@@ -207,7 +209,11 @@ impl Operations {
                 }
                 Purpose::Rollback => self.applied = None,
             },
-            Origin::Manual { .. } if operation.partial => {}
+            Origin::Manual { .. } if operation.partial => {
+                // Part of it is now at another target.
+                let target = operation.content.map(|content| Target::digest_of(app.spec, content));
+                self.applied.take_if(|applied| target.is_some_and(|target| target != *applied));
+            }
             _ => {
                 let present = app.target().filter(|target| succeeded && operation.content == Some(target.content));
                 self.applied = present.map(|target| target.digest);

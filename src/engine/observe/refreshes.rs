@@ -24,6 +24,7 @@ struct Asking {
     unproven: Tick,
     /// When the last request was made that is proven.
     fresh_at: Option<Timestamp>,
+    asked_at: Option<Timestamp>,
     errors: u32,
     not_before: Option<Timestamp>,
     /// Since when a request, whoever's, has been waiting.
@@ -59,7 +60,7 @@ impl Refreshes {
         let asking = self.asking.get_or_insert_default();
         let (found, follows_closely) = (comparison(app), self.compared_in == at.as_second());
         asking.outstanding = Some(Request { tick, at, version: app.version, spec: app.spec, found, follows_closely });
-        asking.pending_since = Some(at);
+        (asking.pending_since, asking.asked_at) = (Some(at), Some(at));
     }
 
     pub fn rest_until(&mut self, time: Timestamp) {
@@ -72,6 +73,15 @@ impl Refreshes {
 
     pub fn is_outstanding(&self) -> bool {
         self.asking.as_ref().is_some_and(|asking| asking.outstanding.is_some())
+    }
+
+    pub fn keeps_failing(&self) -> bool {
+        self.asking.as_ref().is_some_and(|asking| asking.errors > 1)
+    }
+
+    /// When we last asked, if that was lately or is still without a sound answer.
+    pub fn asked_at(&self) -> Option<Timestamp> {
+        self.asking.as_ref()?.asked_at
     }
 
     pub fn fresh_at(&self) -> Option<Timestamp> {

@@ -9,13 +9,12 @@ use super::review::has_newer_change;
 use crate::api::{EventReason, TaskState};
 use crate::engine::graph::{AppId, BatchId, PerApp, PerWave, WaveId};
 use crate::engine::note::Note;
-use crate::engine::observe::Observation;
 use crate::engine::record::{Dip, Record, Showing, Task, Timeout};
 use crate::engine::standing::{BatchStanding, Obstacle, Standing};
 use crate::engine::time::{after, seconds_after};
 use crate::engine::view::View;
 use crate::engine::wait::Wait;
-use crate::model::Health;
+use crate::model::{Health, Purpose};
 
 /// How often in a row a soak gives way to a newer change.
 const SOAK_RESTARTS: u8 = 3;
@@ -26,7 +25,7 @@ pub fn run_soak(view: &View<'_>, record: &mut Record, standing: &Standing, id: B
     let soaking =
         view.graph.apps_of(id).filter(|app| !view.graph.place(*app).passes_later && !standing.is_tolerated(*app));
     let (changed_at, healthy_at) = last_change(view, soaking);
-    let dip = batch.blockers.iter().filter_map(|app| dip_of(view.of(*app))).max();
+    let dip = batch.blockers.iter().filter_map(|app| dip_of(view, *app)).max();
     let clocks = &mut record.clocks[id];
     let showing = Showing { passes: batch.passes(), dip, changed_at, healthy_at };
     if let Some(until) = clocks.soak.run(length, pacing.tolerate_dips, showing, view.now) {
@@ -43,9 +42,14 @@ pub fn run_soak(view: &View<'_>, record: &mut Record, standing: &Standing, id: B
 }
 
 /// Not knowing for a moment is no dip, and neither is a heal.
-fn dip_of(observation: &Observation) -> Option<Dip> {
+fn dip_of(view: &View<'_>, app: AppId) -> Option<Dip> {
+    let observation = view.of(app);
+    let is_syncing = observation.sent().is_some_and(|sent| sent.stamp.purpose == Purpose::Sync)
+        || observation.app.active_operation().is_some_and(|it| !it.partial && !it.dry_run);
+    let is_deploying = is_syncing && !view.graph.place(app).passes_later;
     match observation.app.health {
         _ if observation.marks().failure.is_some() || observation.app.deleting => Some(Dip::Worse),
+        _ if is_deploying => Some(Dip::Worse),
         Health::Healthy => None,
         Health::Progressing if !observation.is_operating_in_earnest() => Some(Dip::Progressing),
         _ => Some(Dip::Worse),

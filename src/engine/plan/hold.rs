@@ -1,4 +1,4 @@
-//! After a rollback, the failed state of Git is held: nothing that is tied to it is synced until Git changes.
+//! After a rollback, the failed state of Git is held: nothing that is tied to it is synced until the hold ends.
 
 use std::collections::BTreeSet;
 
@@ -31,7 +31,7 @@ fn batches_of(
     own.chain(failed.map(|wave| graph.batch_of_wave(wave))).for_each(|batch| batches[batch] = true);
 }
 
-fn tied_to(view: &View<'_>, record: &Record, number: i64, wave: &str) -> Batches {
+pub fn tied_to(view: &View<'_>, record: &Record, number: i64, wave: &str) -> Batches {
     let mut seeds = view.graph.per_batch(|_| false);
     batches_of(view, record, (number, wave), Task::is_live, &mut seeds);
     view.graph.tied_to(&seeds)
@@ -73,7 +73,7 @@ fn name_digest(view: &View<'_>, app: AppId) -> String {
 /// The tied members and the listed parents, in two groups: those that show what Git holds, and those whose specs one of them
 /// delivers. Returning a parent returns its children's specs too, which is no news from Git. Neither is the rest of a
 /// commit that a parent had begun to deliver.
-fn subjects(view: &View<'_>, tied: &Batches, parents: &[String]) -> (Vec<AppId>, Vec<AppId>) {
+pub fn subjects(view: &View<'_>, tied: &Batches, parents: &[String]) -> (Vec<AppId>, Vec<AppId>) {
     let is_listed = |app: AppId| !parents.is_empty() && parents.contains(&name_digest(view, app));
     let is_tied = |app: AppId| view.graph.is_member(app) && view.graph.batch_of(app).is_none_or(|batch| tied[batch]);
     let is_subject = view.graph.per_app(|app| is_tied(app) || view.graph.place(app).serves.is_some() && is_listed(app));
@@ -82,7 +82,7 @@ fn subjects(view: &View<'_>, tied: &Batches, parents: &[String]) -> (Vec<AppId>,
 }
 
 /// None while that cannot be told.
-fn specs(view: &View<'_>, apps: &[AppId], with_revisions: bool) -> Option<Digest> {
+pub fn specs(view: &View<'_>, apps: &[AppId], with_revisions: bool) -> Option<Digest> {
     let state_of = |app: &AppId| {
         let app = view.app(*app);
         let state = if with_revisions { app.target()?.digest } else { app.spec };
@@ -91,12 +91,20 @@ fn specs(view: &View<'_>, apps: &[AppId], with_revisions: bool) -> Option<Digest
     apps.iter().map(state_of).collect::<Option<Vec<_>>>().map(Digest::sum)
 }
 
+/// Such a hold covers only the revisions that were tried, since a later one ends it only if it may be the fix.
+pub fn compares_renderings(view: &View<'_>) -> bool {
+    view.has_argocd_api() && !view.rules.holds_until_retry
+}
+
 pub fn take(view: &View<'_>, record: &Record, number: i64, wave: String, cause: String) -> RollbackStatus {
     let tied = tied_to(view, record, number, &wave);
     let parents = delivering_parents(view, |app| view.graph.is_in(app, &tied));
     let parents: Vec<String> = parents.into_iter().take(MOST_LISTED).map(|it| name_digest(view, it)).collect();
     let (direct, delivered) = subjects(view, &tied, &parents);
-    let shown = || direct.iter().chain(&delivered).flat_map(|app| revisions_of(view, *app));
+    let tried =
+        |app: AppId| record.pins.as_deref()?.pin(app).filter(|_| compares_renderings(view)).map(|it| &it.target);
+    let targets = || direct.iter().chain(&delivered).filter_map(|app| tried(*app).or(view.app(*app).target()));
+    let shown = || targets().flat_map(|target| &target.revisions);
     let revisions: BTreeSet<String> = shown().map(|revision| revision.digest().to_string()).collect();
     let lists = revisions.len() <= MOST_LISTED;
     let heads: BTreeSet<String> = shown().filter(|_| lists).map(|revision| revision.head.to_string()).collect();
@@ -105,21 +113,9 @@ pub fn take(view: &View<'_>, record: &Record, number: i64, wave: String, cause: 
         cause,
         kept: Vec::new(),
         specs: specs(view, &direct, !lists).unwrap_or_default().to_string(),
+        specs_alone: (!lists).then(|| specs(view, &direct, false).unwrap_or_default().to_string()),
         revisions: revisions.into_iter().filter(|_| lists).collect(),
         heads: heads.into_iter().collect(),
         parents,
     }
-}
-
-/// A member that only now hears of the commit that failed shows a revision that is listed, and so ends nothing.
-pub fn has_git_changed(view: &View<'_>, record: &Record, rollout: &Rollout) -> bool {
-    let Some(hold) = rollout.rollback() else { return false };
-    let lists = !hold.revisions.is_empty();
-    let has = |list: &[String], digest: Digest| list.binary_search(&digest.to_string()).is_ok();
-    let (direct, delivered) = subjects(view, &tied_to(view, record, rollout.number, &hold.wave), &hold.parents);
-    let of_known_refs =
-        delivered.iter().flat_map(|app| revisions_of(view, *app)).filter(|it| has(&hold.heads, it.head));
-    let mut shown = direct.iter().flat_map(|app| revisions_of(view, *app)).chain(of_known_refs);
-    specs(view, &direct, !lists).is_some_and(|specs| specs.to_string() != hold.specs)
-        || lists && shown.any(|revision| !has(&hold.revisions, revision.digest()))
 }

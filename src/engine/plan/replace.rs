@@ -7,6 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::overtaking::unstarted;
 use super::review::has_newer_change;
+use super::sameness::Sameness;
 use crate::engine::graph::{AppId, BatchId, Batches, Flow, PerBatch};
 use crate::engine::record::{Pins, Record};
 use crate::engine::standing::{BatchStanding, Obstacle, Standing};
@@ -70,7 +71,10 @@ pub fn replacement(view: &View<'_>, record: &Record, standing: &Standing) -> Opt
     let pins = record.pins.as_deref()?;
     let motions = motions(view, record, pins, standing);
     let free = free(view, record, pins, standing, &motions);
-    let seeds = view.graph.per_batch(|batch| free[batch] && pins.rounds[batch].newer_since.is_some());
+    let sameness = Sameness::new(view, record, pins);
+    let is_real =
+        |batch| sameness.as_ref().is_none_or(|it| view.graph.apps_of(batch).any(|app| it.has_newer_change(app)));
+    let seeds = view.graph.per_batch(|batch| free[batch] && pins.rounds[batch].newer_since.is_some() && is_real(batch));
     seeds.iter().find(|is_seed| **is_seed)?;
     let scope: Batches = view.graph.tied_to(&seeds).into_iter().zip(free).map(|(tied, free)| tied && free).collect();
     let cause = view.graph.batches().filter(|batch| scope[*batch]).find_map(|batch| motions[batch].gives_way);

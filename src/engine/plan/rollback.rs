@@ -14,7 +14,7 @@ use crate::engine::evidence::is_spec_to_come;
 use crate::engine::graph::{AppId, BatchId, Batches};
 use crate::engine::note::Note;
 use crate::engine::observe::Progress;
-use crate::engine::record::{Course, NoWayBack, Record, Task};
+use crate::engine::record::{Course, NoWayBack, Pins, Record, Task};
 use crate::engine::standing::{Explainer, Standing, describe_batch};
 use crate::engine::time::after;
 use crate::engine::view::View;
@@ -118,7 +118,8 @@ pub fn next_failure(view: &View<'_>, record: &Record, standing: &Standing) -> Op
 /// cover it, and it may be the fix. One that was pinned late has not moved from its pin, but shows another revision
 /// than the others of its ref.
 pub fn last_look(view: &View<'_>, record: &Record, standing: &Standing, failure: &Failure) -> Option<Batches> {
-    let pins = record.pins.as_deref().filter(|pins| !pins.rounds[failure.batch].is_last_look)?;
+    let is_needed = |pins: &&Pins| !pins.rounds[failure.batch].is_last_look && !hold::compares_renderings(view);
+    let pins = record.pins.as_deref().filter(is_needed)?;
     let tied = view.graph.tied_to(&failure.scope);
     let mut members = view.graph.members().filter(|app| view.graph.is_in(*app, &tied));
     let (mut first_shown, mut shown) = (BTreeMap::new(), members.clone().flat_map(|app| revisions_of(view, app)));

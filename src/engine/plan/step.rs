@@ -1,7 +1,8 @@
 //! One step of planning.
 
 use super::{
-    approval, assess, gather, hold, interventions, life, overtaking, pin, prune, replace, rollback, settle, tasks,
+    approval, assess, gather, hold, hold_end, interventions, life, overtaking, pin, prune, replace, rollback, settle,
+    tasks,
 };
 use crate::api::EventReason;
 use crate::engine::evidence::{Inquiry, Question};
@@ -63,7 +64,7 @@ impl Planner<'_> {
             record.late.clear();
         }
         let ended: Vec<i64> =
-            record.rolled_back().filter(|it| hold::has_git_changed(view, record, it)).map(|it| it.number).collect();
+            record.rolled_back().filter(|it| hold_end::has_ended(view, record, it)).map(|it| it.number).collect();
         if let Some(first) = ended.first().and_then(|number| record.rollout(*number)) {
             let note = Note::new(EventReason::RolloutReplaced, "Git has changed, which ends the rollback's hold");
             self.notes.push(note.at(&record.revisions(first)));

@@ -3,6 +3,7 @@
 use fastrand::Rng;
 
 use super::clock::{Millis, START};
+use super::features::Feature;
 use super::gate::Gate;
 use super::git::{Content, File, Git, Seq, Source};
 use super::objects::{Comparer, Depth, Stored, Sync, Workload};
@@ -78,6 +79,10 @@ pub struct Cluster {
     /// The API server refuses our operations on this object.
     pub refuses: Option<usize>,
     pub refuses_records: bool,
+    pub has_api: bool,
+    pub is_api_down: bool,
+    pub api_delay: Millis,
+    pub api_calls: usize,
     /// The controller was last down, or unable to write, until this.
     pub hindered_until: Millis,
     /// Every Event and every action that took effect, where a story is kept.
@@ -122,6 +127,10 @@ impl Cluster {
             requirement_is_met: true,
             refuses: None,
             refuses_records: false,
+            has_api: scenario.features.has(Feature::ArgoCdApi),
+            is_api_down: false,
+            api_delay: 0,
+            api_calls: 0,
             hindered_until: 0,
             events: Vec::new(),
             done: Vec::new(),

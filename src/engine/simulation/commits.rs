@@ -114,7 +114,7 @@ fn announce(cluster: &mut Cluster, repo: usize) {
 
 /// Mends every file but that of `spared`. With `anyway`, every Application gets a new target, even if all is sound.
 pub fn mend(cluster: &mut Cluster, anyway: bool, spared: Option<usize>) {
-    let all = 0..cluster.stored.len();
+    let (all, has_api) = (0..cluster.stored.len(), cluster.has_api);
     for repo in 0..2 {
         let is_held = |it: &usize| cluster.scenario.objects[*it].repo == repo && Some(*it) != spared;
         let held: Vec<usize> = all.clone().filter(is_held).collect();
@@ -122,7 +122,8 @@ pub fn mend(cluster: &mut Cluster, anyway: bool, spared: Option<usize>) {
             cluster.commit(repo, |files, seq| {
                 for index in held {
                     // Slow members in a row outlast their wave's timeout, and would be rolled back every time.
-                    files[index].ready_after.take_if(|wait| anyway && *wait > 3 * SECOND);
+                    // With the API, only a commit that changes something ends a hold.
+                    files[index].ready_after.take_if(|wait| anyway && (*wait > 3 * SECOND || has_api));
                     files[index].mend(seq);
                 }
             });

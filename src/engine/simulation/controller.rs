@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::api::{self, Call};
 use super::clock::{Millis, millis, time};
 use super::cluster::Cluster;
 use super::features::Feature;
@@ -25,6 +26,7 @@ pub struct Controller {
     gate_version: u64,
     wake_at: Option<Millis>,
     rests_until: Millis,
+    calls: Vec<Call>,
 }
 
 fn read_gate(cluster: &Cluster) -> Protocol {
@@ -42,13 +44,17 @@ impl Controller {
             gate_version: cluster.gate.version,
             wake_at: Some(cluster.now),
             rests_until: 0,
+            calls: Vec::new(),
         }
     }
 
     pub fn next_at(&self, cluster: &Cluster) -> Option<Millis> {
         let has_news = self.gate_version != cluster.gate.version;
-        let next =
-            [has_news.then_some(cluster.now), self.wake_at, cluster.watches.next_at()].into_iter().flatten().min();
+        let answer_at = self.calls.iter().map(|call| call.ends_at).min();
+        let next = [has_news.then_some(cluster.now), self.wake_at, cluster.watches.next_at(), answer_at]
+            .into_iter()
+            .flatten()
+            .min();
         next.map(|at| at.max(self.rests_until))
     }
 
@@ -71,10 +77,15 @@ impl Controller {
         if cluster.watches.stalled_until <= now {
             self.receive(cluster, now);
         }
+        for call in self.calls.extract_if(.., |call| call.ends_at <= now) {
+            self.protocol.state.note_rendering(&call.question, call.answer, time(now));
+            self.wake_at = Some(now);
+        }
         if self.wake_at.take_if(|at| *at <= now).is_none() {
             return Ok(());
         }
         let turn = self.begin(cluster);
+        self.calls.extend(turn.questions.into_iter().map(|question| api::call(cluster, question)));
         judge.count_step(now);
         turn.status.iter().for_each(|status| judge.note_built_status(cluster, status));
         for note in turn.notes.iter().filter(|_| cluster.story.is_kept).collect::<Vec<_>>() {
@@ -128,6 +139,7 @@ impl Controller {
             fence: &Fence::Present,
             waits: &HashMap::new(),
             one_watch: true,
+            has_argocd_api: cluster.has_api,
             now: time(cluster.now),
         })
     }

@@ -76,6 +76,8 @@ features! {
     MaxFailures 2,
     /// A member's cluster is out of reach for a while.
     CutOff 1,
+    /// Argo CD's API tells what a target renders to, late or not at all while faults last.
+    ArgoCdApi 2,
 }
 
 #[derive(Clone, Copy, Default)]

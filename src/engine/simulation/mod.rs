@@ -7,6 +7,7 @@
 //! | `WAVEGATE_WITH`, `WAVEGATE_WITHOUT` | Features that every history gets, or none, as in `Rollback,DryRuns`. |
 //! | `WAVEGATE_FAULTS` | How many faults a history of the small world may have. |
 
+mod api;
 mod argo;
 mod chaos;
 mod clock;

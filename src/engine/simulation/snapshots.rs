@@ -73,6 +73,10 @@ impl Snapshots {
         self.0[index].shape.depends_on = (needs != 0).then(|| names.join(", ").into());
     }
 
+    pub fn blank_mut(&mut self, index: usize) -> &mut App {
+        &mut self.0[index]
+    }
+
     pub fn key(&self, index: usize) -> &Key {
         &self.0[index].key
     }
@@ -96,7 +100,7 @@ impl Snapshots {
             _ => Comparison::Pending,
         };
         app.operation = stored.sync.as_ref().map(|sync| Box::new(operation(sync)));
-        app.history = history(stored);
+        app.history = history(stored, app.ignore_drift || app.syncs_on_revision());
         (app.shape.children, app.shape.children_incomplete) = (self.children(status), status.is_none());
         app
     }
@@ -154,13 +158,14 @@ fn compared(status: &Status, object: &Object) -> Compared {
         diff: Diff {
             changed: (status.differing > 0).then(|| CHANGED.clone()),
             count: status.differing as u32,
+            has_secret: false,
             leftovers,
             only_leftovers: false,
         },
     }
 }
 
-fn history(stored: &Stored) -> Option<History> {
+fn history(stored: &Stored, keeps_revisions: bool) -> Option<History> {
     let (oldest, newest) = (stored.history.front()?, stored.history.back()?);
     let present = stored.status.as_ref().map(|status| status.source);
     Some(History {
@@ -168,6 +173,7 @@ fn history(stored: &Stored) -> Option<History> {
         newest_id: newest.id,
         newest_content: content_digest(newest.source),
         newest_at: whole_seconds(newest.at),
+        newest_revisions: keeps_revisions.then(|| newest.source.revision.to_string().into()),
         has_present: stored.history.iter().any(|entry| Some(entry.source) == present),
     })
 }

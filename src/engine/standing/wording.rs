@@ -1,5 +1,7 @@
 //! Each wait in plain words, with what to do about it.
 
+use std::sync::Arc;
+
 use super::found::Standing;
 use crate::api::keys;
 use crate::engine::graph::{AppId, BatchId, PerApp, WaveId};
@@ -9,7 +11,7 @@ use crate::engine::record::Record;
 use crate::engine::view::View;
 use crate::engine::wait::{OwnerWait, Wait};
 use crate::engine::windows::Closed;
-use crate::model::{Comparison, Health, Kind, OperationState, Origin, Purpose, clip};
+use crate::model::{Comparison, Health, Kind, OperationState, Origin, Purpose, Target, clip, short_revisions};
 
 pub fn command(view: &View<'_>, verb: &str) -> String {
     format!("kubectl wavegate {verb} -n {} {}", view.rules.gate.namespace, view.rules.gate.name)
@@ -26,8 +28,9 @@ pub fn subject_of(view: &View<'_>, batch: BatchId) -> String {
 pub fn approval_advice(view: &View<'_>, wave: WaveId) -> String {
     let (gate, name) = (&view.rules.gate, &view.graph.wave(wave).name);
     let separator = if name.starts_with('-') { " --" } else { "" };
+    let cost = if view.has_argocd_api() { "" } else { " (without Argo CD's API, any commit voids the token)" };
     format!(
-        "the change awaits approval: kubectl wavegate approve -n {}{separator} {} {name}",
+        "the change awaits approval{cost}: kubectl wavegate approve -n {}{separator} {} {name}",
         gate.namespace, gate.name
     )
 }
@@ -55,7 +58,7 @@ impl Explainer<'_> {
             Wait::Deleting => "it is being deleted".to_owned(),
             Wait::Error => format!("Argo CD cannot render or compare it: {error}"),
             Wait::Failed => self.explain_failure(id),
-            Wait::Operating => explain_operation(observation),
+            Wait::Operating => format!("{}{}", explain_operation(observation), self.behind_operation(id)),
             Wait::Unsettled => "its sync has ended, and Argo CD has yet to compare it again".to_owned(),
             Wait::NotCompared => "Argo CD has yet to compare its present spec".to_owned(),
             Wait::ManualHold => {
@@ -80,6 +83,9 @@ impl Explainer<'_> {
             ),
             Wait::Unhealthy if app.health == Health::Suspended => {
                 "its health is Suspended; resume the resource that is paused".to_owned()
+            }
+            Wait::Unhealthy if app.health == Health::Degraded && self.is_left_deployed(id) => {
+                "its health is Degraded; only a timeout rolls back on health, and its wave has none".to_owned()
             }
             Wait::Unhealthy => format!("its health is {:?}", app.health),
             Wait::OutOfSync => match &app.shape.gate {
@@ -141,6 +147,30 @@ impl Explainer<'_> {
         }
     }
 
+    /// A hook is not cut short for a newer target, so one that never ends keeps the fix out.
+    fn behind_operation(&self, app: AppId) -> String {
+        let (view, observation) = (self.view, self.view.of(app));
+        let running = observation.app.active_operation().and_then(|operation| operation.stamp());
+        let is_newer =
+            |target: &&Arc<Target>| running.is_some_and(|it| it.purpose == Purpose::Sync && it.target != target.digest);
+        let Some(newer) = observation.app.target().filter(is_newer).filter(|_| view.graph.is_member(app)) else {
+            return String::new();
+        };
+        format!(
+            "; a newer target, {}, waits for it to end; to let that through now, run: {} --app {key} --terminate && {} --app {key}",
+            short_revisions(&newer.revision_list()),
+            command(view, "suspend"),
+            command(view, "resume"),
+            key = observation.app.key,
+        )
+    }
+
+    fn is_left_deployed(&self, app: AppId) -> bool {
+        let has_no_timeout =
+            self.view.graph.batch_of(app).is_some_and(|it| self.view.graph.pacing(it).timeout.is_none());
+        self.view.rules.roll_back && has_no_timeout && self.record.task_out(app).is_some()
+    }
+
     fn before_heal(&self, app: AppId, wait: Wait) -> String {
         let view = self.view;
         match wait {
@@ -181,10 +211,17 @@ impl Explainer<'_> {
         }
     }
 
-    /// An owner may be another team's, so this gives its name and nothing of its state but whether it has delivered.
+    /// An owner may be another team's. Unless the gate may see it, this gives nothing of it but its name and whether it has
+    /// delivered.
     fn explain_owner(&self, owner: AppId, wait: OwnerWait) -> String {
-        let key = &self.view.app(owner).key;
+        let (app, key) = (self.view.app(owner), &self.view.app(owner).key);
         let kind = if key.kind == Kind::Application { "parent" } else { "ApplicationSet" };
+        if let Comparison::Failed(error) = &app.comparison
+            && wait == OwnerWait::Repair
+            && app.is_visible_to(&self.view.rules.gate)
+        {
+            return format!("the {kind} {key} cannot deliver the newest specs until it is mended: {error}");
+        }
         let what = match wait {
             OwnerWait::Refresh => "has yet to show that it has seen the newest commit",
             OwnerWait::Repair => {

@@ -26,6 +26,7 @@ pub enum Cause {
     Cycle,
     Failure(BatchId),
     SoakOverdue(BatchId),
+    BrokenOwner(AppId),
     Batch(BatchId),
     Mistake,
     NoMembers,
@@ -69,6 +70,16 @@ fn is_rolling_out(Explainer { view, record, standing, .. }: Explainer<'_>) -> bo
         .is_some_and(|pins| standing.tolerated.is_empty() || pins.is_looking(view.observed.tick) || is_at_work())
 }
 
+/// An owner that holds a change up with an error which asking again has not ended.
+fn broken_owner(Explainer { view, record, waits, .. }: Explainer<'_>) -> Option<AppId> {
+    let pins = record.pins.as_deref()?;
+    let all = view.graph.apps().flat_map(|app| [waits[app], pins.apps[app].unconfirmed]);
+    all.flatten().find_map(|wait| match wait {
+        Wait::Owner(owner, OwnerWait::Repair) if view.of(owner).refreshes.keeps_failing() => Some(owner),
+        _ => None,
+    })
+}
+
 impl Causes {
     pub fn of(explainer: Explainer<'_>, waits: Option<&Waits>) -> Self {
         let Explainer { view, record, standing, .. } = explainer;
@@ -85,6 +96,7 @@ impl Causes {
         let is_overdue = |id: &BatchId| standing.batches[*id].is_soak_overdue && !standing.batches[*id].is_idle;
         let soak = standing.blocked().find(is_overdue).map(Cause::SoakOverdue);
         let stall = hard_stop.or(failure.map(Cause::Failure)).or(mistake).or(soak);
+        let stall = stall.or_else(|| broken_owner(explainer).map(Cause::BrokenOwner));
 
         let batch =
             present_batch(explainer).map(|it| if failure == Some(it) { Cause::Failure(it) } else { Cause::Batch(it) });
@@ -156,6 +168,9 @@ pub fn describe(explainer: Explainer<'_>, waits: Option<&Waits>, cause: Cause) -
                 pacing.soak?
             );
             Finding { wave: Some(view.graph.wave_of_batch(batch)), ..Finding::general(Reason::SoakOverdue, message) }
+        }
+        Cause::BrokenOwner(owner) => {
+            Finding::general(Reason::AwaitingOwner, explainer.explain(owner, Wait::Owner(owner, OwnerWait::Repair)))
         }
         Cause::Mistake => describe_mistake(view)?,
         Cause::NoMembers => {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 
 use crate::api::{
-    ApprovalStatus, ApprovalTarget, Blocker, FailedSync, ManualSync, NamespaceStatus, Problem, Reason, RollbackStatus,
+    ApprovalStatus, ApprovalTarget, Blocker, FailedSync, ManualSync, NamespaceStatus, Problem, RollbackStatus,
     RolloutStatus, WavePhase, WaveStatus,
 };
 use crate::engine::graph::{AppId, BatchId, WaveId};
@@ -19,7 +19,7 @@ use crate::model::{Origin, clip};
 const NAMESPACES_SHOWN: usize = 50;
 const BLOCKERS_SHOWN: usize = 10;
 const TARGETS_SHOWN: usize = 100;
-const ENTRIES_SHOWN: usize = 50;
+pub const ENTRIES_SHOWN: usize = 50;
 
 fn more(count: usize) -> Option<i64> {
     (count > 0).then_some(count as i64)
@@ -171,7 +171,7 @@ pub fn tolerated(explainer: Explainer<'_>, blocked_since: impl Fn(AppId) -> Opti
     apps.filter_map(|app| blocker(explainer, *app, blocked_since(*app))).collect()
 }
 
-fn problem(problem: &layout::Problem) -> Problem {
+pub fn problem(problem: &layout::Problem) -> Problem {
     Problem {
         application: problem.application.as_ref().map(ToString::to_string),
         reason: problem.reason.to_string(),
@@ -181,18 +181,6 @@ fn problem(problem: &layout::Problem) -> Problem {
 
 pub fn problems(view: &View<'_>) -> Vec<Problem> {
     view.graph.layout.problems.iter().take(ENTRIES_SHOWN).map(problem).collect()
-}
-
-pub fn warnings(view: &View<'_>) -> Vec<Problem> {
-    let members = view.graph.members().filter(|app| view.rules.roll_back && view.app(*app).keeps_no_way_back);
-    let warnings = members.map(|app| Problem {
-        application: Some(view.app(app).key.to_string()),
-        reason: Reason::NoWayBack.to_string(),
-        message: "its revisionHistoryLimit keeps no earlier sync, so onFailure: Rollback cannot return it; \
-                  raise that to 2 or more"
-            .to_owned(),
-    });
-    view.graph.layout.warnings.iter().map(problem).chain(warnings).take(ENTRIES_SHOWN).collect()
 }
 
 /// Those that hold a target come first.

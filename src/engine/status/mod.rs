@@ -6,6 +6,7 @@ mod fit;
 mod lists;
 mod reporter;
 mod rollback;
+mod warnings;
 
 pub use self::conditions::unreadable_gate_status;
 pub use self::cycle::waits_for_other_gates;

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::conditions::{Causes, KINDS, condition, describe, describe_gap, describe_ready, present_batch};
 use super::lists;
+use super::warnings::warnings;
 use crate::api::{EventReason, Reason, STALLED, WaveGateStatus, WavePhase, WaveRequest};
 use crate::engine::facts::Waits;
 use crate::engine::fingerprint::{self, hash};
@@ -103,7 +104,7 @@ impl Reporter {
             own_namespace_only: view.graph.layout.own_namespace_only,
             waves,
             problems: lists::problems(view),
-            warnings: lists::warnings(view),
+            warnings: warnings(view),
             rollouts: None,
             rollout: record.open().next().map(|oldest| lists::rollout(record, oldest)),
             later_rollouts: lists::later_rollouts(record),

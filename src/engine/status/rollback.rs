@@ -5,6 +5,7 @@ use crate::engine::graph::AppId;
 use crate::engine::observe::Progress;
 use crate::engine::record::Rollout;
 use crate::engine::standing::{Explainer, Finding, command};
+use crate::engine::view::View;
 use crate::engine::wait::Wait;
 use crate::model::{Health, Purpose};
 
@@ -27,18 +28,38 @@ pub fn describe_rollback(explainer: Explainer<'_>) -> Option<Finding> {
     let next = standing.to_return.iter().copied().filter(is_its).min_by_key(rank);
     let detail = next.map(|app| format!(": Application {} {}", view.app(app).key, describe_return(explainer, app)));
     let (detail, left) = (detail.unwrap_or_default(), describe_left(explainer, rollout));
-    let way_on = format!("push a fix, or run: {}", command(view, "retry"));
+    let then = if view.rules.holds_until_retry { "and then" } else { "or" };
+    let way_on = format!("push a fix, {then} run: {}", command(view, "retry"));
     Some(match record.phase(rollout) {
-        RolloutPhase::RolledBack => Finding::general(
-            Reason::RolledBack,
-            format!("rolled back, and held until Git changes{left}; {way_on}. The failure: {cause}"),
-        ),
+        RolloutPhase::RolledBack => {
+            let (until, cost) = describe_hold(view);
+            Finding::general(
+                Reason::RolledBack,
+                format!("rolled back, and held {until}{left}; {way_on}. The failure: {cause}{cost}"),
+            )
+        }
         RolloutPhase::RollbackFailed => Finding::general(
             Reason::RollbackFailed,
             format!("the rollback failed{detail}{left}; {way_on}. The first failure: {cause}"),
         ),
         _ => Finding::general(Reason::RollingBack, format!("rolling back{detail}{left}. The failure: {cause}")),
     })
+}
+
+/// Until when it holds, and what one should know about that.
+fn describe_hold(view: &View<'_>) -> (String, &'static str) {
+    if view.rules.holds_until_retry {
+        return ("until a retry, a change of a spec, or Git matches what runs".to_owned(), "");
+    } else if !view.has_argocd_api() {
+        let cost = ". Any commit deploys the failed release again, unless you set rollbackHold: UntilRetry or link Argo CD's API";
+        return ("until Git changes".to_owned(), cost);
+    }
+    match view.observed.renderings.trouble(view.now) {
+        Some((app, why)) => {
+            (format!("while Argo CD's API cannot tell whether a commit changes Application {app} ({why})"), "")
+        }
+        None => ("until Git changes the failed wave or what it depends on".to_owned(), ""),
+    }
 }
 
 fn describe_return(Explainer { view, record, waits, .. }: Explainer<'_>, app: AppId) -> String {

@@ -51,6 +51,7 @@ pub fn first_step(name: &str, spec: Value, apps: &[App], around: &Around) -> Ste
         required: &keys.into_iter().zip(around.required.clone()).collect(),
         fence: around.fence.as_ref().unwrap_or(&Fence::Present),
         waits: &around.waits,
+        has_argocd_api: false,
         one_watch: true,
         now,
     });

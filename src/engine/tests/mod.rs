@@ -13,6 +13,7 @@ mod refusals;
 mod repair;
 mod replacing;
 mod rollback;
+mod sameness;
 mod status;
 mod tasks;
 mod tolerance;

@@ -82,3 +82,23 @@ fn a_soak_that_dips_keep_from_ending_is_stalled_until_it_does() {
     world.run_for(60 * SECOND);
     assert!(world.is_at_head() && !world.status().is(STALLED), "{}", world.story());
 }
+
+#[test]
+fn what_blocks_with_no_news_is_refreshed_less_and_less_often_and_then_not_at_all() {
+    let mut world = plain(&[0, 1]);
+    world.push_with(&[0, 1], |files, _| files[0].ready_after = None);
+    world.run_for(15 * SECOND);
+    let before = world.refreshed().len();
+    world.run_for(1500 * SECOND);
+    let asked = world.refreshed().split_off(before).len();
+    assert!((3..=7).contains(&asked), "{asked}");
+    world.run_for(3600 * SECOND);
+    assert_eq!(world.refreshed().len(), before + asked);
+}
+
+#[test]
+fn rollback_without_a_timeout_is_a_warning() {
+    let reasons = |world: &World| world.status().warnings.iter().map(|it| it.reason.clone()).collect::<Vec<_>>();
+    assert_eq!(reasons(&with(&[0], json!({"onFailure": "Rollback"}), &[])), ["NoTimeout"]);
+    assert!(reasons(&rolling_back(&[0])).is_empty() && reasons(&plain(&[0])).is_empty());
+}

@@ -1,6 +1,7 @@
 //! The commands that change something. Each first says what it acts on.
 
 mod annotation;
+mod diff;
 mod force;
 mod requests;
 mod skip;

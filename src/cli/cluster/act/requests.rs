@@ -4,6 +4,7 @@ use clap::Args;
 use jiff::Timestamp;
 
 use super::annotation::{find_wave, rejected, send};
+use super::diff::show_diffs;
 use super::steps::{confirm, end_dry_run};
 use crate::api::{ApprovalStatus, WavePhase, WaveRequest, keys};
 use crate::cli::cluster::client::Cluster;
@@ -20,6 +21,9 @@ pub struct Approve {
     /// Approve only if the wave's changes still have this token, which status and --dry-run show
     #[arg(long)]
     token: Option<String>,
+    /// Do not show the diff, which comes from the argocd command where that is logged in
+    #[arg(long)]
+    no_diff: bool,
     #[command(flatten)]
     connection: Connection,
 }
@@ -88,6 +92,9 @@ impl Approve {
         }
 
         show_targets(&key, &wave, approval).print()?;
+        if !self.no_diff {
+            show_diffs(&cluster, &approval.targets).await?;
+        }
         confirm("Approve them?", yes || dry_run)?;
         let request = WaveRequest { wave, token: approval.token.clone(), by: cluster.user().await? };
         let annotation = (keys::APPROVE, request.to_string());

@@ -47,12 +47,12 @@ pub fn unsettled(app: &App) -> Option<String> {
 }
 
 /// Whether only the controller knows if work is left. Some leftovers are marked to stay, some drift is to be ignored,
-/// and a failed hook leaves nothing that differs.
+/// and a hook leaves nothing that differs, whether it has failed or has yet to run.
 pub fn is_unclear(app: &App) -> bool {
     let Some(compared) = app.compared() else { return false };
     let last = app.operation.as_deref();
     let has_pruned = last.is_some_and(|it| it.prunes && it.content == Some(compared.target.content));
-    compared.diff.changed.is_some() && !has_synced_target(app)
+    (compared.diff.changed.is_some() || app.syncs_on_revision()) && !has_synced_target(app)
         || compared.diff.leftovers.is_some() && app.policy.prune && !has_pruned
         || last.is_some_and(|it| it.state == OperationState::Failed && !it.dry_run)
 }

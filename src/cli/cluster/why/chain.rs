@@ -14,7 +14,7 @@ use crate::cli::cluster::advice::{Advice, Shell};
 use crate::cli::cluster::snapshot::{self, Gate, GateState, NO_LEADER, Snapshot, application_key, comparison_error};
 use crate::cli::cluster::verdicts::Verdicts;
 use crate::engine::layout::{Layout, Role};
-use crate::model::{App, GateKey, Key, Kind};
+use crate::model::{App, GateKey, Key, Kind, clip};
 
 #[derive(Serialize)]
 pub struct Explanation {
@@ -279,6 +279,10 @@ impl<'a> Tracer<'a> {
             namespace: Some(blocker.namespace.clone()),
             application: Some(blocker.application.clone()),
             revision: blocker.revision.clone().or(known.revision.clone()),
+            newer_revision: known
+                .revision
+                .clone()
+                .filter(|newest| blocker.revision.as_ref().is_some_and(|pinned| *pinned != clip(newest, 400))),
             reason: Some(blocker.reason.clone()),
             message: blocker.message.clone() + remark,
             since: blocker.since.as_ref().map(|time| time.0),

@@ -19,6 +19,8 @@ pub struct Link {
     pub sync: Option<&'static str>,
     pub health: Option<String>,
     pub revision: Option<String>,
+    /// What Git holds by now, if that is not the revision that it is about to sync.
+    pub newer_revision: Option<String>,
     pub reason: Option<String>,
     pub message: String,
     pub since: Option<Timestamp>,

@@ -55,6 +55,7 @@ fn heading(link: &Link) -> Cell {
     let place: String = parts.map(|part| format!(", {part}")).collect();
     let at =
         link.revision.as_deref().map(|revision| format!(", target {}", short_revisions(revision))).unwrap_or_default();
-    let state = link.sync.zip(link.health.as_ref()).map(|(sync, health)| format!(" ({sync}, {health}{at})"));
+    let then = link.newer_revision.as_deref().map(|it| format!(", then {}", short_revisions(it))).unwrap_or_default();
+    let state = link.sync.zip(link.health.as_ref()).map(|(sync, health)| format!(" ({sync}, {health}{at}{then})"));
     subject.and(cell(place)).and(styled(FAINT, state.unwrap_or_default()))
 }

@@ -1,0 +1,98 @@
+//! What ends a rollback's hold, besides a retry.
+
+use super::hold::{revisions_of, specs, subjects, tied_to};
+use super::sameness::observed_deployments;
+use crate::api::{RollbackStatus, TaskState};
+use crate::engine::graph::AppId;
+use crate::engine::observe::{Likeness, Need};
+use crate::engine::record::{Record, Rollout};
+use crate::engine::view::View;
+use crate::model::{Digest, Revision};
+
+/// A hold, and the Applications that it looks at.
+struct Hold<'a> {
+    view: &'a View<'a>,
+    record: &'a Record,
+    number: i64,
+    taken: &'a RollbackStatus,
+    direct: Vec<AppId>,
+    delivered: Vec<AppId>,
+}
+
+pub fn has_ended(view: &View<'_>, record: &Record, rollout: &Rollout) -> bool {
+    let Some(taken) = rollout.rollback() else { return false };
+    let (direct, delivered) = subjects(view, &tied_to(view, record, rollout.number, &taken.wave), &taken.parents);
+    let hold = Hold { view, record, number: rollout.number, taken, direct, delivered };
+    match hold.has_git_changed() {
+        false => false,
+        true if view.rules.holds_until_retry => hold.has_spec_changed() || hold.matches_git(),
+        true if view.has_argocd_api() => hold.has_spec_changed() || hold.may_be_fixed(),
+        true => true,
+    }
+}
+
+fn lists(list: &[String], digest: Digest) -> bool {
+    list.binary_search(&digest.to_string()).is_ok()
+}
+
+impl Hold<'_> {
+    /// A member that only now hears of the commit that failed shows a revision that is listed, and so ends nothing.
+    fn has_git_changed(&self) -> bool {
+        let Self { view, taken, .. } = *self;
+        let has_list = !taken.revisions.is_empty();
+        let delivered = self.delivered.iter().flat_map(|app| revisions_of(view, *app));
+        let direct = self.direct.iter().flat_map(|app| revisions_of(view, *app));
+        let mut shown = direct.chain(delivered.filter(|it| lists(&taken.heads, it.head)));
+        specs(view, &self.direct, !has_list).is_some_and(|specs| specs.to_string() != taken.specs)
+            || has_list && shown.any(|revision| !lists(&taken.revisions, revision.digest()))
+    }
+
+    fn has_spec_changed(&self) -> bool {
+        let before = self.taken.specs_alone.as_ref().unwrap_or(&self.taken.specs);
+        specs(self.view, &self.direct, false).is_some_and(|specs| specs.to_string() != *before)
+    }
+
+    /// All that was returned, or has yet to be, runs what Git holds.
+    fn matches_git(&self) -> bool {
+        let mut out = self.record.tasks_of(self.number).filter(|(_, task)| task.is_live() && task.out_since.is_some());
+        out.all(|(app, task)| {
+            let observation = self.view.of(app);
+            let is_applied = observation.app.target().is_some_and(|it| observation.applied() == Some(it.digest));
+            match task.state {
+                TaskState::Returned | TaskState::ReturnFailed => is_applied && !observation.is_busy(),
+                TaskState::NotReturned | TaskState::SyncedByHand => true,
+                _ => false,
+            }
+        })
+    }
+
+    /// Whether the wave that failed, or anything that it depends on, has a new change. One elsewhere could only go out
+    /// after the failed release had gone out again.
+    fn may_be_fixed(&self) -> bool {
+        let (view, graph) = (self.view, self.view.graph);
+        let failed = graph.waves().find(|wave| *graph.wave(*wave).name == self.taken.wave);
+        let failed = graph.per_batch(|batch| failed.is_none_or(|wave| graph.wave_of_batch(batch) == wave));
+        let below = graph.at_or_below(&failed);
+
+        let last_start = self.record.tasks_of(self.number).filter_map(|(_, task)| task.started_at).max();
+        let deployments = observed_deployments(view);
+        let is_deployed_to = graph.batches().any(|batch| failed[batch] && deployments[batch] > last_start);
+        let direct = self.direct.iter().map(|app| (*app, false));
+        let mut members = direct.chain(self.delivered.iter().map(|app| (*app, true)));
+        is_deployed_to
+            || members.any(|(app, is_delivered)| graph.is_in(app, &below) && self.has_change(app, is_delivered))
+    }
+
+    /// With no answer it has none, so the hold stays.
+    fn has_change(&self, app: AppId, is_delivered: bool) -> bool {
+        let view = self.view;
+        // A spec that the return of its parent has put back may follow another ref than the one that failed.
+        let counts = |it: &Revision| !is_delivered || self.taken.heads.is_empty() || lists(&self.taken.heads, it.head);
+        let Some(task) = self.record.live_task(app) else {
+            return view.of(app).need == Need::Sync && revisions_of(view, app).any(counts);
+        };
+        let mut tried = task.revision.split(',');
+        let earlier = revisions_of(view, app).map(|it| tried.next().filter(|_| counts(it)).unwrap_or(&it.value));
+        view.likeness(app, &earlier.collect::<Vec<_>>().join(",").into()) == Likeness::Different
+    }
+}
