@@ -15,6 +15,8 @@ pub const DEPENDS_ON: &str = "wavegate.io/depends-on";
 pub const IGNORE_DRIFT: &str = "wavegate.io/ignore-drift";
 /// Annotation on a member: with `Revision`, it is synced at each new target, even if nothing differs.
 pub const SYNC_ON: &str = "wavegate.io/sync-on";
+/// Annotation on an Application, set by `force`: who confirmed its deletion past the gate, and why.
+pub const FORCED_DELETION: &str = "wavegate.io/forced-deletion";
 
 /// Label on a WaveRollout, beside [`GATE`]: the rollout's number.
 pub const ROLLOUT: &str = "wavegate.io/rollout";

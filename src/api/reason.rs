@@ -51,6 +51,12 @@ reasons! {
         InvalidDependency,
         /// Applications depend on each other in a cycle, or gates wait for each other's Applications.
         Cycle,
+        /// A deletion waits for something that its parent will do only after that deletion.
+        DeletionDeadlock,
+        /// A member is being deleted, and one that remains names it in `depends-on`.
+        InUse,
+        /// A member is being deleted, and its parent or ApplicationSet still has it in Git, as after a revert.
+        StillWanted,
         /// A rollback's sync failed. It is not tried again.
         RollbackFailed,
         /// The rollout was rolled back, and is held until Git changes or someone retries.
@@ -119,6 +125,8 @@ reasons! {
         Soaking,
         /// Every wave passes, and leftovers are being pruned from the top down.
         Pruning,
+        /// A member is being deleted, and keeps its resources until its turn has come.
+        DeletionHeld,
         /// A warning: under `onFailure: Rollback`, a member's `revisionHistoryLimit` keeps nothing to return to.
         NoWayBack,
         /// A warning: under `onFailure: Rollback`, a wave has no `timeout`, so its health never rolls it back.
@@ -133,6 +141,8 @@ reasons! {
         NotHeld,
         /// `Enforced` is False: an Application uses the source hydrator, whose commits say nothing about the order of the dry ones.
         SourceHydrator,
+        /// `Enforced` is False: under `deletionOrder: Reverse`, a member lacks `Delete=confirm`, or Argo CD does not obey it.
+        DeletionNotHeld,
         /// `Enforced` is True.
         Fenced,
         /// `Stalled` is False.
@@ -158,6 +168,8 @@ reasons! {
         WaveHealthy,
         /// A wave's leftovers are being pruned.
         WavePruned,
+        /// A member's turn to be deleted has come.
+        DeletionConfirmed,
         /// A wave's changes wait for an approval.
         ApprovalNeeded,
         /// An approval was accepted.

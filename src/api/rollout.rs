@@ -179,16 +179,19 @@ pub struct WaveRecord {
     /// How many earlier approvals were for other targets.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub earlier_approvals: i32,
+    /// The gate's generation when the wave was complete and members began to leave it. While that lasts, what it lacks was deleted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub emptied_in: Option<i64>,
 }
 
 fn is_zero(count: &i32) -> bool {
     *count == 0
 }
 
-/// Something that a person did.
+/// Something that a person did, or a deletion that the gate confirmed.
 #[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, PartialEq)]
 pub struct Intervention {
-    /// Approved, Skipped, Retried, Forced or ManualSync.
+    /// Approved, Skipped, Retried, Forced, ManualSync or Deleted.
     pub action: InterventionKind,
     /// When.
     pub at: MicroTime,
@@ -210,6 +213,7 @@ pub enum InterventionKind {
     Retried,
     Forced,
     ManualSync,
+    Deleted,
 }
 
 /// What a rollout does to one Application. No sync takes a source or a revision from here.

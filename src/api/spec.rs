@@ -54,6 +54,11 @@ pub struct WaveGateSpec {
     #[schemars(with = "PruneOrder")]
     pub prune_order: Option<PruneOrder>,
 
+    /// In which order members are deleted. Any, the default, leaves that to Argo CD. Reverse confirms the deletion of a member with the sync option Delete=confirm once all that depends on it and is leaving has gone. That also confirms each resource's own Delete=confirm or Prune=confirm, such as a volume's: to keep that for a person, give the wave approval: Manual.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "DeletionOrder")]
+    pub deletion_order: Option<DeletionOrder>,
+
     /// What follows a failed or timed-out wave. Halt, the default, holds what depends on it. Rollback also returns the changed members that are tied to it to their previous targets, from the top down, and holds them as rollbackHold says.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "OnFailure")]
@@ -232,6 +237,12 @@ pub enum OnFailure {
 pub enum RollbackHold {
     UntilChange,
     UntilRetry,
+}
+
+#[derive(JsonSchema, Serialize, Deserialize, Clone, Copy, Debug, PartialEq)]
+pub enum DeletionOrder {
+    Any,
+    Reverse,
 }
 
 #[derive(JsonSchema, Serialize, Deserialize, Clone, Copy, Debug, PartialEq)]

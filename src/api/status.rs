@@ -53,6 +53,9 @@ pub struct WaveGateStatus {
     /// The members that their waves pass without, under maxFailures.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tolerated: Vec<Blocker>,
+    /// Under deletionOrder: Reverse, the members that are being deleted, each with what it waits for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub deletions: Vec<Blocker>,
     /// Members whose last sync went past the gate.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub manual_syncs: Vec<ManualSync>,
@@ -191,8 +194,12 @@ pub struct ApprovalStatus {
 pub struct ApprovalTarget {
     /// The Application, as namespace/name.
     pub application: String,
-    /// The revisions that it will sync, joined by commas.
+    /// The revisions that it will sync, joined by commas. For a deletion it is "(deleted)".
     pub revision: String,
+}
+
+impl ApprovalTarget {
+    pub const DELETED: &str = "(deleted)";
 }
 
 /// A mistake in the gate or in one member.

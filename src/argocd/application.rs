@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use super::history::{self, Nulls};
 use super::intern::intern;
 use super::sources::{Sources, content, head, present_revisions, sources_digest};
-use super::{GROUP, canonical, metadata, operation, wire};
+use super::{GROUP, canonical, metadata, operation, removal, wire};
 use crate::api::keys;
 use crate::model::{
     App, Child, ChildState, Compared, Comparison, Diff, Digest, Health, Key, Kind, Policy, Revision, Target, clip,
@@ -62,6 +62,7 @@ fn snapshot(application: &wire::Application<'_>, tracking_label: &str) -> serde_
     app.operation = operation::read(application, sources.digest)?.map(Box::new);
     app.keeps_no_way_back = spec.revision_history_limit.is_some_and(|limit| limit < 2);
     app.has_only_hooks = *status.sync.status == *"Synced" && status.resources.iter().all(|resource| resource.hook);
+    removal::add_from_application(&mut app, application);
     app.uses_hydrator = spec.source_hydrator.is_some();
     app.installs_wavegate =
         status.resources.iter().any(|it| *it.name == *keys::CRD_NAME && *it.kind == *"CustomResourceDefinition");
@@ -138,16 +139,20 @@ fn diff(status: &wire::Status<'_>) -> Diff {
     if *status.sync.status == *"Synced" {
         return Diff::default();
     }
-    let leftovers: Vec<Digest> = (status.resources.iter().filter(|resource| resource.is_leftover()))
-        .map(|it| Digest::of([&*it.group, &it.kind, &it.namespace, &it.name]))
-        .collect();
+    let leftovers: Vec<Digest> =
+        (status.resources.iter().filter(|resource| resource.is_leftover())).map(wire::Resource::name_digest).collect();
     let changed = match status.resources.iter().find(|resource| resource.differs()) {
         Some(resource) => Some(clip(&format!("{} {}", &*resource.kind, &*resource.name), 120).into()),
         None => leftovers.is_empty().then(|| intern("the namespace's metadata")),
     };
     Diff {
         changed,
-        count: status.resources.iter().filter(|resource| resource.differs()).count() as u32,
+        differing: status
+            .resources
+            .iter()
+            .filter(|resource| resource.differs())
+            .map(wire::Resource::name_digest)
+            .collect(),
         has_secret: status.resources.iter().any(|resource| resource.differs() && *resource.kind == *"Secret"),
         only_leftovers: !leftovers.is_empty() && status.resources.iter().all(|it| it.hook || it.requires_pruning),
         leftovers: (!leftovers.is_empty()).then(|| Digest::sum(leftovers)),

@@ -8,7 +8,6 @@ use crate::model::{GateKey, clip};
 const MOST: usize = 5;
 
 /// Annotation on any object: its sync options, separated by commas.
-pub const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 /// The sync option under which an object loses every field that Git does not have.
 pub const REPLACE: &str = "Replace=true";
 

@@ -1,7 +1,7 @@
 //! What Applications and ApplicationSets have in common.
 
 use super::intern::intern;
-use super::{GROUP, wire};
+use super::{GROUP, removal, wire};
 use crate::api::{is_set, keys};
 use crate::model::{
     App, Claim, Comparison, Destination, Digest, GateKey, Key, Kind, LONGEST_DEPENDS_ON, Shape, SyncOn, SyncWave, clip,
@@ -34,11 +34,13 @@ pub fn read(kind: Kind, metadata: &wire::Metadata<'_>, tracking_label: &str) -> 
         claim: claim(&key, metadata, tracking_label),
         ..Shape::default()
     };
+    let (removal, deletion) = removal::of_metadata(kind, metadata);
     App {
         uid: Digest::of([&*metadata.uid]),
         version: metadata.resource_version.parse().unwrap_or_default(),
         shape,
-        deleting: metadata.deletion_timestamp.is_some(),
+        removal,
+        deletion,
         refresh_pending: metadata.annotation(refresh_annotation(kind)).is_some(),
         ignore_drift: is_set(metadata.annotation(keys::IGNORE_DRIFT)),
         sync_on: match metadata.annotation(keys::SYNC_ON) {

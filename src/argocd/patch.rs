@@ -5,9 +5,11 @@ use serde_json::{Value, json};
 
 use super::metadata::refresh_annotation;
 use super::operation::{USERNAME, override_info, stamp_info};
+use super::removal::DELETION_APPROVED;
 use super::sources::{Sources, present_revisions};
 use super::wire::{self, Str};
 use super::{history, nulls};
+use crate::api::keys;
 use crate::model::{Action, App, Kind, Policy, Text, Verb, Work};
 
 #[derive(Debug, thiserror::Error)]
@@ -46,6 +48,7 @@ pub fn patch_for(action: &Action, live: Option<&str>) -> Result<Patch<Value>, Pa
                 _ => Ok(refresh(&format!("reminder-{version}"))),
             }
         }
+        Verb::ConfirmDeletion => deletion_patch(app, json!({})),
         Verb::Terminate => Ok(Patch::Merge(json!({
             "metadata": {"resourceVersion": version},
             "status": {"operationState": {"phase": "Terminating"}},
@@ -73,6 +76,17 @@ pub fn patch_for(action: &Action, live: Option<&str>) -> Result<Patch<Value>, Pa
 /// A person's sync of the Application's present spec, at the head of its refs, which the fence always lets through.
 pub fn force_patch(app: &App, prune: bool, user: &str, reason: &str) -> Result<Patch<Value>, PatchError> {
     operation_patch(app, json!({}), prune, json!({"username": user}), override_info(reason))
+}
+
+/// A person's confirmation, which says who gave it and why.
+pub fn forced_deletion_patch(app: &App, user: &str, reason: &str) -> Result<Patch<Value>, PatchError> {
+    deletion_patch(app, json!({keys::FORCED_DELETION: format!("{user}: {reason}")}))
+}
+
+/// The deletion's own time needs no clock of ours, and confirms no later prune.
+fn deletion_patch(app: &App, mut annotations: Value) -> Result<Patch<Value>, PatchError> {
+    annotations[DELETION_APPROVED] = app.deletion.as_ref().ok_or(PatchError::Stale)?.at.to_string().into();
+    Ok(Patch::Merge(json!({"metadata": {"resourceVersion": app.version.to_string(), "annotations": annotations}})))
 }
 
 /// Without its sources an operation would use the live spec, and read `$ref` value files from the branch's tip.

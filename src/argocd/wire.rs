@@ -9,6 +9,8 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
+use crate::model::Digest;
+
 /// A string that is copied only if it has escapes.
 #[derive(Deserialize, Default, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Str<'a>(#[serde(borrow)] Cow<'a, str>);
@@ -58,7 +60,8 @@ wire! {
         uid: Str<'a>,
         resource_version: Str<'a>,
         generation: i64,
-        deletion_timestamp: Option<IgnoredAny>,
+        deletion_timestamp: Option<Str<'a>>,
+        finalizers: Vec<Str<'a>>,
         labels: BTreeMap<Str<'a>, Str<'a>>,
         annotations: BTreeMap<Str<'a>, Str<'a>>,
         owner_references: Vec<OwnerReference<'a>>,
@@ -169,6 +172,7 @@ wire! {
         status: Str<'a>,
         hook: bool,
         requires_pruning: bool,
+        requires_deletion_confirmation: bool,
         sync_wave: i64,
         health: HealthStatus<'a>,
     }
@@ -316,6 +320,10 @@ impl Destination<'_> {
 }
 
 impl Resource<'_> {
+    pub fn name_digest(&self) -> Digest {
+        Digest::of([&*self.group, &self.kind, &self.namespace, &self.name])
+    }
+
     pub fn differs(&self) -> bool {
         !self.hook && !self.requires_pruning && *self.status != *"Synced"
     }

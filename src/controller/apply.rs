@@ -70,6 +70,7 @@ fn conclude(context: &Context, gate: &GateKey, action: &Action, result: Result<(
         Verb::Remind => "remind",
         Verb::Operate { stamp, .. } => stamp.purpose.as_str(),
         Verb::Terminate => "terminate",
+        Verb::ConfirmDeletion => "confirm deletion",
     };
     let (gate, wave, application) = (gate.to_string(), action.wave.as_deref(), action.app.key.to_string());
     let Err(failure) = result else {

@@ -121,7 +121,7 @@ impl GateMetrics {
             match &action.verb {
                 Verb::Refresh | Verb::Remind => self.refreshes += 1,
                 Verb::Operate { stamp, .. } => *self.syncs.entry(stamp.purpose).or_default() += 1,
-                Verb::Terminate => {}
+                Verb::Terminate | Verb::ConfirmDeletion => {}
             }
         }
     }

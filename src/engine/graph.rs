@@ -5,7 +5,7 @@
 
 use typed_index_collections::TiVec;
 
-use super::layout::{Batch, Entry, Holds, Layout, Pacing, Role, WaveLayout};
+use super::layout::{Batch, Entry, Holds, Layout, Leaver, Pacing, Role, WaveLayout};
 use crate::api::APPLICATION_PREFIX;
 
 macro_rules! index {
@@ -225,6 +225,23 @@ impl Graph {
     /// It is a member of a wave that has `maxFailures`.
     pub fn may_be_tolerated(&self, app: AppId) -> bool {
         self.is_member(app) && self.wave_of(app).is_some_and(|wave| self.wave(wave).pacing.max_failures.is_some())
+    }
+
+    pub fn leavers(&self) -> impl Iterator<Item = (AppId, &Leaver)> + Clone {
+        self.layout.leaving.leavers.iter().map(|(entry, leaver)| (AppId::from(*entry), leaver))
+    }
+
+    pub fn leaver(&self, app: AppId) -> Option<&Leaver> {
+        self.layout.leaving.leavers.get(&usize::from(app))
+    }
+
+    /// Where a leaver stands in the order, in its wave or out of it.
+    pub fn batch_of_leaver(&self, app: AppId) -> Option<BatchId> {
+        self.leaver(app)?.wave.map(|_| BatchId(self.place(app).batch))
+    }
+
+    pub fn owns_a_deletion(&self, app: AppId) -> bool {
+        self.layout.leaving.waiting_owners.contains(&usize::from(app))
     }
 
     /// It is in a wave, or owns something that is.

@@ -27,6 +27,11 @@ pub fn check(view: &View<'_>, record: &Record, standing: &Standing, actions: &[(
                 let baseline = record.task_out(*app).and_then(|task| task.baseline);
                 assert!(baseline == Some(*id) && standing.to_return.contains(app), "rule 4");
             }
+            Verb::ConfirmDeletion => {
+                assert!(
+                    view.rules.deletes_in_order && view.graph.is_member(*app) && view.app(*app).awaits_confirmation()
+                );
+            }
             _ => {}
         }
     }

@@ -1,6 +1,7 @@
 //! Mistakes in the order of a repository's manifests.
 
 mod crds;
+mod deletion;
 mod dependencies;
 mod gates;
 mod health;
@@ -46,6 +47,7 @@ pub fn check(repository: &Repository) -> Vec<Finding> {
     requires::check(repository, &mut report);
     replacing::check(repository, &mut report);
     timeouts::check(repository, &mut report);
+    deletion::check(repository, &mut report);
     sync_on::check(repository, &mut report);
     sorted(report.findings)
 }

@@ -44,6 +44,7 @@ rules! {
     GateReplaced "gate-replaced",
     GateTimeout "gate-timeout",
     GateHooks "gate-hooks",
+    GateDeletion "gate-deletion",
     Unreadable "unreadable",
     Unrendered "unrendered",
     Unexpanded "unexpanded",

@@ -265,6 +265,14 @@ impl Repository {
         (relation != Relation::Unordered || !is_unknown).then_some(relation)
     }
 
+    /// The members that have a wave, each with its entry.
+    pub fn placed_members<'a>(&'a self, gate: &'a Gate) -> impl Iterator<Item = (&'a Application, &'a Entry)> + Clone {
+        let placed = gate.waves.iter().flat_map(|wave| wave.applications.iter().zip(&wave.entries));
+        let placed =
+            placed.map(|(application, entry)| (&self.applications[*application], &gate.layout.entries[*entry]));
+        placed.filter(|(_, entry)| entry.role == Role::Member)
+    }
+
     pub fn is_gated(&self, application: &Application) -> bool {
         application.label.is_some() || application.positions.iter().any(|position| position.gate < self.gates.len())
     }

@@ -25,6 +25,8 @@ pub enum Verb {
         stamp: Stamp,
     },
     Terminate,
+    /// Lets Argo CD delete the resources of an Application that is being deleted.
+    ConfirmDeletion,
 }
 
 #[derive(Clone, Debug)]
@@ -53,7 +55,7 @@ pub enum Outcome {
 }
 
 impl Action {
-    /// Whether it starts or ends an operation.
+    /// Whether it starts or ends an operation, or a deletion.
     pub fn operates(&self) -> bool {
         !matches!(self.verb, Verb::Refresh | Verb::Remind)
     }

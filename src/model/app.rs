@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{Digest, GateKey, Key, Operation, Text};
+use super::{Deletion, Digest, GateKey, Key, Operation, Removal, Text};
 
 pub const CLUSTER_SCOPED: &str = "(cluster-scoped)";
 /// In bytes.
@@ -17,7 +17,8 @@ pub struct App {
     /// The resourceVersion, which the API server counts upward within one kind.
     pub version: u64,
     pub shape: Shape,
-    pub deleting: bool,
+    pub removal: Removal,
+    pub deletion: Option<Box<Deletion>>,
     pub refresh_pending: bool,
     pub ignore_drift: bool,
     pub sync_on: SyncOn,
@@ -167,8 +168,8 @@ pub struct Compared {
 pub struct Diff {
     /// One of the things that a sync would create or change.
     pub changed: Option<Text>,
-    /// How many resources it would.
-    pub count: u32,
+    /// Digests of the names of all the resources that it would.
+    pub differing: Box<[Digest]>,
     /// A Secret is among them. Argo CD's API masks its values, so no rendering tells a change in it from drift.
     pub has_secret: bool,
     /// Covers the names of the live resources that the target lacks.
@@ -267,7 +268,8 @@ impl App {
             uid: Digest::default(),
             version: 0,
             shape: Shape::default(),
-            deleting: false,
+            removal: Removal::default(),
+            deletion: None,
             refresh_pending: false,
             ignore_drift: false,
             sync_on: SyncOn::Diff,
@@ -306,6 +308,17 @@ impl App {
         matches!(self.comparison, Comparison::Failed(_) | Comparison::Unreadable(_))
     }
 
+    pub fn is_deleting(&self) -> bool {
+        self.deletion.is_some()
+    }
+
+    /// Argo CD keeps its resources until someone confirms.
+    pub fn awaits_confirmation(&self) -> bool {
+        self.removal.asks_confirmation
+            && self.removal.cascades
+            && self.deletion.as_ref().is_some_and(|it| !it.is_confirmed)
+    }
+
     /// Whether its gate syncs it at each new target.
     pub fn syncs_on_revision(&self) -> bool {
         self.sync_on != SyncOn::Diff && self.shape.gate.is_some()
@@ -330,7 +343,12 @@ impl App {
         let is_wanted = |child: &Child| matches!(child.state, ChildState::Applied | ChildState::Unapplied);
         let same_child =
             |(a, b): (&Child, &Child)| a.key == b.key && (a.state == b.state || is_wanted(a) && is_wanted(b));
+        let leaves = |app: &Self| {
+            let Removal { cascades, is_never_pruned, outlives_parent, .. } = app.removal;
+            [app.is_deleting(), app.policy.prune, cascades, is_never_pruned, outlives_parent]
+        };
         self.uid == other.uid
+            && leaves(self) == leaves(other)
             && ours.labels == theirs.labels
             && (&ours.gate, ours.visible, &ours.sync_wave) == (&theirs.gate, theirs.visible, &theirs.sync_wave)
             && (&ours.destination, &ours.claim) == (&theirs.destination, &theirs.claim)

@@ -1,131 +1,47 @@
 //! `pruneOrder: AfterAllWaves`: what leaves Git is deleted only once every wave passes.
 
 use std::collections::BTreeSet;
-use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::lab::{
-    self, Change, DEPLOYMENT, JOB, Json, Kind, Lab, Owner, POLICY, POLICY_BINDING, Pods, Recording, Repo, app,
-};
+use crate::lab::{self, DEPLOYMENT, JOB, Json, Lab, Owner, POLICY, POLICY_BINDING, Pods, Repo, app};
+use crate::migration::{Migration, PARTS, copy, read};
 use crate::scene_extras::{pause_parent_at, wait_reason};
 use crate::steering::*;
 
-const SERVICE: Kind = Kind("v1", "Service");
-const PARTS: [&str; 3] = ["shop", "payments", "edge"];
-
-/// `examples/migration`, with the test's prefix on its names.
-struct Migration<'a> {
-    lab: &'a Lab,
-    /// The repository of each of `PARTS`.
-    repos: [&'a Repo<'a>; 3],
-    gate: String,
-    recordings: [Recording; 2],
-}
-
-fn read(lab: &Lab, file: &str) -> String {
-    let text = fs::read_to_string(lab::checkout("examples/migration").join(file)).unwrap();
-    PARTS.iter().chain(&["store"]).fold(text, |text, name| text.replace(name, &lab.name(name)))
-}
-
-impl<'a> Migration<'a> {
-    fn install(lab: &'a Lab, repos: [&'a Repo<'a>; 3]) -> Self {
-        let mut gate: Value = serde_saphyr::from_str(&read(lab, "gate.yaml")).unwrap();
-        gate["spec"]["waves"][2]["soak"] = "2s".into();
-        let recordings = [DEPLOYMENT, SERVICE].map(|kind| lab.record(&kind.all()));
-        let migration = Self { lab, repos, gate: lab.apply(&gate), recordings };
-        migration.commit("before");
-        let applications: Vec<Value> = serde_saphyr::from_multiple(&read(lab, "applications.yaml")).unwrap();
-        for (mut application, repo) in applications.into_iter().zip(repos) {
-            application["spec"]["source"]["repoURL"] = repo.url.as_str().into();
-            lab.apply(&application);
-        }
-        lab.wait_condition(&migration.gate, "Ready", "True", "");
-        migration
-    }
-
-    /// Makes one commit in each repository, after which they hold the folders of `state`.
-    fn commit(&self, state: &str) {
-        for (part, repo) in PARTS.into_iter().zip(self.repos) {
-            let (source, folder) = (format!("{state}/{part}"), self.lab.name(part));
-            if repo.dir.join(&folder).exists() {
-                repo.remove(&folder);
-            }
-            for file in fs::read_dir(lab::checkout("examples/migration").join(&source)).unwrap() {
-                let file = file.unwrap().file_name().into_string().unwrap();
-                repo.write(&format!("{folder}/{file}"), &read(self.lab, &format!("{source}/{file}")).into());
-            }
-        }
+/// Runs `examples/migration` from the repository of each of `PARTS`, and tells only these parts of the move.
+fn assert_moves_with_no_gap(lab: &Lab, repos: [&Repo; 3], told: &[&str]) {
+    let commit = |state: &str| {
+        PARTS.into_iter().zip(repos).for_each(|(part, repo)| copy(lab, repo, state, part));
         let mut committed = BTreeSet::new();
-        self.repos.iter().filter(|repo| committed.insert(&repo.url)).for_each(|repo| drop(repo.commit()));
+        repos.iter().filter(|repo| committed.insert(&repo.url)).for_each(|repo| drop(repo.commit()));
+    };
+    let migration = Migration::begin(lab, "migration");
+    commit("migration/before");
+    let applications: Vec<Value> = serde_saphyr::from_multiple(&read(lab, "migration/applications.yaml")).unwrap();
+    for (mut application, repo) in applications.into_iter().zip(repos) {
+        application["spec"]["source"]["repoURL"] = repo.url.as_str().into();
+        lab.apply(&application);
     }
-
-    /// Replays the watches in the order of their writes. Gives each state since the route first existed: the part that
-    /// it leads to, and those whose checkout has its Service and a ready Deployment.
-    fn story(&self) -> Vec<(&'static str, Vec<&'static str>)> {
-        let mut changes: Vec<_> = self.recordings.iter().flat_map(Recording::changes).collect();
-        changes.retain(|change| change.object.name() == "checkout");
-        changes.sort_by_key(|change| change.object.resource_version());
-        let part_in = |namespace: &str| PARTS.into_iter().find(|part| self.lab.name(part) == namespace);
-        let (mut route, mut up, mut story) = (None, BTreeSet::new(), Vec::new());
-        for change in &changes {
-            let object = &change.object;
-            let Some(part) = part_in(object.namespace()) else { continue };
-            let is_live = change.kind != "DELETED" && object["metadata"]["deletionTimestamp"].is_null();
-            let kind = object.text("/kind");
-            if part == "edge" {
-                let leads_to = object.text("/spec/externalName").split('.').nth(1).and_then(part_in);
-                route = Some(leads_to.filter(|_| is_live).unwrap_or("nowhere"));
-            } else if is_live && (kind == SERVICE.1 || object["status"]["availableReplicas"].as_u64() > Some(0)) {
-                up.insert((part, kind));
-            } else {
-                up.remove(&(part, kind));
-            }
-            let serves = |part: &&str| [DEPLOYMENT, SERVICE].iter().all(|kind| up.contains(&(*part, kind.1)));
-            story.extend(route.map(|route| (route, PARTS.into_iter().filter(serves).collect())));
-        }
-        story.dedup();
-        story
-    }
-
-    /// Commits the move, and tells only these parts. The successor is slow to turn ready.
-    fn assert_moves_with_no_gap(&self, told: &[&str]) {
-        let (lab, [shop, payments, _]) = (self.lab, PARTS.map(|part| self.lab.name(part)));
-        lab.pods(&payments, Pods::Held);
-        self.commit("after");
+    lab.wait_condition(&migration.gate, "Ready", "True", "");
+    migration.assert_moves_with_no_gap(2, || {
+        commit("migration/after");
         told.iter().for_each(|part| lab.notify(&lab.name(part)));
-        let before = ("shop", vec!["shop"]);
-        let has_moved_on = || self.story().iter().any(|state| *state != before);
-        lab.wait("the successor", || has_moved_on() || lab.find(&DEPLOYMENT.at(&payments, "checkout")).is_some());
-        lab.stays(2, "the old checkout serves while its successor is not ready", || !has_moved_on());
-
-        lab.pods(&payments, Pods::Normal);
-        let [ended, _] = self.recordings.each_ref().map(|recording| {
-            let is_end = |it: &Change| it.kind == "DELETED" && it.object.namespace() == shop;
-            lab.wait_some("the old checkout to go", || recording.changes().into_iter().find(is_end))
-        });
-        lab.wait_condition(&self.gate, "Ready", "True", "");
-        let both = vec!["shop", "payments"];
-        assert_eq!(self.story(), [before, ("shop", both.clone()), ("payments", both), ("payments", vec!["payments"])]);
-
-        let services = self.recordings[1].changes();
-        let moved = services.iter().find(|it| it.object.text("/spec/externalName").contains(&payments)).unwrap();
-        assert!(ended.at.duration_since(moved.at).as_secs() >= 2, "the old checkout outlasts the top wave's soak");
-    }
+    });
 }
 
 #[test]
 fn the_migration_example_moves_a_workload_with_no_gap_behind_its_route() {
     let lab = lab::shared();
     let repo = lab.repo();
-    Migration::install(&lab, [&repo; 3]).assert_moves_with_no_gap(&PARTS);
+    assert_moves_with_no_gap(&lab, [&repo; 3], &PARTS);
 }
 
 #[test]
 fn a_move_has_no_gap_when_only_the_loser_hears_and_the_successor_is_in_another_repository() {
     let lab = lab::shared();
     let (losing, other) = (lab.repo(), lab.repo());
-    Migration::install(&lab, [&losing, &other, &other]).assert_moves_with_no_gap(&["shop"]);
+    assert_moves_with_no_gap(&lab, [&losing, &other, &other], &["shop"]);
 }
 
 #[test]
@@ -278,4 +194,42 @@ pub fn a_prune_resumes(lab: &Lab) -> impl FnOnce() {
         lab.wait("the prune to resume", || !lower.is_live());
         scene.wait(2);
     }
+}
+
+#[test]
+fn a_resource_that_moves_under_the_same_name_is_never_deleted() {
+    let lab = lab::shared();
+    let (mut scene, [low, top]) = ladder(&lab, "gate");
+    scene.gate["spec"]["pruneOrder"] = "AfterAllWaves".into();
+    let moved = lab::CONFIG_MAP.object(&low, "moved", json!({}));
+    scene.repo.write(&format!("{low}/moved.json"), &moved);
+    let scene = scene.installed();
+    let before = lab.get(&lab::path_of(&moved));
+
+    scene.repo.remove(&format!("{low}/moved.json")).write(&format!("{top}/moved.json"), &moved);
+    scene.commit(2);
+    scene.notify(&[&low]);
+    scene.wait(2);
+    crate::scene_extras::wait_shown(&lab, &low, "Synced", "Healthy");
+    assert_eq!(lab.get(&lab::path_of(&moved))["metadata"]["uid"], before["metadata"]["uid"]);
+}
+
+#[test]
+fn an_application_that_is_emptied_loses_its_resources_last() {
+    let lab = lab::shared();
+    let (mut scene, [low, top]) = ladder(&lab, "gate");
+    scene.gate["spec"]["pruneOrder"] = "AfterAllWaves".into();
+    scene.members[0].application["spec"]["syncPolicy"]["automated"]["allowEmpty"] = true.into();
+    let scene = scene.installed();
+    lab.pods(&top, Pods::Held);
+    scene.repo.remove(&format!("{low}/app.json")).write(&format!("{low}/.gitkeep"), &"".into());
+    scene.write(&top, "app:v2");
+    scene.repo.commit();
+    scene.notify(&[&low]);
+    wait_given(&lab, &scene, &top, 2);
+    let is_there = || lab.find(&DEPLOYMENT.at(&low, "app")).is_some();
+    lab.stays(2, "the old workload stays", is_there);
+    lab.pods(&top, Pods::Normal);
+    lab.wait("it to go", || !is_there());
+    scene.wait_condition("Ready", "True", "");
 }

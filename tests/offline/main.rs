@@ -1,10 +1,12 @@
 //! `plan`, `lint` and `init`, through the real binary.
 
+mod deletion;
 mod files;
 mod gate_table;
 mod gates;
 mod graph;
 mod graph_rules;
+mod incidents;
 mod init;
 mod output;
 mod plan;

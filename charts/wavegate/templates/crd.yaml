@@ -86,6 +86,12 @@ spec:
                       ^(([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?([0-9]{1,7}ms)?|[0-9]{1,5}\.[0-9]{1,3}[hms])$
                     type: string
                 type: object
+              deletionOrder:
+                description: "In which order members are deleted. Any, the default, leaves that to Argo CD. Reverse confirms the deletion of a member with the sync option Delete=confirm once all that depends on it and is leaving has gone. That also confirms each resource's own Delete=confirm or Prune=confirm, such as a volume's: to keep that for a person, give the wave approval: Manual."
+                enum:
+                - Any
+                - Reverse
+                type: string
               historyLimit:
                 description: >-
                   How many of the gate's WaveRollouts are kept. The default is 10. The newest is
@@ -426,6 +432,45 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              deletions:
+                description: "Under deletionOrder: Reverse, the members that are being deleted, each with what it waits for."
+                items:
+                  description: An Application that does not pass.
+                  properties:
+                    application:
+                      description: The Application, as namespace/name.
+                      type: string
+                    message:
+                      description: The cause, and what to do about it.
+                      type: string
+                    namespace:
+                      description: Its destination namespace.
+                      type: string
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    revision:
+                      description: The revisions that it has to reach, joined by commas.
+                      nullable: true
+                      type: string
+                    since:
+                      description: Since when it has not passed.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    waitsFor:
+                      description: >-
+                        The Application at the root of what its change waits for, as namespace/name,
+                        where it is held through wavegate.io/depends-on.
+                      nullable: true
+                      type: string
+                  required:
+                  - application
+                  - message
+                  - namespace
+                  - reason
+                  type: object
+                type: array
               failedSyncs:
                 description: >-
                   Applications with a failed sync of WaveGate's since their last full, successful
@@ -804,7 +849,9 @@ spec:
                                 description: The Application, as namespace/name.
                                 type: string
                               revision:
-                                description: The revisions that it will sync, joined by commas.
+                                description: >-
+                                  The revisions that it will sync, joined by commas. For a deletion it is
+                                  "(deleted)".
                                 type: string
                             required:
                             - application

@@ -85,6 +85,13 @@ spec:
                           description: How many earlier approvals were for other targets.
                           format: int32
                           type: integer
+                        emptiedIn:
+                          description: >-
+                            The gate's generation when the wave was complete and members began to leave it.
+                            While that lasts, what it lacks was deleted.
+                          format: int64
+                          nullable: true
+                          type: integer
                         healthyAt:
                           description: When it first turned Healthy after that.
                           format: date-time
@@ -157,16 +164,17 @@ spec:
                   interventions:
                     description: The last 50 things that people did, until the next rollout began.
                     items:
-                      description: Something that a person did.
+                      description: Something that a person did, or a deletion that the gate confirmed.
                       properties:
                         action:
-                          description: Approved, Skipped, Retried, Forced or ManualSync.
+                          description: Approved, Skipped, Retried, Forced, ManualSync or Deleted.
                           enum:
                           - Approved
                           - Skipped
                           - Retried
                           - Forced
                           - ManualSync
+                          - Deleted
                           type: string
                         at:
                           description: When.
@@ -356,6 +364,13 @@ spec:
                         earlierApprovals:
                           description: How many earlier approvals were for other targets.
                           format: int32
+                          type: integer
+                        emptiedIn:
+                          description: >-
+                            The gate's generation when the wave was complete and members began to leave it.
+                            While that lasts, what it lacks was deleted.
+                          format: int64
+                          nullable: true
                           type: integer
                         healthyAt:
                           description: When it first turned Healthy after that.

@@ -138,6 +138,7 @@ impl Shell {
             NoApplication => vec![edit_edges.or(edit), skip],
             RolledBack | RollbackFailed => vec![retry("roll the same commit out again; a new commit needs no retry")],
             SyncFailed => vec![inspect, retry("try the same commit again; a new commit needs no retry"), skip],
+            InUse | StillWanted | DeletionDeadlock => vec![inspect],
             SoakOverdue => vec![edit, skip],
             TimedOut => vec![workloads, inspect, retry("restart the timeout"), skip],
             Degraded | Progressing | Missing | HealthUnknown | HealthSuspended => vec![workloads, inspect, skip],
@@ -153,12 +154,14 @@ impl Shell {
             AwaitingApproval => vec![wave.map(|wave| advice(self.on_wave("approve", key, wave), "approve the wave"))],
             RequirementUnmet => vec![skip],
             WriteRefused => vec![Some(self.find_controller())],
-            RollingBack | Confirming | AwaitingSlot | AwaitingTurn | Soaking | Pruning => {
+            RollingBack | Confirming | AwaitingSlot | AwaitingTurn | Soaking | Pruning | DeletionHeld => {
                 vec![Some(advice(self.on_gate("status", key, &["--watch"]), "watch it go on by itself"))]
             }
             FailuresTolerated => vec![app.map(|app| self.why(&app.key))],
             InvalidSyncWave | RollingSyncConflict | FenceMissing | NoWayBack | NoTimeout | SyncOn
-            | RenderingUnknown | NotHeld | SourceHydrator | Fenced | NotStalled | AllWavesHealthy => Vec::new(),
+            | RenderingUnknown | NotHeld | DeletionNotHeld | SourceHydrator | Fenced | NotStalled | AllWavesHealthy => {
+                Vec::new()
+            }
         };
         all.into_iter().flatten().collect()
     }

@@ -21,7 +21,8 @@ pub fn refresh(writes: &mut Writes<'_>, mut questions: Vec<Question>, waits: &mu
     // After an operation at another target than the present one, only a refresh shows the present health.
     let is_unsettled = |app: &AppId| {
         let observation = view.of(*app);
-        let can_answer = !observation.app.deleting && !matches!(observation.app.comparison, Comparison::Unreadable(_));
+        let can_answer =
+            !observation.app.is_deleting() && !matches!(observation.app.comparison, Comparison::Unreadable(_));
         observation
             .settling_due()
             .is_some_and(|due| can_answer && view.graph.wave_of(*app).is_some() && view.has_come(due))

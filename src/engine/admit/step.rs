@@ -8,10 +8,10 @@ use crate::engine::evidence::Question;
 use crate::engine::graph::{AppId, PerApp};
 use crate::engine::observe::Progress;
 use crate::engine::record::Record;
-use crate::engine::standing::Standing;
+use crate::engine::standing::{DeletionWait, Standing};
 use crate::engine::view::View;
 use crate::engine::wait::Wait;
-use crate::model::{Action, Digest, Purpose, Work};
+use crate::model::{Action, Digest, Purpose, Verb, Work};
 
 pub struct Admitted {
     pub actions: Vec<(AppId, Action)>,
@@ -30,6 +30,7 @@ pub fn admit(view: &View<'_>, record: &Record, standing: &Standing, mut question
     for app in standing.to_return.iter().copied() {
         waits[app] = send_back(&mut writes, app).or(waits[app]);
     }
+    delete(&mut writes, standing);
     questions.extend(stale::stale_blockers(view, standing));
     refresh::refresh(&mut writes, questions, &mut waits);
     refresh::remind(&mut writes);
@@ -44,6 +45,20 @@ fn prune(writes: &mut Writes<'_>, standing: &Standing, waits: &mut PerApp<Option
         for app in apps.iter().copied().filter(|app| standing.waits[*app] == Some(Wait::Prune)).take(most) {
             let Some(pin) = record.work(app) else { continue };
             waits[app] = writes.operate(app, Work::Prune, pin.target.digest, "every wave passes").or(waits[app]);
+        }
+    }
+}
+
+fn delete(writes: &mut Writes<'_>, standing: &Standing) {
+    for (app, wait) in standing.deletions.iter().copied() {
+        let is_ours = writes.view.app(app).active_operation().is_some_and(|operation| operation.stamp().is_some());
+        match wait {
+            DeletionWait::Nothing | DeletionWait::WriteRefused => {
+                writes.write(app, |_| Verb::ConfirmDeletion, "all that depends on it and is leaving has gone");
+            }
+            // Argo CD deletes nothing while an operation runs, and ours may wait for ever.
+            DeletionWait::UnderWay if is_ours => _ = writes.terminate(app, "it is being deleted"),
+            _ => {}
         }
     }
 }

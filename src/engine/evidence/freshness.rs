@@ -21,6 +21,11 @@ impl RequiredFreshness {
         Self { newest: seen, revisions: target.lineage, other: 0 }
     }
 
+    /// For news that has no revisions, so that only a refresh can tell.
+    pub fn after(tick: Tick) -> Self {
+        Self { newest: tick, revisions: Digest::default(), other: tick }
+    }
+
     /// A refresh from this tick on is enough for it.
     pub fn until(self, tick: Tick) -> Self {
         Self { newest: self.newest.min(tick), other: self.other.min(tick), ..self }

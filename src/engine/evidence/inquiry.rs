@@ -73,7 +73,7 @@ impl<'a> Inquiry<'a> {
     /// Has Argo CD look at Git. Returns whether an answer is worth waiting for.
     pub fn ask(&mut self, app: AppId, cause: &'static str) -> bool {
         let (view, observation) = (self.view, self.view.of(app));
-        if observation.app.deleting || matches!(observation.app.comparison, Comparison::Unreadable(_)) {
+        if observation.app.is_deleting() || matches!(observation.app.comparison, Comparison::Unreadable(_)) {
             return false;
         }
         if let Some(since) = observation.refreshes.pending_since() {

@@ -7,5 +7,5 @@ mod revisions;
 
 pub use self::freshness::RequiredFreshness;
 pub use self::inquiry::{Inquiry, Question, Unproven, is_spec_to_come, is_undelivered};
-pub use self::newcomers::{Newcomers, awaited_successor};
+pub use self::newcomers::{Newcomers, awaited_successor, uncreated};
 pub use self::revisions::NewestRevisions;

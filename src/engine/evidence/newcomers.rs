@@ -44,9 +44,11 @@ impl Newcomers {
         // Also those that its members' dependencies come after.
         let below = graph.at_or_below(&graph.per_batch(|batch| batch == graph.batch_of_wave(wave)));
         let waves_below: Vec<bool> = graph.waves().map(|it| it != wave && below[graph.batch_of_wave(it)]).collect();
-        let is_in_lower_wave = |app: AppId| graph.place(app).wave.is_some_and(|wave| waves_below[wave]);
+        // The commit may bring back one that is leaving.
+        let wave_of = |app: AppId| graph.place(app).wave.or_else(|| graph.leaver(app)?.wave);
+        let is_in_lower_wave = |app: AppId| wave_of(app).is_some_and(|wave| waves_below[wave]);
         let owners = graph.apps().filter(|app| is_in_lower_wave(*app)).flat_map(|app| graph.ancestry(app));
-        let lower_owners: BTreeSet<AppId> = owners.map(|(_, owner)| owner).collect();
+        let lower_owners: BTreeSet<AppId> = owners.map(|(_, it)| it).filter(|it| graph.leaver(*it).is_none()).collect();
         let by_parent =
             uncreated_by_parent(view, &waves_below, |app| is_in_lower_wave(app) || lower_owners.contains(&app));
         let may_come_first = |new: &Uncreated| !new.first_upper.is_some_and(|upper| new.come_after(upper));
@@ -83,7 +85,7 @@ impl Newcomers {
     }
 }
 
-fn uncreated<'a>(view: &'a View<'_>, owner: AppId) -> impl Iterator<Item = &'a Child> + Clone {
+pub fn uncreated<'a>(view: &'a View<'_>, owner: AppId) -> impl Iterator<Item = &'a Child> + Clone {
     let children = view.app(owner).shape.children.iter();
     children.filter(|child| child.state == ChildState::Unapplied && view.facts.catalog.get(&child.key).is_none())
 }
@@ -133,7 +135,7 @@ pub fn awaited_successor(inquiry: &mut Inquiry<'_>) -> Option<Unproven> {
     let is_parent =
         |app: &AppId| view.graph.place(*app).serves.is_some() && view.app(*app).key.kind == Kind::Application;
     let mut news = 0;
-    for parent in view.graph.apps().filter(is_parent) {
+    for parent in view.graph.apps().filter(is_parent).filter(|parent| view.graph.leaver(*parent).is_none()) {
         if !view.app(parent).is_sound() {
             return Some(Unproven::of_owner(parent, OwnerWait::of_unconfirmed(view.app(parent)), false));
         } else if uncreated(view, parent).next().is_some() {

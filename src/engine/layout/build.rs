@@ -6,6 +6,7 @@ use super::batches::Builder;
 use super::budget;
 use super::dependencies::{Dependencies, Mistake, Resolver};
 use super::family::Family;
+use super::leaving::Leaving;
 use super::parts::{Batch, Entry, Holds, Place, Problem, Role, WaveLayout};
 use super::placement::{derive, missing, observe, place_members, rolling_sync_conflict};
 use super::rules::Rules;
@@ -24,6 +25,8 @@ pub struct Layout {
     /// Each after all that it needs.
     pub batches: Vec<Batch>,
     pub dependencies: Dependencies,
+    /// Empty unless the gate deletes in order.
+    pub leaving: Leaving,
     pub problems: Vec<Problem>,
     /// What holds nothing up, and is likely a mistake.
     pub warnings: Vec<Problem>,
@@ -136,6 +139,9 @@ impl Layout {
             wave.missing = missing(rule, wave, &family);
         }
         layout.put_in_order(&aside.into_keys().collect(), mistakes, warnings);
+        if rules.deletes_in_order {
+            layout.take_out(Leaving::of(&family, &layout.entries, &layout.dependencies));
+        }
 
         let known = family.apps.iter().map(|app| app.key.clone()).chain(rules.named_keys());
         family.terms.extend(known.map(|key| Term::Is(&key).id()));
@@ -171,6 +177,26 @@ impl Layout {
             self.report(member, reason, message);
         }
         self.warnings = warnings.into_iter().map(|warning| self.problem(warning)).collect();
+    }
+
+    /// Their batches stay, empty, and with them the edges by which the deletions are ordered.
+    fn take_out(&mut self, leaving: Leaving) {
+        for wave in &mut self.waves {
+            wave.entries.retain(|entry| !leaving.is_out(*entry));
+            wave.parents.retain(|entry| !leaving.is_out(*entry));
+        }
+        for batch in &mut self.batches {
+            if matches!(batch.holds, Holds::App(entry) | Holds::Parent(entry) if leaving.is_out(entry as usize)) {
+                batch.holds = Holds::Nothing;
+            }
+        }
+        let out: Vec<usize> = leaving.leavers.keys().copied().filter(|entry| leaving.is_out(*entry)).collect();
+        out.iter().for_each(|entry| (self.entries[*entry].wave, self.entries[*entry].held) = (None, None));
+        let keys: BTreeSet<_> = out.iter().map(|entry| &self.entries[*entry].key).collect();
+        for list in [&mut self.problems, &mut self.warnings] {
+            list.retain(|problem| problem.application.as_ref().is_none_or(|key| !keys.contains(key)));
+        }
+        self.leaving = leaving;
     }
 
     fn problem(&self, (entry, reason, message): Mistake) -> Problem {

@@ -9,6 +9,7 @@ mod derived;
 mod effort;
 mod family;
 mod globs;
+mod leaving;
 mod parts;
 mod pattern;
 mod placement;
@@ -20,6 +21,7 @@ mod sight;
 mod tests;
 
 pub use build::Layout;
+pub use leaving::Leaver;
 pub use parts::*;
 pub use references::Reference;
 pub use rules::Rules;

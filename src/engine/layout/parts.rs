@@ -107,7 +107,7 @@ pub struct Place {
 pub struct Entry {
     pub key: Key,
     pub role: Role,
-    /// None for a mere owner, and for a member that no wave holds.
+    /// None for a mere owner, and for a member that no wave holds or that is leaving.
     pub wave: Option<usize>,
     /// An index into its wave's places.
     pub place: u32,

@@ -8,7 +8,7 @@ use super::criteria::Criteria;
 use super::effort::Effort;
 use super::parts::Pacing;
 use super::scope::Scope;
-use crate::api::{OnFailure, PruneOrder, RollbackHold, Wave, WaveGateSpec};
+use crate::api::{DeletionOrder, OnFailure, PruneOrder, RollbackHold, Wave, WaveGateSpec};
 use crate::model::{App, Child, GateKey, Key, Kind, Term, TermId, clip};
 
 pub struct Rules {
@@ -18,6 +18,7 @@ pub struct Rules {
     /// For the waves that are derived.
     pub defaults: Result<Arc<Pacing>, String>,
     pub prune_last: bool,
+    pub deletes_in_order: bool,
     pub roll_back: bool,
     pub holds_until_retry: bool,
     pub suspend: bool,
@@ -62,6 +63,7 @@ impl Rules {
             waves,
             defaults: Pacing::of(&Wave::default(), spec),
             prune_last: spec.prune_order == Some(PruneOrder::AfterAllWaves),
+            deletes_in_order: spec.deletion_order == Some(DeletionOrder::Reverse),
             roll_back: spec.on_failure == Some(OnFailure::Rollback),
             holds_until_retry: spec.rollback_hold == Some(RollbackHold::UntilRetry),
             suspend: spec.suspend,

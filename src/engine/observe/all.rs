@@ -23,6 +23,8 @@ pub struct Observations {
     /// When Argo CD last took up a request, and when it last answered a refresh of ours.
     pub heeded_at: Timestamp,
     pub answered_at: Timestamp,
+    /// When a deletion was last seen to begin.
+    pub last_deletion: (Tick, Timestamp),
 }
 
 /// What the gate says about how to read its Applications.
@@ -61,6 +63,7 @@ impl Observations {
                 let news = observation.observe(snapshot, context);
                 self.answered_at = if news.is_answer { now } else { self.answered_at };
                 self.heeded_at = if news.is_heeded { now } else { self.heeded_at };
+                self.last_deletion = if news.is_deleted { (self.tick, now) } else { self.last_deletion };
                 manual_starts.extend(news.manual_start.map(|at| ManualStart { app, at }));
             }
             if is_member && settings.is_retried {

@@ -26,10 +26,10 @@ impl Damage {
         let Some(compared) = present.app.compared() else { return };
         let earlier = before.filter(|it| it.app.target().is_some_and(|target| target.digest == compared.target.digest));
         let has_worsened = earlier.filter(|it| !it.is_operating).is_some_and(|Sight { app, .. }| {
-            app.compared().is_some_and(|it| it.diff.count < compared.diff.count)
+            app.compared().is_some_and(|it| it.diff.differing.len() < compared.diff.differing.len())
                 || app.health != Health::Missing && present.app.health == Health::Missing
         });
-        if present.is_operating || compared.diff.count == 0 {
+        if present.is_operating || compared.diff.differing.is_empty() {
             self.found_at = None;
         } else if has_worsened {
             self.found_at = Some(Box::new(now));

@@ -34,6 +34,8 @@ pub struct Observation {
     pub mended: Tick,
     /// When someone else was last seen syncing it.
     pub bypassed: Tick,
+    /// When it was first seen with `Delete=confirm`.
+    pub asked_to_hold: Tick,
     /// Since when Argo CD has yet to compare its spec.
     pub uncompared_since: Option<Box<Timestamp>>,
     /// Since when it has been in error or not Healthy, with no news.
@@ -75,6 +77,7 @@ pub struct Context {
 pub struct News {
     pub is_answer: bool,
     pub is_heeded: bool,
+    pub is_deleted: bool,
     pub manual_start: Option<Timestamp>,
 }
 
@@ -91,6 +94,7 @@ impl Observation {
             respecified: 0,
             mended: 0,
             bypassed: 0,
+            asked_to_hold: 0,
             uncompared_since: None,
             unwell_since: None,
             refreshes: Refreshes::default(),
@@ -141,7 +145,11 @@ impl Observation {
             let present = Sight { app, applied: self.applied(), is_operating: self.is_operating_in_earnest() };
             self.damage.observe(old.map(|app| Sight { app, applied, is_operating }), present, context.now);
         }
-        News { is_answer, is_heeded: self.observe_heed(context.now), manual_start }
+        if app.removal.asks_confirmation && old.is_none_or(|old| !old.removal.asks_confirmation) {
+            self.asked_to_hold = context.tick;
+        }
+        let is_deleted = app.is_deleting() && old.is_none_or(|old| !old.is_deleting());
+        News { is_deleted, is_answer, is_heeded: self.observe_heed(context.now), manual_start }
     }
 
     fn observe_manual_sync(&mut self, old: Option<&App>, context: Context) -> Option<Timestamp> {
@@ -224,7 +232,7 @@ impl Observation {
 
     pub(super) fn weigh(&mut self, may_sync: bool, context: Context) {
         (self.need, self.needs_prune) = (Need::Nothing, false);
-        let Some(compared) = self.app.compared().filter(|_| may_sync && !self.app.deleting) else { return };
+        let Some(compared) = self.app.compared().filter(|_| may_sync && !self.app.is_deleting()) else { return };
         let target = compared.target.digest;
         if self.marks().hold == Some(target) || self.would_empty() {
             return;
@@ -306,7 +314,7 @@ impl Observation {
         let write = self.write.get_or_insert_default();
         write.is_written = true;
         match &action.verb {
-            Verb::Refresh => {}
+            Verb::Refresh | Verb::ConfirmDeletion => {}
             Verb::Remind => write.unheeded = write.unheeded.map(|(_, reminders)| (now, reminders + 1)),
             Verb::Terminate => self.operations.is_terminated = true,
             Verb::Operate { stamp, .. } => {

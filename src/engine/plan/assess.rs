@@ -42,9 +42,18 @@ pub fn assess(
     let graph = view.graph;
     let mut waits = graph.per_app(|app| graph.wave_of(app).and_then(|_| wait_of(view, record.pins.as_deref(), app)));
     let Tolerance { tolerated, mut room } = tolerance(view, record, &mut waits);
-    let (batches, to_prune, to_return) = Default::default();
-    let mut standing =
-        Standing { waits, batches, awaited_approvals, tolerated, to_prune, to_return, awaited_parent: None };
+    let (batches, to_prune, to_return, deletions, deletions_to_approve) = Default::default();
+    let mut standing = Standing {
+        waits,
+        batches,
+        awaited_approvals,
+        tolerated,
+        to_prune,
+        to_return,
+        awaited_parent: None,
+        deletions,
+        deletions_to_approve,
+    };
     let mut passings = Passings::default();
     standing.batches = graph.per_batch(|id| {
         let mut batch = health_of(view, record, &standing, id);

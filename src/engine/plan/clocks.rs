@@ -48,7 +48,7 @@ fn dip_of(view: &View<'_>, app: AppId) -> Option<Dip> {
         || observation.app.active_operation().is_some_and(|it| !it.partial && !it.dry_run);
     let is_deploying = is_syncing && !view.graph.place(app).passes_later;
     match observation.app.health {
-        _ if observation.marks().failure.is_some() || observation.app.deleting => Some(Dip::Worse),
+        _ if observation.marks().failure.is_some() || observation.app.is_deleting() => Some(Dip::Worse),
         _ if is_deploying => Some(Dip::Worse),
         Health::Healthy => None,
         Health::Progressing if !observation.is_operating_in_earnest() => Some(Dip::Progressing),

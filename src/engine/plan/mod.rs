@@ -3,6 +3,9 @@
 mod approval;
 mod assess;
 mod clocks;
+mod deletion;
+mod deletion_approval;
+mod departures;
 mod gather;
 mod hold;
 mod hold_end;
@@ -19,6 +22,7 @@ mod sameness;
 mod settle;
 mod started;
 mod step;
+mod successors;
 mod tasks;
 mod tolerance;
 

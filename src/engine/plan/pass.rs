@@ -15,7 +15,7 @@ fn own_wait(view: &View<'_>, id: AppId, pin: Option<&Pin>) -> Option<Wait> {
     let (observation, app, is_member) = (view.of(id), view.app(id), view.graph.is_member(id));
     let compared = match &app.comparison {
         Comparison::Unreadable(_) => return Some(Wait::Unreadable),
-        _ if app.deleting => return Some(Wait::Deleting),
+        _ if app.is_deleting() => return Some(Wait::Deleting),
         _ if view.graph.place(id).lacks_dependency() => return view.graph.place(id).held.map(Wait::Held),
         _ if observation.is_operating() => return Some(Wait::Operating),
         Comparison::Failed(_) => return Some(Wait::Error),
@@ -51,7 +51,8 @@ fn own_wait(view: &View<'_>, id: AppId, pin: Option<&Pin>) -> Option<Wait> {
     if is_at_present && compared.diff.changed.is_some() && !app.ignore_drift {
         return Some(Wait::Drifted);
     }
-    (app.health != Health::Healthy).then_some(Wait::Unhealthy)
+    let is_excused = app.health == Health::Progressing && view.graph.owns_a_deletion(id);
+    (app.health != Health::Healthy && !is_excused).then_some(Wait::Unhealthy)
 }
 
 /// What keeps a pinned change back although it is its batch's turn.

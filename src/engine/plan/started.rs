@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
+use super::departures::note_confirmed;
 use crate::api::{EventReason, TaskState};
 use crate::engine::graph::{AppId, BatchId, WaveId};
 use crate::engine::note::Note;
@@ -15,6 +16,9 @@ use crate::model::{Action, Verb, Work};
 pub fn note_started(view: &View<'_>, record: &mut Record, actions: &[(AppId, Action)], notes: &mut Vec<Note>) {
     let (mut last_pruned, mut released, mut rounds) = (None, BTreeSet::new(), BTreeSet::new());
     for (app, action) in actions {
+        if matches!(action.verb, Verb::ConfirmDeletion) {
+            notes.extend(note_confirmed(view, record, *app));
+        }
         let (Verb::Operate { work, .. }, Some(batch)) = (&action.verb, view.graph.batch_of(*app)) else { continue };
         let Some(task) = record.tasks[*app].as_deref_mut() else { continue };
         let (wave, number) = (view.graph.wave_of_batch(batch), task.rollout);

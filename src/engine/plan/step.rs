@@ -1,8 +1,8 @@
 //! One step of planning.
 
 use super::{
-    approval, assess, gather, hold, hold_end, interventions, life, overtaking, pin, prune, replace, rollback, settle,
-    tasks,
+    approval, assess, deletion, deletion_approval, departures, gather, hold, hold_end, interventions, life, overtaking,
+    pin, prune, replace, rollback, settle, tasks,
 };
 use crate::api::EventReason;
 use crate::engine::evidence::{Inquiry, Question};
@@ -45,6 +45,7 @@ pub fn plan<'a>(view: &'a View<'a>, record: &'a mut Record, requests: &Requests<
             view.wake_at(view.now);
         }
     }
+    deletion::plan(&mut planner.inquiry, planner.record, &mut standing);
     let Planner { inquiry, notes, .. } = planner;
     Planned { standing, questions: inquiry.questions, needs_catch_up: inquiry.needs_catch_up, notes }
 }
@@ -63,6 +64,8 @@ impl Planner<'_> {
             record.pins = None;
             record.late.clear();
         }
+        departures::follow(view, record);
+        self.notes.extend(deletion_approval::take(view, record));
         let ended: Vec<i64> =
             record.rolled_back().filter(|it| hold_end::has_ended(view, record, it)).map(|it| it.number).collect();
         if let Some(first) = ended.first().and_then(|number| record.rollout(*number)) {

@@ -21,12 +21,14 @@ pub struct Clocks {
     pub approval: Option<Box<(Digest, String)>>,
     /// Part of the token, so that targets which come back need an approval that has not been used.
     pub earlier_approvals: u16,
+    /// In a wave's own batch: the gate's generation when the wave was complete and members began to leave it.
+    pub emptied_in: Option<i64>,
 }
 
 impl Clocks {
-    /// A soak goes by Argo CD's own times, whoever synced, so it alone outlasts a rollout.
+    /// A soak goes by Argo CD's own times, whoever synced, so it outlasts a rollout. So does a deletion.
     pub fn for_next_rollout(&self) -> Self {
-        Self { soak: self.soak, ..Self::default() }
+        Self { soak: self.soak, emptied_in: self.emptied_in, ..Self::default() }
     }
 
     /// It has been released, and has yet to pass.

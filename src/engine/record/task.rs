@@ -115,7 +115,7 @@ impl Task {
         let app = view.app(id);
         let is_kept = |id: &i64| app.history.as_ref().is_some_and(|history| history.oldest_id <= *id);
         match self.baseline {
-            _ if app.deleting => Err(NoWayBack::Deleting),
+            _ if app.is_deleting() => Err(NoWayBack::Deleting),
             // A return that cannot end would keep all the others from theirs.
             _ if view.graph.may_be_tolerated(id) && view.of(id).is_out_of_reach() => Err(NoWayBack::OutOfReach),
             Some(id) if is_kept(&id) => Ok(id),

@@ -9,7 +9,7 @@ use super::round::{Round, Stage};
 use super::task::Task;
 use crate::api::{Handled, RecordPhase, RolloutPhase, TaskState};
 use crate::engine::graph::{AppId, BatchId, PerApp, PerBatch};
-use crate::model::{Text, short_revisions};
+use crate::model::{Digest, Text, short_revisions};
 
 #[derive(Default)]
 pub struct Record {
@@ -24,6 +24,8 @@ pub struct Record {
     pub clocks: PerBatch<Clocks>,
     /// The members that have run out of time and count under `maxFailures`.
     pub late: BTreeSet<AppId>,
+    /// The uids of the members whose deletion is approved. The annotation says so again after a restart.
+    pub approved_deletions: BTreeSet<Digest>,
     pub handled: Handled,
 }
 

@@ -79,8 +79,16 @@ pub fn add_or_delete(cluster: &mut Cluster) {
     let repo = scenario.owners_repo(index).unwrap();
     let others: Vec<usize> = scenario.workloads().filter(|other| scenario.objects[*other].repo == repo).collect();
     let (other, moves) = (cluster.rng.choice(others), cluster.rng.bool());
+    // Under an order of deletion several go at once, through whichever owners.
+    let takes_company =
+        cluster.gate.deletes_in_order() && git.file(git.latest(), index).exists && cluster.rng.u8(..4) > 0;
+    let goes_too =
+        |it: &usize| takes_company && scenario.objects[*it].is_temporary && scenario.owners_repo(*it) == Some(repo);
+    let company: Vec<usize> = scenario.workloads().filter(goes_too).collect();
+    company.iter().for_each(|it| cluster.workloads[*it].lingers = cluster.rng.u64(..20 * SECOND));
     cluster.commit(repo, |files, seq| {
         (files[index].spec, files[index].exists) = (seq, !files[index].exists);
+        company.into_iter().for_each(|it| files[it].exists = false);
         match other.map(|other| &mut files[other]) {
             Some(file) if moves => _ = file.removed_extra.get_or_insert(seq),
             Some(file) => file.version = seq,

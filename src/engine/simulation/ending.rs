@@ -160,6 +160,20 @@ fn leave_a_fault(world: &mut World) -> (Set, Option<usize>) {
     (stuck, breaks.then_some(member))
 }
 
+/// Kubernetes cannot take a deletion back, so status has a person decide. That has to be true of Git.
+fn force_what_is_wanted_again(world: &mut World) {
+    let held =
+        world.gate.status().into_iter().flat_map(|status| &status.deletions).filter(|it| it.reason == "StillWanted");
+    for index in held.filter_map(|it| world.snapshots.index_of(&it.application)).collect::<Vec<_>>() {
+        let is_held = world.stored[index].as_ref().is_some_and(|stored| stored.gone_at == Some(Millis::MAX));
+        if is_held && world.git.wanted(world.git.latest(), index).exists {
+            say!(world, "someone forces the deletion of {}", world.name(index));
+            let now = world.now;
+            world.write(index, |stored| stored.gone_at = Some(now));
+        }
+    }
+}
+
 /// Nobody approves a wave that is stuck.
 fn unapproved(world: &World, stuck: Set) -> Set {
     set_of((0..world.gate.waves.len()).filter(|it| has(stuck, *it) && world.gate.pacing_of(*it).needs_approval))
@@ -177,6 +191,7 @@ pub fn converge(world: &mut World, time: Millis, stuck: Set) -> bool {
             return true;
         }
         world.approve_but_for(unapproved);
+        force_what_is_wanted_again(world);
     }
     false
 }

@@ -78,6 +78,7 @@ features! {
     CutOff 1,
     /// Argo CD's API tells what a target renders to, late or not at all while faults last.
     ArgoCdApi 2,
+    OrderedDeletion 2,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -99,7 +100,8 @@ impl Features {
     }
 
     pub fn has(self, feature: Feature) -> bool {
-        self.0 >> feature as u8 & 1 == 1
+        let has = |feature: Feature| self.0 >> feature as u8 & 1 == 1;
+        has(feature) || feature == Feature::DeletedApplications && has(Feature::OrderedDeletion)
     }
 
     pub fn iter(self) -> impl Iterator<Item = Feature> {

@@ -6,7 +6,8 @@ use super::clock::Millis;
 use super::edges::{Edges, Set, set_of};
 use super::scenario::Scenario;
 use crate::api::{
-    Approval, Duration, MaxParallel, OnFailure, PruneOrder, Wave, WaveGate, WaveGateStatus, WaveRollout, keys,
+    Approval, DeletionOrder, Duration, MaxParallel, OnFailure, PruneOrder, Wave, WaveGate, WaveGateStatus, WaveRollout,
+    keys,
 };
 
 /// A wave's fields, with the defaults filled in.
@@ -139,6 +140,10 @@ impl Gate {
 
     pub fn rolls_back(&self) -> bool {
         self.object.spec.on_failure == Some(OnFailure::Rollback)
+    }
+
+    pub fn deletes_in_order(&self) -> bool {
+        self.object.spec.deletion_order == Some(DeletionOrder::Reverse)
     }
 
     pub fn prunes_last(&self) -> bool {

@@ -7,7 +7,8 @@ use super::edges::set_of;
 use super::features::{Feature, Features};
 use super::scenario::{Object, Role, Scenario};
 use crate::api::{
-    Approval, Defaults, Duration, MaxFailures, MaxParallel, OnFailure, PruneOrder, Requirement, Wave, WaveGateSpec,
+    Approval, Defaults, DeletionOrder, Duration, MaxFailures, MaxParallel, OnFailure, PruneOrder, Requirement, Wave,
+    WaveGateSpec,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -50,6 +51,7 @@ pub fn scenario(rng: &mut Rng, features: Features) -> Scenario {
         defaults: Some(defaults(rng, features, matching == Derived)),
         prune_order: features.has(Feature::AfterAllWaves).then_some(PruneOrder::AfterAllWaves),
         on_failure: features.has(Feature::Rollback).then_some(OnFailure::Rollback),
+        deletion_order: features.has(Feature::OrderedDeletion).then_some(DeletionOrder::Reverse),
         history_limit: Some(2),
         ..WaveGateSpec::default()
     };
@@ -133,7 +135,7 @@ fn add_edges(rng: &mut Rng, features: Features, objects: &mut [Object]) {
 fn add_siblings(rng: &mut Rng, features: Features, objects: &mut Vec<Object>, numbered_waves: Option<usize>) {
     let owned: Vec<Object> = objects.iter().filter(|it| it.owner.is_some() && it.is_member).copied().collect();
     let (adds, deletes) = (features.has(Feature::AddedApplications), features.has(Feature::DeletedApplications));
-    for _ in 0..rng.usize(1..=2) {
+    for _ in 0..rng.usize(1..=2) + 2 * usize::from(features.has(Feature::OrderedDeletion)) {
         let Some(sibling) = rng.choice(&owned).filter(|_| adds || deletes) else { return };
         let wave = sibling.wave.map(|lowest| numbered_waves.map_or(lowest, |waves| rng.usize(lowest..waves)));
         objects.push(Object { is_late: adds && (!deletes || rng.bool()), is_temporary: deletes, wave, ..*sibling });

@@ -81,6 +81,7 @@ pub struct Stored {
     pub refresh_asked: bool,
     /// It is being deleted, and will be gone then.
     pub gone_at: Option<Millis>,
+    pub deleted_at: Millis,
     pub status: Option<Status>,
     pub sync: Option<Sync>,
     pub history: VecDeque<Deployment>,
@@ -146,6 +147,8 @@ pub struct Workload {
     /// While it is not ready, that is a pause.
     pub pauses: bool,
     pub has_extra: bool,
+    /// How long its resources take to go.
+    pub lingers: Millis,
     /// The hook of a sync of ours has yet to succeed.
     pub is_unfinished: bool,
 }

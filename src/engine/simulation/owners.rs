@@ -1,5 +1,6 @@
 //! What a parent or an ApplicationSet does to its children.
 
+use super::clock::Millis;
 use super::cluster::Cluster;
 use super::git::{Seq, Source};
 use super::objects::Depth;
@@ -35,8 +36,15 @@ pub fn deliver(cluster: &mut Cluster, owner: Source, child: usize) {
 pub fn prune(cluster: &mut Cluster, owner: usize, revision: Seq) {
     for child in leftovers_at(cluster, owner, revision) {
         if cluster.stored[child].as_ref().is_some_and(|stored| stored.gone_at.is_none()) {
-            let gone_at = Some(cluster.soon());
-            cluster.write(child, |stored| stored.gone_at = gone_at);
+            delete(cluster, child);
         }
     }
+}
+
+/// One that is held never goes by itself.
+pub fn delete(cluster: &mut Cluster, index: usize) {
+    say!(cluster, "{} is deleted", cluster.name(index));
+    let is_held = cluster.gate.deletes_in_order() && cluster.scenario.objects[index].is_member;
+    let (now, gone_at) = (cluster.now, if is_held { Millis::MAX } else { cluster.soon() });
+    cluster.write(index, |stored| (stored.deleted_at, stored.gone_at) = (now, Some(gone_at)));
 }

@@ -27,6 +27,12 @@ pub fn perform(cluster: &mut Cluster, judge: &mut Judge, action: &Action) -> Out
             cluster.write(index, |stored| stored.refresh_asked = true);
             cluster.queue_comparison(index, Depth::Recent);
         }
+        Verb::ConfirmDeletion => {
+            say!(cluster, "  we confirm the deletion of {}", cluster.name(index));
+            judge.check_deletion(cluster, index);
+            let gone_at = cluster.soon() + cluster.workloads[index].lingers;
+            cluster.write(index, |stored| stored.gone_at = Some(gone_at));
+        }
         Verb::Terminate => {
             say!(cluster, "  we terminate {}", cluster.name(index));
             judge.note_termination(index);

@@ -89,7 +89,14 @@ impl Snapshots {
     pub fn of(&self, index: usize, object: &Object, stored: &Stored) -> App {
         let (mut app, status) = (self.0[index].clone(), stored.status.as_ref());
         (app.uid, app.version) = (if object.role == Role::Set { app.uid } else { uid(stored) }, stored.version);
-        (app.refresh_pending, app.deleting) = (stored.refresh_asked, stored.gone_at.is_some());
+        app.refresh_pending = stored.refresh_asked;
+        app.deletion = stored.gone_at.map(|gone_at| {
+            Box::new(Deletion {
+                at: time(stored.deleted_at),
+                is_confirmed: gone_at < Millis::MAX,
+                resources: [].into(),
+            })
+        });
         (app.spec, app.health) = (number_digest(stored.spec), stored.health());
         app.health_since = status.and_then(|status| whole_seconds(status.health_since));
         app.comparison = match status {
@@ -146,7 +153,16 @@ fn blank(scenario: &Scenario, index: usize) -> App {
     let kind = if object.role == Role::Set { Kind::ApplicationSet } else { Kind::Application };
     let policy = Policy { prune: true, self_heal: true, ..Policy::default() };
     let keeps_no_way_back = scenario.history_limit < 2;
-    App { shape, policy, keeps_no_way_back, project: "default".into(), ..App::new(Key::new(kind, "argocd", &name)) }
+    let asks_confirmation = object.is_member && scenario.spec.deletion_order.is_some();
+    let removal = Removal { cascades: true, asks_confirmation, ..Removal::default() };
+    App {
+        shape,
+        policy,
+        removal,
+        keeps_no_way_back,
+        project: "default".into(),
+        ..App::new(Key::new(kind, "argocd", &name))
+    }
 }
 
 fn compared(status: &Status, object: &Object) -> Compared {
@@ -157,7 +173,7 @@ fn compared(status: &Status, object: &Object) -> Compared {
         at: whole_seconds(status.compared_at),
         diff: Diff {
             changed: (status.differing > 0).then(|| CHANGED.clone()),
-            count: status.differing as u32,
+            differing: (0..status.differing).map(number_digest).collect(),
             has_secret: false,
             leftovers,
             only_leftovers: false,

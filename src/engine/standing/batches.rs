@@ -95,7 +95,9 @@ pub fn describe_obstacle(explainer: Explainer<'_>, batch: BatchId) -> Option<Str
                 }
                 Missing::Anything => "no Application matches it".to_owned(),
             };
-            format!("{what}; create it, correct the gate, or make the wave optional")
+            format!(
+                "{what}; create it, correct the gate, take it out of the gate if it was deleted, or make the wave optional"
+            )
         }
         Obstacle::Requirement(message) => message.clone(),
         Obstacle::Approval => approval_advice(view, wave),

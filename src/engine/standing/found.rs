@@ -2,7 +2,8 @@
 
 use jiff::Timestamp;
 
-use crate::engine::graph::{AppId, BatchId, PerApp, PerBatch, PerWave};
+use super::deletion_wait::DeletionWait;
+use crate::engine::graph::{AppId, BatchId, PerApp, PerBatch, PerWave, WaveId};
 use crate::engine::wait::Wait;
 use crate::model::Digest;
 
@@ -19,6 +20,9 @@ pub struct Standing {
     pub to_return: Vec<AppId>,
     /// A parent that has more specs of the rollout's commit to deliver.
     pub awaited_parent: Option<AppId>,
+    /// The members that are being deleted in order, and the waves whose awaited approval is for those.
+    pub deletions: Vec<(AppId, DeletionWait)>,
+    pub deletions_to_approve: Vec<WaveId>,
 }
 
 #[derive(Default)]

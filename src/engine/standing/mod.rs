@@ -1,9 +1,13 @@
 //! Where each Application and batch stands, as `plan` found it, and that in words.
 
 mod batches;
+mod deletion_wait;
+mod deletions;
 mod found;
 mod wording;
 
 pub use self::batches::{Finding, describe_batch, describe_obstacle, reason_of_batch, worst_blockers};
+pub use self::deletion_wait::DeletionWait;
+pub use self::deletions::explain_deletion;
 pub use self::found::{BatchStanding, Obstacle, Standing};
 pub use self::wording::{Explainer, command, subject_of};

@@ -25,14 +25,15 @@ pub fn subject_of(view: &View<'_>, batch: BatchId) -> String {
     }
 }
 
-pub fn approval_advice(view: &View<'_>, wave: WaveId) -> String {
+pub fn approve_command(view: &View<'_>, wave: WaveId) -> String {
     let (gate, name) = (&view.rules.gate, &view.graph.wave(wave).name);
     let separator = if name.starts_with('-') { " --" } else { "" };
+    format!("kubectl wavegate approve -n {}{separator} {} {name}", gate.namespace, gate.name)
+}
+
+pub fn approval_advice(view: &View<'_>, wave: WaveId) -> String {
     let cost = if view.has_argocd_api() { "" } else { " (without Argo CD's API, any commit voids the token)" };
-    format!(
-        "the change awaits approval{cost}: kubectl wavegate approve -n {}{separator} {} {name}",
-        gate.namespace, gate.name
-    )
+    format!("the change awaits approval{cost}: {}", approve_command(view, wave))
 }
 
 /// All that it takes to put a step's waits into words.

@@ -4,13 +4,14 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 use super::cycle::describe_cycle;
+use super::deletions::{describe_deletion, foremost};
 use super::rollback::describe_rollback;
 use crate::api::{ENFORCED, READY, RECONCILING, Reason, STALLED, WaveGateStatus, keys};
 use crate::engine::facts::Waits;
 use crate::engine::graph::{AppId, BatchId, WaveId};
 use crate::engine::layout::Problem;
 use crate::engine::plan::why_no_rollback;
-use crate::engine::standing::{Explainer, Finding, command, describe_batch, reason_of_batch, subject_of};
+use crate::engine::standing::{DeletionWait, Explainer, Finding, command, describe_batch, reason_of_batch, subject_of};
 use crate::engine::time::whole_second;
 use crate::engine::view::View;
 use crate::engine::wait::{OwnerWait, Wait};
@@ -28,6 +29,7 @@ pub enum Cause {
     SoakOverdue(BatchId),
     BrokenOwner(AppId),
     Batch(BatchId),
+    Deletion,
     Mistake,
     NoMembers,
     Rollout,
@@ -39,6 +41,7 @@ pub enum Gap {
     Hydrator(AppId),
     Unlabelled(AppId),
     InstallsWaveGate(AppId),
+    Deletion(AppId),
 }
 
 #[derive(Hash)]
@@ -95,13 +98,25 @@ impl Causes {
         let mistake = mistakes(view).next().map(|_| Cause::Mistake);
         let is_overdue = |id: &BatchId| standing.batches[*id].is_soak_overdue && !standing.batches[*id].is_idle;
         let soak = standing.blocked().find(is_overdue).map(Cause::SoakOverdue);
-        let stall = hard_stop.or(failure.map(Cause::Failure)).or(mistake).or(soak);
+        let deletion = foremost(standing).map(|(_, wait)| wait);
+        let stuck_deletion = deletion.filter(|wait| wait.stalls()).map(|_| Cause::Deletion);
+        let stall = hard_stop.or(failure.map(Cause::Failure)).or(mistake).or(stuck_deletion).or(soak);
         let stall = stall.or_else(|| broken_owner(explainer).map(Cause::BrokenOwner));
 
         let batch =
             present_batch(explainer).map(|it| if failure == Some(it) { Cause::Failure(it) } else { Cause::Batch(it) });
+        // A wave that is being taken down lacks its Applications, which is no news.
+        let is_emptied =
+            || present_batch(explainer).is_some_and(|it| reason_of_batch(explainer, it) == Some(Reason::NoApplication));
+        let deletion_first =
+            deletion.filter(|wait| is_emptied() && !matches!(wait, DeletionWait::Batch(_))).map(|_| Cause::Deletion);
         let blocker = (view.suspensions.whole.as_ref().map(|_| Cause::Suspended))
-            .or(hard_stop.or(batch).or(stall))
+            .or(hard_stop
+                .or(stuck_deletion)
+                .or(deletion_first)
+                .or(batch)
+                .or(stall)
+                .or(deletion.map(|_| Cause::Deletion)))
             .or(standing.batches.is_empty().then_some(Cause::NoMembers))
             .or(is_rolling_out(explainer).then_some(Cause::Rollout));
         Self { blocker, stall, gap: find_gap(view) }
@@ -172,6 +187,7 @@ pub fn describe(explainer: Explainer<'_>, waits: Option<&Waits>, cause: Cause) -
         Cause::BrokenOwner(owner) => {
             Finding::general(Reason::AwaitingOwner, explainer.explain(owner, Wait::Owner(owner, OwnerWait::Repair)))
         }
+        Cause::Deletion => describe_deletion(explainer)?,
         Cause::Mistake => describe_mistake(view)?,
         Cause::NoMembers => {
             let message =
@@ -232,7 +248,9 @@ fn find_gap(view: &View<'_>) -> Option<Gap> {
     if matches!(view.facts.fence, Fence::Missing(_)) {
         return Some(Gap::Fence);
     }
-    view.graph.batches().find_map(|batch| {
+    let is_held = |app: &AppId| view.app(*app).removal.asks_confirmation && !view.app(*app).removal.is_unheeded;
+    let deletion = || view.graph.members().filter(|_| view.rules.deletes_in_order).find(|app| !is_held(app));
+    let sync = view.graph.batches().find_map(|batch| {
         let needs_holding = view.graph.has_needs(batch);
         view.graph.apps_of(batch).find_map(|id| match view.app(id) {
             app if app.uses_hydrator => Some(Gap::Hydrator(id)),
@@ -240,7 +258,8 @@ fn find_gap(view: &View<'_>) -> Option<Gap> {
             app if needs_holding && app.installs_wavegate => Some(Gap::InstallsWaveGate(id)),
             _ => None,
         })
-    })
+    });
+    sync.or_else(|| deletion().map(Gap::Deletion))
 }
 
 pub fn describe_gap(view: &View<'_>, gap: Gap) -> Option<Finding> {
@@ -249,6 +268,14 @@ pub fn describe_gap(view: &View<'_>, gap: Gap) -> Option<Finding> {
             let Fence::Missing(why) = view.facts.fence else { return None };
             let message = format!("{why}, so Argo CD can sync members out of order; install the chart");
             return Some(Finding::general(Reason::FenceMissing, message));
+        }
+        Gap::Deletion(app) => {
+            let why = match view.app(app).removal.asks_confirmation {
+                true => "Argo CD does not show that it obeys its Delete=confirm, which takes version 3.4",
+                false => "add the sync option Delete=confirm",
+            };
+            let message = format!("nothing would hold the deletion of Application {}: {why}", view.app(app).key);
+            return Some(Finding::general(Reason::DeletionNotHeld, message));
         }
         Gap::Hydrator(app) => {
             (Reason::SourceHydrator, app, "uses the source hydrator, so a refresh cannot show how new it is".to_owned())

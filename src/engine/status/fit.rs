@@ -40,6 +40,7 @@ pub fn fit(mut status: WaveGateStatus) -> WaveGateStatus {
         status.problems.truncate(length.max(1));
         status.warnings.truncate(length.max(1));
         status.tolerated.truncate(kept);
+        status.deletions.truncate(kept);
         status.later_rollouts.truncate(kept);
         status.manual_syncs.truncate(kept);
         status.failed_syncs.truncate(kept);

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 
+use super::deletions;
 use crate::api::{
     ApprovalStatus, ApprovalTarget, Blocker, FailedSync, ManualSync, NamespaceStatus, Problem, RollbackStatus,
     RolloutStatus, WavePhase, WaveStatus,
@@ -56,7 +57,13 @@ pub fn phase(explainer: Explainer<'_>, wave: WaveId) -> WavePhase {
     let rank = |phase: &WavePhase| {
         [Failed, AwaitingApproval, Syncing, Soaking, Waiting, Healthy].iter().position(|it| it == phase)
     };
-    view.graph.batches_in(wave).map(|batch| phase_of_batch(explainer, batch)).min_by_key(rank).unwrap_or(Healthy)
+    let of_deletions = explainer.standing.deletions_to_approve.contains(&wave).then_some(AwaitingApproval);
+    view.graph
+        .batches_in(wave)
+        .map(|batch| phase_of_batch(explainer, batch))
+        .chain(of_deletions)
+        .min_by_key(rank)
+        .unwrap_or(Healthy)
 }
 
 pub fn wave(explainer: Explainer<'_>, id: WaveId, blocked_since: impl Fn(AppId) -> Option<Timestamp>) -> WaveStatus {
@@ -96,7 +103,7 @@ pub fn wave(explainer: Explainer<'_>, id: WaveId, blocked_since: impl Fn(AppId) 
         namespaces: namespaces.collect(),
         more_namespaces: more(layout.places.len().saturating_sub(NAMESPACES_SHOWN)),
         blockers: blockers.filter_map(|app| blocker(explainer, app, blocked_since(app))).collect(),
-        approval: approval(explainer, id),
+        approval: deletions::approval(explainer, id).or_else(|| approval(explainer, id)),
         released_at: progress.timeout.started_at.map(MicroTime),
         paused_at: progress.timeout.paused_at.map(MicroTime),
         healthy_since: progress.soak.healthy_since.map(MicroTime),

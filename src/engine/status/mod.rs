@@ -2,6 +2,7 @@
 
 mod conditions;
 mod cycle;
+mod deletions;
 mod fit;
 mod lists;
 mod reporter;

@@ -6,8 +6,8 @@ use std::hash::{Hash, Hasher};
 use jiff::Timestamp;
 
 use super::conditions::{Causes, KINDS, condition, describe, describe_gap, describe_ready, present_batch};
-use super::lists;
 use super::warnings::warnings;
+use super::{deletions, lists};
 use crate::api::{EventReason, Reason, STALLED, WaveGateStatus, WavePhase, WaveRequest};
 use crate::engine::facts::Waits;
 use crate::engine::fingerprint::{self, hash};
@@ -109,6 +109,7 @@ impl Reporter {
             rollout: record.open().next().map(|oldest| lists::rollout(record, oldest)),
             later_rollouts: lists::later_rollouts(record),
             tolerated: lists::tolerated(explainer, blocked_since),
+            deletions: deletions::list(explainer),
             manual_syncs: lists::manual_syncs(view),
             failed_syncs: lists::failed_syncs(view),
             handled: record.handled.clone(),
@@ -127,16 +128,18 @@ impl Reporter {
 
     fn announce_approvals(&mut self, explainer: Explainer<'_>, notes: &mut Vec<Note>) {
         let Explainer { view, record, standing, .. } = explainer;
-        if record.pins.is_none() && view.suspensions.whole.is_none() {
+        if record.pins.is_none() && view.suspensions.whole.is_none() && standing.deletions.is_empty() {
             self.announced_approvals = Vec::new();
         }
         for (wave, token) in standing.awaited_approvals.iter_enumerated().filter_map(|(id, it)| Some((id, (*it)?))) {
-            if !self.announced_approvals.contains(&token)
-                && view
-                    .graph
-                    .batches_in(wave)
-                    .any(|it| lists::phase_of_batch(explainer, it) == WavePhase::AwaitingApproval)
-            {
+            let has_turn = || {
+                standing.deletions_to_approve.contains(&wave)
+                    || view
+                        .graph
+                        .batches_in(wave)
+                        .any(|it| lists::phase_of_batch(explainer, it) == WavePhase::AwaitingApproval)
+            };
+            if !self.announced_approvals.contains(&token) && has_turn() {
                 let is_awaited = |known: &Digest| standing.awaited_approvals.contains(&Some(*known));
                 self.announced_approvals.retain(is_awaited);
                 self.announced_approvals.push(token);

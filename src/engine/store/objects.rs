@@ -94,6 +94,7 @@ fn clocks_of(name: String, progress: &Clocks) -> WaveRecord {
         soak_restarts: progress.soak_restarts.into(),
         approved_token: progress.approval.as_ref().map(|approval| approval.0.to_string()),
         approved_by: progress.approval.as_ref().map(|approval| approval.1.clone()),
+        emptied_in: progress.emptied_in,
         earlier_approvals: progress.earlier_approvals.into(),
     }
 }

@@ -161,6 +161,7 @@ impl Recalled {
             restarts: stored.restarts.try_into().unwrap_or_default(),
             soak_restarts: stored.soak_restarts.try_into().unwrap_or_default(),
             approval: approval.map(Box::new),
+            emptied_in: stored.emptied_in,
             earlier_approvals: stored.earlier_approvals.try_into().unwrap_or_default(),
         }
     }

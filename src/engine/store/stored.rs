@@ -53,7 +53,12 @@ pub enum Urgency {
 fn summary_of_clocks(view: &View<'_>, record: &Record, batch: BatchId) -> Summary {
     let (clocks, has_timeout) = (&record.clocks[batch], view.graph.pacing(batch).timeout.is_some());
     Summary {
-        grounds: hash((&clocks.approval, clocks.earlier_approvals, has_timeout.then_some(clocks.released_at))),
+        grounds: hash((
+            &clocks.approval,
+            clocks.earlier_approvals,
+            clocks.emptied_in,
+            has_timeout.then_some(clocks.released_at),
+        )),
         progress: hash((clocks.soak, has_timeout.then_some(clocks.timeout))),
     }
 }

@@ -114,7 +114,17 @@ fn health_that_misleads_lets_nothing_through() {
         compared.diff = Diff { leftovers: Some(Digest::default()), only_leftovers: true, ..Diff::default() };
     }
     for (reason, lower) in [
-        ("Deleting", App { deleting: true, ..lower.clone() }),
+        (
+            "Deleting",
+            App {
+                deletion: Some(Box::new(crate::model::Deletion {
+                    at: Default::default(),
+                    is_confirmed: false,
+                    resources: [].into(),
+                })),
+                ..lower.clone()
+            },
+        ),
         ("HealthSuspended", App { health: Health::Suspended, ..lower.clone() }),
         ("Unreadable", App { comparison: Comparison::Unreadable("bad".into()), ..lower.clone() }),
         ("ComparisonError", App { comparison: Comparison::Failed("bad".into()), ..lower.clone() }),

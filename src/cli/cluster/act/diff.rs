@@ -24,7 +24,7 @@ enum NoDiff {
 }
 
 pub async fn show_diffs(cluster: &Cluster, targets: &[ApprovalTarget]) -> Result<()> {
-    for target in targets.iter().take(MOST_APPLICATIONS) {
+    for target in targets.iter().take(MOST_APPLICATIONS).filter(|target| target.revision != ApprovalTarget::DELETED) {
         let name = &target.application;
         let uid = cluster.application(&application_key(name)).await.ok().map(|(app, _)| app.uid);
         match diff(target, uid).await {

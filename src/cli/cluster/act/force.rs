@@ -65,6 +65,9 @@ impl Force {
         let cluster = Cluster::connect(self.connection.clone()).await?;
         let key = cluster.application_key(&self.application)?;
         let app = cluster.application(&key).await?.0;
+        if app.deletion.as_ref().is_some_and(|deletion| !deletion.is_confirmed) && app.removal.asks_confirmation {
+            return self.confirm_deletion(&cluster, &app).await;
+        }
         self.check(&app)?;
         let user = cluster.user().await?.unwrap_or_default();
         // Nothing that is wrong with the gate may stand in the way.
@@ -107,9 +110,28 @@ impl Force {
         }
     }
 
+    /// Only of the Application that was first read, and not of a successor under its name.
+    async fn confirm_deletion(&self, cluster: &Cluster, first: &App) -> Result<Exit> {
+        let (key, verb) = (&first.key, if self.dry_run { "Would confirm" } else { "Confirming" });
+        say(format!("{verb} the deletion of {key}, with all its resources, whatever still depends on it."))?;
+        let user = cluster.user().await?.unwrap_or_default();
+        let attempt = async || {
+            let app = cluster.application(key).await?.0;
+            if app.uid != first.uid {
+                return Err(Failure::new(format!("{key} has been created anew, and is not being deleted")));
+            }
+            cluster.patch_app(key, &argocd::forced_deletion_patch(&app, &user, &self.reason)?, self.dry_run).await
+        };
+        match poll(ANSWER, attempt).await? {
+            None => Err(Failure::ending(Exit::TimedOut, format!("{key} keeps changing; try again"))),
+            Some(_) if self.dry_run => end_dry_run(),
+            Some(_) => say("Confirmed. Argo CD deletes it once no sync of it is running.").map(|()| Exit::Done),
+        }
+    }
+
     fn check(&self, app: &App) -> Result<()> {
         match app.active_operation() {
-            _ if app.deleting => Err(Failure::new(format!("{} is being deleted, and cannot be synced", app.key))),
+            _ if app.is_deleting() => Err(Failure::new(format!("{} is being deleted, and cannot be synced", app.key))),
             Some(operation) if !self.terminate => Err(Failure::new(format!(
                 "{} is busy with {}; let that finish, or add --terminate to end it first",
                 app.key,

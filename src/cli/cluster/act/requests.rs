@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use super::annotation::{find_wave, rejected, send};
 use super::diff::show_diffs;
 use super::steps::{confirm, end_dry_run};
-use crate::api::{ApprovalStatus, WavePhase, WaveRequest, keys};
+use crate::api::{ApprovalStatus, ApprovalTarget, WavePhase, WaveRequest, keys};
 use crate::cli::cluster::client::Cluster;
 use crate::cli::cluster::failure::{Exit, Failure, Result};
 use crate::cli::cluster::options::{Connection, Named};
@@ -56,7 +56,9 @@ pub struct Retry {
 
 fn show_targets(gate: &GateKey, wave: &str, approval: &ApprovalStatus) -> Page {
     let mut page = Page::default();
-    page.line(format!("The wave {wave} of {gate} waits to sync these changes (token {}):", approval.token));
+    let deletes = approval.targets.iter().any(|target| target.revision == ApprovalTarget::DELETED);
+    let what = if deletes { "delete these Applications, with all their resources" } else { "sync these changes" };
+    page.line(format!("The wave {wave} of {gate} waits to {what} (token {}):", approval.token));
     page.header(&["APPLICATION", "REVISION"]);
     for target in &approval.targets {
         page.row([cell(&target.application), cell(&target.revision)]);

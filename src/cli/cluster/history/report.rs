@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::api::InterventionKind::{Forced, ManualSync, Skipped};
+use crate::api::InterventionKind::{Deleted, Forced, ManualSync, Skipped};
 use crate::api::{APPLICATION_PREFIX, Intervention, RecordPhase, RolloutRecord, TaskRecord, TaskState, WaveRollout};
 use crate::model::{GateKey, is_commit};
 
@@ -120,7 +120,7 @@ fn is_called(application: &str, wanted: &str) -> bool {
 
 fn names(intervention: &Intervention, wanted: &str) -> bool {
     let application = intervention.subject.as_deref().and_then(|subject| match intervention.action {
-        Forced | ManualSync => Some(subject),
+        Forced | ManualSync | Deleted => Some(subject),
         Skipped => subject.strip_prefix(APPLICATION_PREFIX),
         _ => None,
     });

@@ -66,6 +66,7 @@ fn deed(intervention: &Intervention) -> String {
     match intervention.action {
         InterventionKind::Approved => format!("{by} approved {subject}"),
         InterventionKind::Skipped => format!("{by} skipped {}", subject.trim_start_matches(APPLICATION_PREFIX)),
+        InterventionKind::Deleted => format!("the gate let {subject} be deleted"),
         InterventionKind::Retried => format!("{by} retried"),
         InterventionKind::Forced => format!("{by} forced {subject}"),
         InterventionKind::ManualSync => format!("{by} synced {subject} by hand"),

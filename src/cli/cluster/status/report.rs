@@ -63,6 +63,8 @@ pub struct GateReport {
     pub later_rollouts: Vec<RolloutStatus>,
     /// Members that their waves pass without. The waves have the full counts.
     pub tolerated: Vec<Blocker>,
+    /// Members that are being deleted in order.
+    pub deletions: Vec<Blocker>,
     pub suspensions: Vec<Suspension>,
     pub problems: Vec<Problem>,
     pub manual_syncs: Vec<ManualSync>,
@@ -184,6 +186,7 @@ impl GateReport {
             rollout: status.rollout.clone(),
             later_rollouts: status.later_rollouts.clone(),
             tolerated: status.tolerated.clone(),
+            deletions: status.deletions.clone(),
             suspensions: in_spec.into_iter().chain(gate.suspensions()).collect(),
             problems: status.problems.clone(),
             manual_syncs: status.manual_syncs.clone(),

@@ -189,6 +189,7 @@ impl Writer {
             let names = gate.tolerated.iter().map(|blocker| &blocker.application);
             self.fact("Tolerated", styled(HELD, some_of(names, self.limit(MOST_NAMES), gate.tolerated_count())));
         }
+        self.facts("Deleting", gate.deletions.iter().map(|it| format!("{}: {}", it.application, it.message)).collect());
         self.facts("Suspended", gate.suspensions.iter().map(describe_suspension).collect());
         if let Some(cause) = &gate.not_enforced {
             self.fact("Enforced", styled(HELD, "no").and(cell(format!(", {cause}"))));

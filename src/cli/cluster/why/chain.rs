@@ -135,6 +135,14 @@ impl<'a> Tracer<'a> {
         let wave = place.map(|index| &*layout.waves[index].name);
         let mut link = Link { gate: Some(gate.key.to_string()), wave: wave.map(str::to_owned), ..about(app) };
 
+        if let Some(deletion) = gate.status.deletions.iter().find(|it| application_key(&it.application) == app.key) {
+            return self.deletion(verdicts, deletion, link);
+        }
+        if entry.is_some_and(|entry| layout.leaving.is_out(entry)) {
+            let message = "it is leaving with its owner or its next prune, and is no longer synced".to_owned();
+            self.end(Link { message, ..link }, app);
+            return None;
+        }
         if let Some((reason, message)) = entry.and_then(|entry| verdicts.mistake(entry)) {
             (link.reason, link.message) = (Some(reason.to_string()), message.clone());
             self.result.next = self.shell.against(*reason, (gate, layout), wave, Some(app));
@@ -149,6 +157,22 @@ impl<'a> Tracer<'a> {
                 None
             }
         }
+    }
+
+    /// Goes on with a dependent that has to go first.
+    fn deletion(&mut self, verdicts: &Verdicts<'a>, deletion: &Blocker, link: Link) -> Option<&'a App> {
+        let (reason, since) = (Some(deletion.reason.clone()), deletion.since.as_ref().map(|time| time.0));
+        self.result.chain.push(Link { reason, message: deletion.message.clone(), since, ..link });
+        let find = |name: &String| self.snapshot.catalog.get(&application_key(name)).map(|app| &**app);
+        let next =
+            deletion.waits_for.as_ref().filter(|_| deletion.reason == Reason::DeletionHeld.as_str()).and_then(find);
+        if next.is_none() {
+            let leaver = verdicts.position(&application_key(&deletion.application));
+            let wave = leaver.and_then(|entry| verdicts.layout.leaving.leavers.get(&entry)?.wave);
+            let wave = wave.map(|wave| &*verdicts.layout.waves[wave].name);
+            self.advise(&deletion.reason, verdicts, wave, find(&deletion.application));
+        }
+        next
     }
 
     /// A member that has a wave, and no mistake in it.

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::api::Approval;
+use crate::api::DeletionOrder;
+use crate::argocd::DELETE_CONFIRM;
 use crate::cli::offline::count;
 use crate::engine::layout::{Missing, Problem, Role};
 use crate::manifests::{Application, Cycle, Gate, Repository};
@@ -33,6 +35,17 @@ pub struct GatePlan {
     pub dependencies: Vec<Dependent>,
     /// Each glob once, however many members give it.
     pub globs: Vec<Glob>,
+    /// Under `deletionOrder: Reverse`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deletion: Option<DeletionPlan>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DeletionPlan {
+    /// The members whose deletion is held, each after all that depends on it.
+    pub order: Vec<String>,
+    pub not_held: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -172,7 +185,17 @@ impl Planner<'_> {
             warnings: self.asides(&gate.layout.warnings),
             dependencies,
             globs,
+            deletion: (gate.spec.deletion_order == Some(DeletionOrder::Reverse)).then(|| self.deletion(gate)),
         }
+    }
+
+    fn deletion(&self, gate: &Gate) -> DeletionPlan {
+        let mut members: Vec<_> = self.repository.placed_members(gate).collect();
+        members.sort_by_key(|(_, entry)| std::cmp::Reverse(entry.batch));
+        let is_held =
+            |member: &Application| self.repository.object(member.object).policy_option(DELETE_CONFIRM).is_some();
+        let names = |held: bool| members.iter().filter(|it| is_held(it.0) == held).map(|it| self.name(it.0)).collect();
+        DeletionPlan { order: names(true), not_held: names(false) }
     }
 
     fn wave(&self, gate: &Gate, index: usize) -> WavePlan {

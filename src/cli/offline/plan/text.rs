@@ -88,9 +88,17 @@ fn gate_text(gate: &GatePlan) -> String {
             text += &format!("   {RED}! never passes: {}{RED:#}\n", plain(problem));
         }
     }
-    let parts = [dependencies(gate), asides("Held", &gate.held), asides("Warnings", &gate.warnings)];
+    let parts = [dependencies(gate), deletion(gate), asides("Held", &gate.held), asides("Warnings", &gate.warnings)];
     text.extend(parts.into_iter().flatten().map(|part| format!("\n{part}")));
     text
+}
+
+fn deletion(gate: &GatePlan) -> Option<String> {
+    let deletion = gate.deletion.as_ref()?;
+    let lines = [("from the top down", &deletion.order), ("not held, for lack of Delete=confirm", &deletion.not_held)];
+    let lines = lines.into_iter().filter(|(_, names)| !names.is_empty());
+    let lines: String = lines.map(|(how, names)| format!("   - {how}: {}\n", plain(&names.join(", ")))).collect();
+    Some(format!("{BOLD}Deletion{BOLD:#}\n{lines}"))
 }
 
 fn dependencies(gate: &GatePlan) -> Option<String> {

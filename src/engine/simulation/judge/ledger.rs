@@ -70,6 +70,7 @@ pub struct Entry {
     pub approved: Vec<Seq>,
     /// One of them lacks the leftover that it has now.
     pub is_prune_approved: bool,
+    pub is_deletion_approved: bool,
 }
 
 #[derive(Default)]

@@ -1,6 +1,7 @@
 //! The invariants. The judge knows Git, the workloads, what people did, and the operations and statuses that arrive. It
 //! knows nothing of the engine, and asks only what a controller can guarantee through lagging watches and crashes.
 
+mod deletion;
 mod ledger;
 mod order;
 mod pacing;
@@ -15,7 +16,7 @@ use super::clock::{Millis, SECOND};
 use super::cluster::{Cluster, News};
 use super::git::{Content, Source};
 use super::objects::Sync;
-use crate::api::{ApprovalStatus, READY, WaveGateStatus};
+use crate::api::{ApprovalStatus, ApprovalTarget, READY, WaveGateStatus};
 use crate::model::{Health, OperationState, Purpose};
 
 pub struct Judge {
@@ -80,6 +81,12 @@ impl Judge {
             Purpose::Rollback => entry.synced.clear(),
             Purpose::Heal | Purpose::Prune => {}
         }
+    }
+
+    /// For our confirmation, just before it is written.
+    pub fn check_deletion(&mut self, cluster: &Cluster, index: usize) {
+        let verdict = deletion::check(cluster, &self.ledger, index);
+        self.take(verdict);
     }
 
     fn verdict_on_start(&mut self, cluster: &Cluster, index: usize, sync: &Sync) -> Verdict {
@@ -206,6 +213,13 @@ impl Judge {
     }
 
     pub fn note_approval(&mut self, cluster: &Cluster, wave: usize, approval: &ApprovalStatus) {
+        let deleted = approval.targets.iter().filter(|target| target.revision == ApprovalTarget::DELETED);
+        let deleted = deleted.filter_map(|target| cluster.snapshots.index_of(&target.application));
+        let is_in_wave = |it: &usize| {
+            cluster.gate.waves[*it] == Some(wave) && cluster.stored[*it].iter().any(|it| it.gone_at.is_some())
+        };
+        let cut = (0..cluster.stored.len()).filter(|_| approval.more_targets.is_some()).filter(is_in_wave);
+        deleted.chain(cut).for_each(|index| self.ledger.entries[index].is_deletion_approved = true);
         let shown = approval.targets.iter();
         let shown = shown.filter_map(|it| cluster.snapshots.index_of(&it.application).zip(it.revision.parse().ok()));
         let mut covered: Vec<(usize, usize)> = shown.collect();

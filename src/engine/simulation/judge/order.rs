@@ -37,7 +37,7 @@ fn is_as_new(cluster: &Cluster, index: usize, content: Option<Content>, state: S
 }
 
 /// Whether it has been Healthy on Git state at least as new as this, and is not known to be unwell now.
-fn has_passed(cluster: &Cluster, ledger: &Ledger, index: usize, state: Seq) -> bool {
+pub fn has_passed(cluster: &Cluster, ledger: &Ledger, index: usize, state: Seq) -> bool {
     let (entry, workload) = (&ledger.entries[index], &cluster.workloads[index]);
     let is_absent = cluster.git.first_from(state, index, |wanted| !wanted.exists).is_some();
     let has_dipped =

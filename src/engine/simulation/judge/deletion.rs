@@ -1,0 +1,26 @@
+//! Deletions go from the top down, and under `AfterAllWaves` only once everything else has passed.
+
+use super::ledger::{Ledger, Verdict, above, require};
+use super::order::has_passed;
+use crate::engine::simulation::cluster::Cluster;
+
+pub fn check(cluster: &Cluster, ledger: &Ledger, index: usize) -> Verdict {
+    let (name, git, gate) = (cluster.name(index), &cluster.git, &cluster.gate);
+    require!(gate.deletes_in_order(), "deletion: {name} is confirmed by a gate that deletes in no order");
+    require!(!gate.suspended[index], "deletion: {name} goes although it is suspended");
+    let is_approved = ledger.entries[index].is_deletion_approved;
+    require!(is_approved || !gate.pacing_of(index).needs_approval, "approval: {name} was deleted");
+
+    // Its owner may have acted on any state that lacks it, so only the first is certain.
+    let wanted = git.first_from(0, index, |it| it.exists).unwrap_or(0);
+    let Some(removal) = git.first_from(wanted, index, |it| !it.exists) else { return Ok(()) };
+    for upper in above(cluster, index).filter(|upper| cluster.stored[*upper].is_some()) {
+        let may_stay = git.first_from(removal, upper, |it| it.exists).is_some();
+        require!(may_stay, "deletion: {name} goes before {}, which left Git no later", cluster.name(upper));
+    }
+    for other in cluster.scenario.workloads().filter(|other| gate.prunes_last() && *other != index) {
+        let has_passed = has_passed(cluster, ledger, other, removal);
+        require!(has_passed, "deletion: {name} goes before {} has commit {removal}", cluster.name(other));
+    }
+    Ok(())
+}
