@@ -86,8 +86,13 @@ impl Newcomers {
 }
 
 pub fn uncreated<'a>(view: &'a View<'_>, owner: AppId) -> impl Iterator<Item = &'a Child> + Clone {
-    let children = view.app(owner).shape.children.iter();
-    children.filter(|child| child.state == ChildState::Unapplied && view.facts.catalog.get(&child.key).is_none())
+    let owner = view.app(owner);
+    // One that has just been deleted comes back, and its owner has yet to notice. Its namespace is watched for certain.
+    let is_due = move |child: &Child| {
+        child.state == ChildState::Unapplied
+            || child.state == ChildState::Applied && child.key.namespace == owner.key.namespace
+    };
+    owner.shape.children.iter().filter(move |child| is_due(child) && view.facts.catalog.get(&child.key).is_none())
 }
 
 fn uncreated_by_parent(

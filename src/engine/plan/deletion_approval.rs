@@ -9,11 +9,15 @@ use crate::engine::record::Record;
 use crate::engine::requests::take_new;
 use crate::engine::standing::{DeletionWait, Standing};
 use crate::engine::view::View;
-use crate::model::Digest;
+use crate::model::{App, Digest};
+
+fn identity(app: &App) -> Digest {
+    Digest::of([app.key.to_string().as_bytes(), &app.uid.bytes()])
+}
 
 fn deleted_from<'a>(view: &'a View<'_>, wave: WaveId) -> impl Iterator<Item = Digest> + 'a {
     let own = view.graph.leavers().filter(move |(app, it)| it.wave == Some(wave.into()) && view.graph.is_member(*app));
-    own.map(|(app, _)| view.app(app)).filter(|app| app.is_deleting()).map(|app| app.uid)
+    own.map(|(app, _)| view.app(app)).filter(|app| app.is_deleting()).map(identity)
 }
 
 fn token_of(view: &View<'_>, wave: WaveId) -> Digest {
@@ -22,7 +26,7 @@ fn token_of(view: &View<'_>, wave: WaveId) -> Digest {
 
 pub fn is_needed(view: &View<'_>, record: &Record, app: AppId, leaver: &Leaver) -> bool {
     leaver.wave.is_some_and(|wave| view.graph.wave(wave.into()).pacing.needs_approval)
-        && !record.approved_deletions.contains(&view.app(app).uid)
+        && !record.approved_deletions.contains(&identity(view.app(app)))
 }
 
 /// Takes the gate's annotation if it approves a wave's deletions, also one that was handled before a restart.

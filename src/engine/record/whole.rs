@@ -24,7 +24,7 @@ pub struct Record {
     pub clocks: PerBatch<Clocks>,
     /// The members that have run out of time and count under `maxFailures`.
     pub late: BTreeSet<AppId>,
-    /// The uids of the members whose deletion is approved. The annotation says so again after a restart.
+    /// Digests of the members whose deletion is approved. The annotation says so again after a restart.
     pub approved_deletions: BTreeSet<Digest>,
     pub handled: Handled,
 }

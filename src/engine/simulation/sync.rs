@@ -3,7 +3,7 @@
 use super::clock::{Millis, SECOND};
 use super::cluster::{Cluster, News};
 use super::features::Feature;
-use super::objects::{Depth, Flapping, Sync};
+use super::objects::{Depth, Flapping, Status, Sync};
 use super::owners;
 use super::scenario::Role;
 use super::story::say;
@@ -15,7 +15,14 @@ const PROGRESS_DEADLINE: Millis = 90 * SECOND;
 /// The fence refuses it on members.
 pub fn auto_sync(cluster: &mut Cluster, index: usize) {
     let (object, stored) = (&cluster.scenario.objects[index], cluster.stored[index].as_ref().unwrap());
-    let Some(status) = stored.sound_status().filter(|status| status.differing > 0 || status.has_leftover) else {
+    let is_held = |child: &usize| cluster.stored[*child].iter().any(|it| it.gone_at == Some(Millis::MAX));
+    let has_only_held = |revision| {
+        let leftovers = owners::leftovers_at(cluster, index, revision);
+        !leftovers.is_empty() && leftovers.iter().all(is_held)
+    };
+    let has_work =
+        |status: &&Status| status.differing > 0 || status.has_leftover && !has_only_held(status.source.revision);
+    let Some(status) = stored.sound_status().filter(has_work) else {
         return;
     };
     if !object.is_member && object.role != Role::Set && !stored.is_syncing() {

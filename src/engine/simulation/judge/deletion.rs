@@ -3,6 +3,13 @@
 use super::ledger::{Ledger, Verdict, above, require};
 use super::order::has_passed;
 use crate::engine::simulation::cluster::Cluster;
+use crate::engine::simulation::git::Seq;
+
+/// Its owner may have acted on any state that lacks it, so only the first is certain.
+pub fn first_removal(cluster: &Cluster, index: usize) -> Option<Seq> {
+    let wanted = cluster.git.first_from(0, index, |it| it.exists)?;
+    cluster.git.first_from(wanted, index, |it| !it.exists)
+}
 
 pub fn check(cluster: &Cluster, ledger: &Ledger, index: usize) -> Verdict {
     let (name, git, gate) = (cluster.name(index), &cluster.git, &cluster.gate);
@@ -11,9 +18,7 @@ pub fn check(cluster: &Cluster, ledger: &Ledger, index: usize) -> Verdict {
     let is_approved = ledger.entries[index].is_deletion_approved;
     require!(is_approved || !gate.pacing_of(index).needs_approval, "approval: {name} was deleted");
 
-    // Its owner may have acted on any state that lacks it, so only the first is certain.
-    let wanted = git.first_from(0, index, |it| it.exists).unwrap_or(0);
-    let Some(removal) = git.first_from(wanted, index, |it| !it.exists) else { return Ok(()) };
+    let Some(removal) = first_removal(cluster, index) else { return Ok(()) };
     for upper in above(cluster, index).filter(|upper| cluster.stored[*upper].is_some()) {
         let may_stay = git.first_from(removal, upper, |it| it.exists).is_some();
         require!(may_stay, "deletion: {name} goes before {}, which left Git no later", cluster.name(upper));

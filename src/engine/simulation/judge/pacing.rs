@@ -1,5 +1,6 @@
 //! What the gate's fields and people's requests allow to start, and when.
 
+use super::deletion::first_removal;
 use super::ledger::{Ledger, Verdict, below, heard_at, heeded_at, in_wave_of, require};
 use super::tolerance::{is_excused, may_have_failed};
 use crate::engine::simulation::clock::SECOND;
@@ -85,7 +86,9 @@ fn check_slots(cluster: &Cluster, ledger: &Ledger, index: usize) -> Verdict {
     // It shares its slot with what it depends on.
     let is_in_flight = |member: &usize| {
         let mut borrowers = members().filter(|it| *it == index || is_in_flight(it));
-        is_in_flight(member) && !borrowers.any(|it| cluster.gate.edges.is_below(it, *member))
+        is_in_flight(member)
+            && !may_be_leaving(cluster, *member)
+            && !borrowers.any(|it| cluster.gate.edges.is_below(it, *member))
     };
     // Those that are tolerated have no slot.
     let failed = members().filter(|it| (*it == index || is_in_flight(it)) && may_have_failed(cluster, ledger, *it));
@@ -109,4 +112,9 @@ fn is_repeat(cluster: &Cluster, ledger: &Ledger, index: usize, source: Source) -
     // Once Git has gone back, the same source can be a new change.
     let is_catching_up = entry.was_cut_off && cluster.gate.pacing_of(index).max_failures > 0;
     !(is_catching_up || entry.was_terminated && !has_succeeded || is_retried || cluster.git.has_gone_back)
+}
+
+/// Under an order of deletion, one that is leaving holds no slot.
+fn may_be_leaving(cluster: &Cluster, index: usize) -> bool {
+    cluster.gate.deletes_in_order() && first_removal(cluster, index).is_some()
 }
