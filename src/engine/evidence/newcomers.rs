@@ -137,8 +137,7 @@ fn number_in(view: &View<'_>, parent: AppId, child: AppId, app: AppId) -> Option
 /// Any newcomer may be a leftover's successor. Since every wave passes, every owner has heard of the leftovers.
 pub fn awaited_successor(inquiry: &mut Inquiry<'_>) -> Option<Unproven> {
     let view = inquiry.view;
-    let is_parent =
-        |app: &AppId| view.graph.place(*app).serves.is_some() && view.app(*app).key.kind == Kind::Application;
+    let is_parent = |app: &AppId| view.graph.place(*app).serves.is_some();
     let mut news = 0;
     for parent in view.graph.apps().filter(is_parent).filter(|parent| view.graph.leaver(*parent).is_none()) {
         if !view.app(parent).is_sound() {

@@ -1,6 +1,6 @@
 //! What ends a rollback's hold, besides a retry.
 
-use super::hold::{revisions_of, specs, subjects, tied_to};
+use super::hold::{held_by, revisions_of, specs, subjects, tied_to};
 use super::sameness::observed_deployments;
 use crate::api::{RollbackStatus, TaskState};
 use crate::engine::graph::AppId;
@@ -66,13 +66,15 @@ impl Hold<'_> {
         })
     }
 
-    /// Whether the wave that failed, or anything that it depends on, has a new change. One elsewhere could only go out
-    /// after the failed release had gone out again.
+    /// Whether the wave that failed, or anything that it depends on, has a new change. One above it could only go out
+    /// after the failed release had gone out again. One that is held beside it must not wait for ever (rule 2).
     fn may_be_fixed(&self) -> bool {
         let (view, graph) = (self.view, self.view.graph);
         let failed = graph.waves().find(|wave| *graph.wave(*wave).name == self.taken.wave);
         let failed = graph.per_batch(|batch| failed.is_none_or(|wave| graph.wave_of_batch(batch) == wave));
-        let below = graph.at_or_below(&failed);
+        let (above, below) = (graph.at_or_above(&failed), graph.at_or_below(&failed));
+        let held = held_by(view, self.record, self.record.rollout(self.number).into_iter());
+        let counted = graph.per_batch(|batch| below[batch] || held[batch] && !above[batch]);
 
         let last_start = self.record.tasks_of(self.number).filter_map(|(_, task)| task.started_at).max();
         let deployments = observed_deployments(view);
@@ -80,7 +82,7 @@ impl Hold<'_> {
         let direct = self.direct.iter().map(|app| (*app, false));
         let mut members = direct.chain(self.delivered.iter().map(|app| (*app, true)));
         is_deployed_to
-            || members.any(|(app, is_delivered)| graph.is_in(app, &below) && self.has_change(app, is_delivered))
+            || members.any(|(app, is_delivered)| graph.is_in(app, &counted) && self.has_change(app, is_delivered))
     }
 
     /// With no answer it has none, so the hold stays.

@@ -10,7 +10,7 @@ use crate::engine::record::Record;
 use crate::engine::standing::{DeletionWait, Obstacle, Standing};
 use crate::engine::view::View;
 use crate::engine::wait::{OwnerWait, Wait};
-use crate::model::{Destination, Digest, Kind};
+use crate::model::{Destination, Digest};
 
 pub struct Successors {
     /// Every owner that remains has looked at Git since the last deletion began.
@@ -82,8 +82,7 @@ fn unproven_owner(inquiry: &mut Inquiry<'_>, required: RequiredFreshness) -> Opt
 }
 
 fn owner_with_newcomer(view: &View<'_>) -> Option<DeletionWait> {
-    let is_creating =
-        |owner: &AppId| view.app(*owner).key.kind == Kind::Application && uncreated(view, *owner).next().is_some();
+    let is_creating = |owner: &AppId| uncreated(view, *owner).next().is_some();
     let owner = remaining_owners(view).into_iter().find(is_creating)?;
     Some(DeletionWait::Unproven(owner, Wait::Owner(owner, OwnerWait::Successor)))
 }

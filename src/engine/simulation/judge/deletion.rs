@@ -6,9 +6,14 @@ use crate::engine::simulation::cluster::Cluster;
 use crate::engine::simulation::git::Seq;
 
 /// Its owner may have acted on any state that lacks it, so only the first is certain.
-pub fn first_removal(cluster: &Cluster, index: usize) -> Option<Seq> {
+fn first_removal(cluster: &Cluster, index: usize) -> Option<Seq> {
     let wanted = cluster.git.first_from(0, index, |it| it.exists)?;
     cluster.git.first_from(wanted, index, |it| !it.exists)
+}
+
+/// One that is leaving holds no slot, does not soak and is not returned.
+pub fn may_be_leaving(cluster: &Cluster, index: usize) -> bool {
+    cluster.gate.deletes_in_order() && first_removal(cluster, index).is_some()
 }
 
 pub fn check(cluster: &Cluster, ledger: &Ledger, index: usize) -> Verdict {

@@ -1,6 +1,6 @@
 //! What the gate's fields and people's requests allow to start, and when.
 
-use super::deletion::first_removal;
+use super::deletion::may_be_leaving;
 use super::ledger::{Ledger, Verdict, below, heard_at, heeded_at, in_wave_of, require};
 use super::tolerance::{is_excused, may_have_failed};
 use crate::engine::simulation::clock::SECOND;
@@ -39,7 +39,9 @@ pub fn check_heal(cluster: &Cluster, ledger: &Ledger, index: usize, source: Sour
 pub fn check_sync(cluster: &Cluster, ledger: &Ledger, index: usize, source: Source) -> Verdict {
     let name = cluster.name(index);
     for lower in below(cluster, index).filter(|lower| !ledger.is_skipped(cluster, *lower)) {
-        let has_soaked = has_soaked(cluster, ledger, lower) || is_excused(cluster, ledger, lower, index);
+        let has_soaked = has_soaked(cluster, ledger, lower)
+            || is_excused(cluster, ledger, lower, index)
+            || may_be_leaving(cluster, lower);
         require!(has_soaked, "soak: {} has not soaked", cluster.name(lower));
         let follows_wave = has(cluster.gate.edges.after[cluster.gate.waves[index].unwrap_or(0)], lower);
         let is_met = cluster.requirement_is_met || !cluster.gate.pacing_of(lower).has_requirement || !follows_wave;
@@ -112,9 +114,4 @@ fn is_repeat(cluster: &Cluster, ledger: &Ledger, index: usize, source: Source) -
     // Once Git has gone back, the same source can be a new change.
     let is_catching_up = entry.was_cut_off && cluster.gate.pacing_of(index).max_failures > 0;
     !(is_catching_up || entry.was_terminated && !has_succeeded || is_retried || cluster.git.has_gone_back)
-}
-
-/// Under an order of deletion, one that is leaving holds no slot.
-fn may_be_leaving(cluster: &Cluster, index: usize) -> bool {
-    cluster.gate.deletes_in_order() && first_removal(cluster, index).is_some()
 }

@@ -3,6 +3,7 @@
 //! Where one rollout ends and the next begins is partly the controller's choice. So only this is taken as certain: what
 //! broke the failed wave belongs to the failed release, and the first commit after a rest is one release.
 
+use super::deletion::may_be_leaving;
 use super::ledger::{LAG, Ledger, Since, Verdict, above, below, require};
 use crate::api::{READY, RollbackStatus, RolloutPhase, WaveGateStatus};
 use crate::engine::simulation::cluster::Cluster;
@@ -73,7 +74,9 @@ impl Rollbacks {
         let name = cluster.name(index);
         let is_out = |upper: usize| {
             let sync = cluster.sync_of(upper).filter(|sync| sync.is_ours() && sync.purpose == Purpose::Rollback);
-            self.returning.contains(&upper) && sync.is_some_and(|sync| sync.state != OperationState::Succeeded)
+            !may_be_leaving(cluster, upper)
+                && self.returning.contains(&upper)
+                && sync.is_some_and(|sync| sync.state != OperationState::Succeeded)
         };
         require!(!above(cluster, index).any(is_out), "topDown: {name} is returned before a wave above");
         let is_late = below(cluster, index).any(|lower| self.returning.contains(&lower));
@@ -100,7 +103,8 @@ impl Rollbacks {
         }
         let first_commit = rested_on.and_then(|state| first_change_after(cluster, state));
         let failed = failed_in(cluster, rollback);
-        for change in changes.iter().filter(|change| !change.is_undone && !is_named(cluster, status, change.index)) {
+        let is_excused = |index: usize| is_named(cluster, status, index) || may_be_leaving(cluster, index);
+        for change in changes.iter().filter(|change| !change.is_undone && !is_excused(change.index)) {
             let (name, workload) = (cluster.name(change.index), &cluster.workloads[change.index]);
             let is_broken = workload.content == Some(change.to) && workload.ready_at.is_none();
             require!(
