@@ -48,7 +48,9 @@ pub fn heal(writes: &mut Writes<'_>, standing: &Standing, waits: &mut PerApp<Opt
 fn work(view: &View<'_>, app: AppId) -> Option<Work> {
     let observation = view.of(app);
     if observation.need == Need::Heal {
-        return Some(Work::Heal);
+        // A child whose deletion is held stays a leftover, however often it is pruned.
+        let has_drifted = observation.app.compared().is_some_and(|compared| compared.diff.changed.is_some());
+        return (has_drifted || !view.graph.owns_a_deletion(app)).then_some(Work::Heal);
     }
     let entry = observation.damage.way_to_restore(&observation.app)?;
     let is_pending = observation.need == Need::Sync || observation.marks().hold.is_some();

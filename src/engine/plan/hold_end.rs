@@ -76,6 +76,11 @@ impl Hold<'_> {
         let held = held_by(view, self.record, self.record.rollout(self.number).into_iter());
         let counted = graph.per_batch(|batch| below[batch] || held[batch] && !above[batch]);
 
+        // What failed was no release of ours, such as a manifest that did not render, so nothing would be deployed again.
+        if !self.record.tasks_of(self.number).any(|(app, task)| task.out_since.is_some() && graph.is_in(app, &below)) {
+            return true;
+        }
+
         let last_start = self.record.tasks_of(self.number).filter_map(|(_, task)| task.started_at).max();
         let deployments = observed_deployments(view);
         let is_deployed_to = graph.batches().any(|batch| failed[batch] && deployments[batch] > last_start);

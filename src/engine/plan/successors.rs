@@ -124,6 +124,12 @@ fn batch_that_fails(view: &View<'_>, record: &Record, standing: &Standing) -> Op
             Some(_) => is_emptied && view.graph.wave(wave).entries.is_empty(),
         };
         let has_gap = has_tolerated && view.graph.apps_of(*id).any(|app| standing.is_tolerated(app));
-        batch.is_held || has_gap || !is_excused || !batch.blockers.iter().all(waits_for_us)
+        // It may pass for an older commit, which is enough only for the changes above it.
+        let is_behind = view
+            .graph
+            .apps_of(*id)
+            .filter(|app| !waits_for_us(app))
+            .any(|app| view.of(app).applied() != view.app(app).target().map(|it| it.digest));
+        batch.is_held || is_behind || has_gap || !is_excused || !batch.blockers.iter().all(waits_for_us)
     })
 }
