@@ -288,3 +288,23 @@ fn ignore_drift_excuses_missing_but_not_what_it_hides_nor_a_first_install() {
     assert_eq!(health("true", "Progressing", true), Health::Progressing);
     assert_eq!([health("false", "Healthy", true), health("true", "Healthy", false)], [Health::Missing; 2]);
 }
+
+#[test]
+fn a_deletion_is_held_only_where_status_shows_that_and_confirmed_only_since_it_began() {
+    let read = |approved: &str, is_heeded: bool| {
+        let application = json!({
+            "metadata": {
+                "name": "db", "namespace": "argocd", "deletionTimestamp": "2030-01-01T12:00:00Z",
+                "finalizers": ["resources-finalizer.argocd.argoproj.io/background"],
+                "annotations": {"argocd.argoproj.io/deletion-approved": approved},
+            },
+            "spec": {"syncPolicy": {"syncOptions": ["Delete=confirm"]}},
+            "status": {"resources": [{"kind": "Service", "name": "db", "requiresDeletionConfirmation": is_heeded}]},
+        });
+        let app = super::read_application(&application.to_string(), super::DEFAULT_TRACKING_LABEL).unwrap();
+        (app.awaits_confirmation(), app.removal.is_unheeded)
+    };
+    assert_eq!(read("2030-01-01T11:59:59Z", true), (true, false));
+    assert_eq!(read("yes", false), (true, true));
+    assert_eq!(read("2030-01-01T13:00:00+01:00", true), (false, false));
+}

@@ -61,7 +61,11 @@ pub fn finish(world: &mut World) {
         commits::mend(world, true, broken);
     }
     // A parent's sync that still waits for the health of an older commit can outlast the timeout of the fix.
-    if has_health_check && world.gate.rolls_back() && !converge(world, TIME_TO_SETTLE, stuck) {
+    // And with the API, no commit ends the hold of a parent that failed for a cause outside Git.
+    if (has_health_check || has_parent && world.has_api)
+        && world.gate.rolls_back()
+        && !converge(world, TIME_TO_SETTLE, stuck)
+    {
         world.annotate(keys::RETRY, "after the parent's sync");
     }
     if !converge(world, TIME_TO_CONVERGE, stuck) {

@@ -12,7 +12,7 @@ use super::git::Seq;
 use super::judge::Judge;
 use super::scenario::Scenario;
 use super::story::say;
-use super::{argo, server};
+use super::{argo, owners, server};
 use crate::api::{EventReason, READY, WaveGateStatus, WavePhase, keys};
 use crate::model::{Purpose, Verb};
 
@@ -153,6 +153,12 @@ impl World {
         self.judge.note_approval(&self.cluster, wave, approval);
         let value = format!("{name}@{} by approver-{}", approval.token, self.now);
         self.annotate(keys::APPROVE, &value);
+    }
+
+    /// As with kubectl, after they have left Git.
+    pub fn delete(&mut self, indices: &[usize]) {
+        self.commit(0, |files, _| indices.iter().for_each(|index| files[*index].exists = false));
+        indices.iter().for_each(|index| owners::delete(self, *index));
     }
 
     pub fn recreate_gate(&mut self) {

@@ -2,6 +2,7 @@
 
 mod beyond;
 mod branches;
+mod deletion;
 mod dependencies;
 mod gates;
 mod newcomers;
