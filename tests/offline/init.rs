@@ -35,7 +35,7 @@ fn it_says_what_else_each_label_needs() {
 fn past_a_gates_limits_it_follows_the_annotations() {
     let applications: Vec<Value> = (0..201).map(|wave| app(&format!("a{wave}")).wave(wave)).collect();
     let spec = |output: Output| serde_saphyr::from_str::<Value>(&output.stdout).unwrap()["spec"].to_string();
-    let without_waves = r#"{"applicationNamespaces":[]}"#;
+    let without_waves = r#"{"applicationNamespaces":[],"defaults":{"timeout":"30m"}}"#;
     assert_eq!(spec(Repo::of(&applications).run("init .")), without_waves);
     assert_eq!(spec(Repo::of(&applications[..2]).run("init . --from-annotations")), without_waves);
     assert!(spec(Repo::of(&applications[..2]).run("init .")).contains("a1"));
