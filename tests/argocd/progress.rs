@@ -142,7 +142,7 @@ fn a_wait_that_only_a_person_can_end_says_what_to_do_and_ends_when_that_is_done(
     scene.write_applications();
     scene.repo.write("apps/malformed.yaml", &"apiVersion: v1\nkind: ConfigMap\nmetadata: [".into()).commit();
     scene.notify_top();
-    wait_reason(&lab, &scene, "AwaitingOwner", &[&parent, "look at its conditions in Argo CD"]);
+    wait_reason(&lab, &scene, "AwaitingOwner", &[&parent, "until it is mended", "malformed.yaml"]);
     scene.repo.remove("apps/malformed.yaml").commit();
     lab.notify(&parent);
     wait_reason(&lab, &scene, "AwaitingOwner", &[&parent, "sync that parent"]);
