@@ -9,6 +9,10 @@ pub const GATE: &str = "wavegate.io/gate";
 pub const GATE_NAMESPACE: &str = "wavegate.io/gate-namespace";
 /// Label on an Application, a gate or a required object: gates in other namespaces may wait for it.
 pub const VISIBLE: &str = "wavegate.io/visible";
+/// Label on a CronJob: gates may run it. On a required object: expressions of gates elsewhere may read all of it.
+pub const CHECK: &str = "wavegate.io/check";
+/// Label on a check's Job: the uid of its gate.
+pub const GATE_UID: &str = "wavegate.io/gate-uid";
 /// Annotation on a member: the names and globs of the Applications that it comes after.
 pub const DEPENDS_ON: &str = "wavegate.io/depends-on";
 /// Annotation on an Application: it passes while OutOfSync or Missing, once its target was synced.

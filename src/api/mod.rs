@@ -1,5 +1,7 @@
 //! The WaveGate resource, and the labels and annotations around it.
 
+mod checks;
+mod duration;
 #[cfg(test)]
 mod generated;
 pub mod keys;
@@ -9,6 +11,8 @@ mod rollout;
 mod spec;
 mod status;
 
+pub use checks::*;
+pub use duration::Duration;
 pub use reason::{EventReason, Reason};
 pub use requests::{APPLICATION_PREFIX, Suspension, WaveRequest, is_set};
 pub use rollout::*;

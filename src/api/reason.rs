@@ -49,6 +49,8 @@ reasons! {
         RollingSyncConflict,
         /// A member's `wavegate.io/depends-on` is too long, or has a malformed entry. It is held, with all that depends on it.
         InvalidDependency,
+        /// A check or an expression cannot run: its source, its CronJob or a right is missing, or it does not compile.
+        InvalidCheck,
         /// Applications depend on each other in a cycle, or gates wait for each other's Applications.
         Cycle,
         /// A deletion waits for something that its parent will do only after that deletion.
@@ -65,6 +67,8 @@ reasons! {
         RollingBack,
         /// A sync failed. Its target is not tried again until it changes or someone retries.
         SyncFailed,
+        /// A check failed. It runs again for new targets, after an edit, or when someone retries.
+        CheckFailed,
         /// A wave was not Healthy within its timeout.
         TimedOut,
         /// Dips in health have kept a soak from ending within its own length plus the timeout. Nothing is rolled back for it.
@@ -99,8 +103,10 @@ reasons! {
         HealthUnknown,
         /// A name in a wave or in `depends-on`, a literal namespace or a gate in `gates` has no Application, or the wave or the gate is empty.
         NoApplication,
-        /// An object in `requires` does not exist, lacks its condition or cannot be read.
+        /// An object in `requires` does not exist, lacks its condition, does not meet its expression or cannot be read.
         RequirementUnmet,
+        /// A check got no data, an error or no reply. That counts toward the wave's timeout.
+        CheckUnanswered,
         /// A parent or ApplicationSet has yet to deliver a spec or a new Application, or to show that it has.
         AwaitingOwner,
         /// The Application's health is Progressing.
@@ -121,6 +127,8 @@ reasons! {
         AwaitingSlot,
         /// The member's change waits for something that it depends on, or for an older change to go first.
         AwaitingTurn,
+        /// The wave is Healthy, and its checks have yet to pass.
+        Checking,
         /// The wave is Healthy, and has to stay so for its soak.
         Soaking,
         /// Every wave passes, and leftovers are being pruned from the top down.
@@ -166,6 +174,10 @@ reasons! {
         WaveReleased,
         /// A released wave turned Healthy.
         WaveHealthy,
+        /// A check passed.
+        CheckPassed,
+        /// A check failed.
+        CheckFailed,
         /// A wave's leftovers are being pruned.
         WavePruned,
         /// A member's turn to be deleted has come.

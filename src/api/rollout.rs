@@ -7,6 +7,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{CheckStatus, Trial};
+
 use super::status::{Handled, RollbackStatus};
 use sha2::{Digest, Sha256};
 
@@ -131,6 +133,9 @@ pub struct WaveTimes {
     /// When it had also soaked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub passed_at: Option<MicroTime>,
+    /// The last verdict of each of its checks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<CheckStatus>,
     /// Who approved it last.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approved_by: Option<String>,
@@ -182,6 +187,9 @@ pub struct WaveRecord {
     /// The gate's generation when the wave was complete and members began to leave it. While that lasts, what it lacks was deleted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub emptied_in: Option<i64>,
+    /// The wave's checks on its present targets.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trial: Option<Box<Trial>>,
 }
 
 fn is_zero(count: &i32) -> bool {

@@ -4,14 +4,13 @@
 
 use std::ops::Range;
 
-use jiff::SignedDuration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::{CustomResource, KubeSchema};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use super::WaveGateStatus;
+use super::{Check, Duration, WaveGateStatus};
 
 /// The order of the gate's Applications, and how a change moves through it.
 #[derive(CustomResource, KubeSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
@@ -37,6 +36,8 @@ pub struct WaveGateSpec {
     #[schemars(length(min = 1, max = 200))]
     #[x_kube(validation = Rule::new("self.all(a, self.exists_one(b, a.name == b.name))")
         .message("each wave needs a name of its own"))]
+    #[x_kube(validation = Rule::new("self.map(wave, has(wave.checks) ? size(wave.checks) : 0).sum() <= 100")
+        .message("a gate may have 100 checks at most"))]
     #[x_kube(validation = after_is_earlier(0..140), validation = after_is_earlier(140..200))]
     pub waves: Vec<Wave>,
 
@@ -99,8 +100,8 @@ fn after_is_earlier(positions: Range<usize>) -> kube::core::Rule {
 #[x_kube(validation = Rule::new(concat!(
     "has(self.applications) && size(self.applications) > 0 || has(self.namespaces) && size(self.namespaces) > 0 || ",
     "has(self.clusters) && size(self.clusters) > 0 || has(self.selector) || has(self.syncWave) || ",
-    "has(self.gates) && size(self.gates) > 0"
-)).message("a wave must give at least one of applications, gates, namespaces, clusters, selector and syncWave"))]
+    "has(self.gates) && size(self.gates) > 0 || has(self.checks) && size(self.checks) > 0"
+)).message("a wave must give at least one of applications, gates, namespaces, clusters, selector, syncWave and checks"))]
 #[serde(rename_all = "camelCase")]
 pub struct Wave {
     /// The wave's name, unique in the gate: up to 63 letters, digits and the signs . _ / -
@@ -144,10 +145,16 @@ pub struct Wave {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub optional: bool,
 
-    /// Objects in the controller's cluster that must have a condition before the wave passes.
+    /// Objects in the controller's cluster that must have a condition, or meet an expression, before the wave passes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 20))]
     pub requires: Vec<Requirement>,
+
+    /// Up to 10 things to prove once the wave is Healthy, whenever a rollout has changed it or anything below it. A check that fails, fails the wave. A wave may have nothing but checks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 10))]
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["name".to_owned()]))]
+    pub checks: Vec<Check>,
 
     /// Manual makes the wave's changes wait for an approval, which covers exactly the targets shown in status. The default is Automatic.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -195,8 +202,10 @@ pub struct Defaults {
     pub max_parallel: Option<MaxParallel>,
 }
 
-/// An object, and the condition that it must have.
-#[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+/// An object, and the condition that it must have or the expression that it must meet.
+#[derive(KubeSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+#[x_kube(validation = Rule::new("has(self.condition) != has(self.expression)")
+    .message("a requirement must give exactly one of condition and expression"))]
 #[serde(rename_all = "camelCase")]
 pub struct Requirement {
     /// The object's apiVersion, such as v1 or apps/v1.
@@ -217,8 +226,14 @@ pub struct Requirement {
     pub namespace: Option<String>,
 
     /// The type of the condition that must be True, such as Established or Ready.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     #[schemars(length(min = 1, max = 316))]
     pub condition: String,
+
+    /// In place of condition: CEL over the object, as self, that must be true. A Secret, and any object outside the gate's namespace, needs the label wavegate.io/check: "true".
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 1024))]
+    pub expression: Option<String>,
 }
 
 #[derive(JsonSchema, Serialize, Deserialize, Clone, Copy, Debug, PartialEq)]
@@ -249,24 +264,6 @@ pub enum DeletionOrder {
 pub enum Approval {
     Automatic,
     Manual,
-}
-
-// Kept as written, so that one malformed value breaks one wave and not the reading of the whole gate.
-#[derive(JsonSchema, Serialize, Deserialize, Clone, Debug, PartialEq)]
-#[serde(transparent)]
-pub struct Duration(
-    #[schemars(
-        length(min = 2, max = 32),
-        regex(pattern = r"^(([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?([0-9]{1,7}ms)?|[0-9]{1,5}\.[0-9]{1,3}[hms])$")
-    )]
-    pub String,
-);
-
-impl Duration {
-    pub fn parse(&self) -> Result<SignedDuration, String> {
-        let parsed = self.0.parse::<SignedDuration>().ok().filter(|duration| !duration.is_negative());
-        parsed.ok_or_else(|| format!("{:?} is not a duration such as 90s or 1h30m", self.0))
-    }
 }
 
 /// A count, or that percentage of `members` rounded down. None if it is under `least` or over 100%.
@@ -337,15 +334,6 @@ impl JsonSchema for MaxFailures {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn durations_that_the_crd_admits_parse() {
-        for (text, millis) in [("0s", 0), ("90s", 90_000), ("1h30m", 5_400_000), ("1m5ms", 60_005), ("1.5m", 90_000)] {
-            assert_eq!(Duration(text.into()).parse().unwrap().as_millis(), millis, "{text}");
-        }
-        assert!(Duration("99999h999999m9999999s9999999ms".into()).parse().is_ok());
-        assert!(Duration("-5m".into()).parse().is_err());
-    }
 
     #[test]
     fn a_percentage_rounds_down_to_no_less_than_one() {

@@ -3,6 +3,7 @@
 mod cluster;
 mod offline;
 mod run;
+mod sources;
 mod terminal;
 
 use std::process::ExitCode;

@@ -12,8 +12,9 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use super::sources::{Sources, parse_server};
 use crate::argocd::DEFAULT_TRACKING_LABEL;
-use crate::controller::{self, ArgoCdLink, Settings};
+use crate::controller::{self, Link, Settings};
 
 /// Run the controller, with the ambient kubeconfig
 #[derive(Args)]
@@ -33,6 +34,8 @@ pub struct Run {
     /// A file with the PEM certificates that vouch for that server [default: the system's]
     #[arg(long, value_name = "FILE", requires = "argocd_server")]
     argocd_ca_file: Option<PathBuf>,
+    #[command(flatten)]
+    sources: Sources,
     /// Watch gates and Applications in this namespace only; may be repeated [default: all]
     #[arg(long, value_name = "NAMESPACE")]
     watch_namespace: Vec<String>,
@@ -70,9 +73,17 @@ impl Run {
         start_log(self.log_level, self.log_format);
         self.watch_namespace.sort();
         self.watch_namespace.dedup();
-        let link = |(server, token_file)| ArgoCdLink { server, token_file, ca_file: self.argocd_ca_file };
+        let sources = match self.sources.gather(&self.argocd_namespace) {
+            Ok(sources) => sources,
+            Err(error) => {
+                tracing::error!("{error}");
+                return ExitCode::from(2);
+            }
+        };
+        let (token_file, ca_file) = (self.argocd_token_file, self.argocd_ca_file);
         let settings = Settings {
-            argocd_link: self.argocd_server.zip(self.argocd_token_file).map(link),
+            argocd_link: self.argocd_server.map(|server| Link { server, token_file, headers_file: None, ca_file }),
+            sources,
             http_addr: self.http_addr,
             argocd_namespace: self.argocd_namespace,
             watch_namespaces: self.watch_namespace,
@@ -90,12 +101,6 @@ impl Run {
             }
         }
     }
-}
-
-fn parse_server(text: &str) -> Result<Uri, &'static str> {
-    let is_plain = |uri: &Uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none();
-    let uri = text.parse().ok().filter(|uri| is_plain(uri) && !text.contains('@'));
-    uri.ok_or("give http:// or https://, a host, and at most a port and a path")
 }
 
 fn own_identity() -> String {

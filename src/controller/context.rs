@@ -12,12 +12,15 @@ use super::fairness::Fairness;
 use super::index::Index;
 use super::leadership::Leadership;
 use super::metrics::Metrics;
+use super::probes::{Evaluator, Sources};
 use super::settings::Settings;
 
 pub struct Context {
     pub settings: Settings,
     pub client: Client,
     pub argocd_api: Option<ArgoCdApi>,
+    pub sources: Sources,
+    pub evaluator: Evaluator,
     pub writer: Writer,
     pub leadership: Arc<Leadership>,
     pub index: Mutex<Index>,

@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
 use kube::api::{ObjectMeta, PartialObjectMetaExt};
 use kube::runtime::controller::Action as Next;
 use kube::{Resource, ResourceExt};
 use tracing::{info, warn};
 
 use super::api::ApiError;
-use super::apply;
+use super::clock::now;
+use super::job_use::JobUse;
+use super::{apply, probes};
 use super::catch_up::catch_up;
 use super::context::Context;
 use super::head::{Head, key_of};
@@ -22,7 +23,7 @@ use super::required::keep_up;
 use super::run::Run;
 use crate::api::{EventReason, WaveGate, keys};
 use crate::engine::{self, Facts, Note, Protocol, Reply, Request};
-use crate::model::{Action, GateKey, Outcome, RenderAnswer, RenderQuestion};
+use crate::model::{Action, GateKey, Outcome, Probe, RenderAnswer, RenderQuestion};
 
 /// A step passes over the whole gate. Resting this many times as long keeps a large gate's share of the CPU small.
 const REST_FACTOR: u32 = 50;
@@ -30,12 +31,6 @@ const SHORTEST_REST: Duration = Duration::from_millis(5);
 const LONGEST_REST: Duration = Duration::from_millis(250);
 /// Past 5,000 Applications the longest rest grows with the gate, as its steps do.
 const REST_FOR_EACH: Duration = Duration::from_micros(50);
-
-/// Times in status are compared with stored ones, which keep microseconds at most.
-fn now() -> Timestamp {
-    let now = Timestamp::now();
-    Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
-}
 
 pub fn retry(gate: Arc<Head>, error: &ApiError, context: Arc<Context>) -> Next {
     complain(&context, &key_of(&*gate), error);
@@ -95,7 +90,7 @@ async fn begin_run(context: &Context, key: &GateKey) -> Result<(), ApiError> {
     let entry = index.gates.get_mut(key).filter(|entry| Some(&entry.uid) == gate.metadata.uid.as_ref());
     if let Some(entry) = entry.filter(|_| term == context.leadership.term()) {
         let (required, metrics) = (BTreeSet::new(), GateMetrics::default());
-        let run = entry.run.insert(Box::new(Run { protocol, required, metrics, gate: head_of(gate) }));
+        let run = entry.run.insert(Box::new(Run { protocol, required, jobs: JobUse::default(), metrics, gate: head_of(gate) }));
         run.protocol.see_gate(entry.version, entry.status);
     }
     Ok(())
@@ -122,6 +117,9 @@ enum NoTurn {
 struct Turn {
     gate: Arc<Head>,
     notes: Vec<Note>,
+    probes: Vec<Probe>,
+    /// The namespaces that may have Jobs to delete.
+    untidy: BTreeSet<String>,
     woken_at: Option<Instant>,
     rest: Duration,
 }
@@ -168,6 +166,7 @@ fn decide(context: &Arc<Context>, index: &mut Index, key: &GateKey) -> Result<Tu
     for question in step.questions {
         tokio::spawn(ask_argocd(context.clone(), key.clone(), question));
     }
+    let untidy = step.jobs_in_use.map(|jobs| run.jobs.update(jobs, run.protocol.state.job_namespaces()));
     run.metrics.observe_notes(&step.notes, &context.metrics);
     step.status.iter().for_each(|status| run.metrics.observe_status(status));
     let longest_rest = LONGEST_REST.max(REST_FOR_EACH.mul_f64(run.protocol.state.size() as f64));
@@ -177,7 +176,7 @@ fn decide(context: &Arc<Context>, index: &mut Index, key: &GateKey) -> Result<Tu
         index.note_interests(key);
     }
     index.set_waits(key, step.waits);
-    Ok(Turn { gate, notes: step.notes, woken_at, rest: (began.elapsed() * REST_FACTOR).min(longest_rest) })
+    Ok(Turn { gate, notes: step.notes, probes: step.probes, untidy: untidy.unwrap_or_default(), woken_at, rest: (began.elapsed() * REST_FACTOR).min(longest_rest) })
 }
 
 /// No turn waits for this. The answer wakes the gate.
@@ -193,7 +192,7 @@ async fn ask_argocd(context: Arc<Context>, key: GateKey, question: RenderQuestio
     index.wake(&key);
 }
 
-async fn carry_out(context: &Context, key: &GateKey, turn: Turn) -> Next {
+async fn carry_out(context: &Arc<Context>, key: &GateKey, mut turn: Turn) -> Next {
     announce(context, key, &turn);
     while let Some(request) = with_run(context, key, &turn, |run| run.protocol.request()).flatten() {
         let reply = send(context, key, &turn, request).await.unwrap_or_else(|error| {
@@ -204,6 +203,15 @@ async fn carry_out(context: &Context, key: &GateKey, turn: Turn) -> Next {
             }
         });
         with_run(context, key, &turn, |run| run.protocol.reply(reply, now()));
+    }
+
+    // After the record, which has the names of the Jobs.
+    let uid = turn.gate.uid().unwrap_or_default();
+    for probe in std::mem::take(&mut turn.probes) {
+        tokio::spawn(probes::answer(context.clone(), key.clone(), uid.clone(), probe));
+    }
+    for namespace in std::mem::take(&mut turn.untidy) {
+        tokio::spawn(probes::sweep(context.clone(), key.clone(), uid.clone(), namespace));
     }
 
     let wake_at = with_run(context, key, &turn, |run| run.protocol.end(now())).flatten();

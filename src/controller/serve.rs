@@ -24,6 +24,7 @@ use super::index::Index;
 use super::leadership::Leadership;
 use super::lease::Elector;
 use super::metrics::Metrics;
+use super::probes::{Evaluator, Sources};
 use super::settings::Settings;
 use super::{events, gates, http, orphans, preflight, reconcile, snapshots, surroundings};
 use crate::model::{Catalog, Kind};
@@ -64,6 +65,7 @@ async fn serve(settings: Settings) -> Result<(), Error> {
     });
 
     let argocd_api = settings.argocd_link.as_ref().map(ArgoCdApi::new).transpose()?;
+    let sources = Sources::new(&settings.sources).map_err(Error::Preflight)?;
     let mut config = Config::infer().await?;
     // Its retries could land a write long after the Lease has gone.
     config.default_retry = false;
@@ -75,7 +77,7 @@ async fn serve(settings: Settings) -> Result<(), Error> {
     let listener = TcpListener::bind(settings.http_addr).await.map_err(|it| Error::Listen(settings.http_addr, it))?;
     info!(addr = listener.local_addr()?.to_string(), version = env!("CARGO_PKG_VERSION"), "listening");
 
-    let (context, mut tasks) = start(settings, client, argocd_api, listener);
+    let (context, mut tasks) = start(settings, client, argocd_api, sources, listener);
     let mut elector = Elector::new(&context);
     tokio::select! {
         () = &mut stop => {}
@@ -100,6 +102,7 @@ fn start(
     settings: Settings,
     client: Client,
     argocd_api: Option<ArgoCdApi>,
+    sources: Sources,
     listener: TcpListener,
 ) -> (Arc<Context>, JoinSet<()>) {
     snapshots::set_tracking_label(&settings.tracking_label);
@@ -116,6 +119,8 @@ fn start(
         settings,
         client,
         argocd_api,
+        sources,
+        evaluator: Evaluator::default(),
         leadership,
         events,
     });

@@ -14,13 +14,24 @@ pub struct Settings {
     pub lease_name: String,
     pub identity: String,
     pub tracking_label: String,
-    pub argocd_link: Option<ArgoCdLink>,
+    pub argocd_link: Option<Link>,
+    pub sources: Vec<Source>,
 }
 
-/// How to reach Argo CD's API.
-pub struct ArgoCdLink {
+/// A Prometheus that checks may query.
+pub struct Source {
+    pub name: String,
+    pub link: Link,
+    /// Of the gates that may.
+    pub namespaces: globset::GlobSet,
+}
+
+/// How to reach a server.
+#[derive(Clone)]
+pub struct Link {
     pub server: http::Uri,
-    pub token_file: PathBuf,
+    pub token_file: Option<PathBuf>,
+    pub headers_file: Option<PathBuf>,
     /// None for the system's CAs.
     pub ca_file: Option<PathBuf>,
 }

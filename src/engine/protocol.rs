@@ -5,7 +5,7 @@
 //! 2. The actions go out, and then any catch-up.
 //! 3. The rest of the record follows, and the status last: it never shows more than a restart would know.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -13,12 +13,13 @@ use super::facts::{Facts, Waits};
 use super::fingerprint::hash;
 use super::layout::Role;
 use super::note::Note;
+use super::plan::jobs_in_use;
 use super::state::{Decided, State};
 use super::status::{LARGEST, Reporter, fit, waits_for_other_gates};
 use super::store::{Store, Urgency, restore};
 use super::time::{after, backoff};
 use crate::api::{WaveGate, WaveGateStatus, WaveRollout};
-use crate::model::{Action, Key, Outcome, RenderQuestion, Text};
+use crate::model::{Action, Key, Outcome, Probe, RenderQuestion, Text};
 
 /// Status is built at most this often, unless someone may be waiting for what changed.
 const STATUS_INTERVAL: SignedDuration = SignedDuration::from_secs(1);
@@ -47,6 +48,10 @@ pub struct Turn {
     pub waits: Option<Waits>,
     /// For Argo CD's API. The turn does not wait for them, and each must get an answer.
     pub questions: Vec<RenderQuestion>,
+    /// Likewise, for checks and expressions.
+    pub probes: Vec<Probe>,
+    /// The Jobs of checks that must stay, as namespace/name. None while the gate is held as a whole.
+    pub jobs_in_use: Option<BTreeSet<String>>,
     /// If it was built in this step.
     pub status: Option<WaveGateStatus>,
 }
@@ -169,7 +174,11 @@ impl Protocol {
             let (questions, ask_at) = view.observed.renderings.take_questions(view.now);
             let wake_at = view.next_wake().into_iter().chain(ask_at).min();
             let pending = Pending { queue, status: digest, unrecorded: None, conflicts: 0, has_failed: false, wake_at };
-            (Turn { notes, waits, questions, status }, pending)
+            // What stands in for a gate that is held as a whole lasts one step, and could take no answer.
+            let is_running = !view.graph.layout.is_held;
+            let probes = if is_running { view.observed.probes.take_probes() } else { Vec::new() };
+            let jobs_in_use = is_running.then(|| jobs_in_use(view, record, explainer.standing));
+            (Turn { notes, waits, questions, probes, jobs_in_use, status }, pending)
         });
         self.pending = Some(Box::new(pending));
         turn

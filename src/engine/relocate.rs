@@ -102,6 +102,13 @@ fn relocate_batches(
         (None, Some(recalled)) => recalled.clocks(&graph.name_of(batch).unwrap_or_default()),
         (None, None) => Default::default(),
     });
+    // A trial is its wave's, however that is split.
+    for batch in graph.batches() {
+        let same = graph.name_of(batch).and_then(|name| old_ids.get(&name).copied());
+        if origin(batch) != same {
+            record.clocks[batch].trial = same.and_then(|old| old_clocks[old].trial.clone());
+        }
+    }
 
     let newest = record.pins.as_ref().and_then(|pins| pins.rounds.iter().max_by_key(|round| round.began).copied());
     let Some((pins, newest)) = record.pins.as_mut().zip(newest) else { return record.pins = None };

@@ -1,4 +1,4 @@
-//! Objects that a wave requires to have a condition.
+//! Objects that a wave requires.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -6,12 +6,13 @@ use super::layout::Rules;
 use crate::api::{Requirement, keys};
 use crate::model::{GateKey, Required, RequiredKey, RequiredObject, clip};
 
-fn key_of(requirement: &Requirement, gate: &GateKey) -> RequiredKey {
+pub fn key_of(requirement: &Requirement, gate: &GateKey) -> RequiredKey {
     RequiredKey {
         api_version: requirement.api_version.clone(),
         kind: requirement.kind.clone(),
         namespace: requirement.namespace.clone().unwrap_or_else(|| gate.namespace.to_string()),
         name: requirement.name.clone(),
+        is_read_whole: requirement.expression.is_some(),
     }
 }
 
@@ -20,25 +21,39 @@ pub fn required_keys(rules: &Rules) -> BTreeSet<RequiredKey> {
     requirements.map(|requirement| key_of(requirement, &rules.gate)).collect()
 }
 
-/// Why the requirement is not met. It repeats nothing of the object but the status of the one condition.
-pub fn unmet(requirement: &Requirement, gate: &GateKey, known: &HashMap<RequiredKey, Required>) -> Option<String> {
-    let key = key_of(requirement, gate);
-    let Requirement { api_version, kind, name, condition, .. } = requirement;
-    let is_foreign = |namespaced: bool| namespaced && key.namespace != *gate.namespace;
+/// The object, or why there is none. `label` gives the consent that is needed, by whether the kind has namespaces.
+pub fn find<'a>(
+    key: &RequiredKey,
+    known: &'a HashMap<RequiredKey, Required>,
+    label: impl Fn(bool) -> Option<&'static str>,
+) -> Result<&'a RequiredObject, String> {
     // One answer for both, so that a gate cannot probe another team's namespace.
-    let hidden =
-        || format!("it does not exist in namespace {:?}, or lacks the label {}=true", key.namespace, keys::VISIBLE);
-    let why = match known.get(&key) {
+    let hidden = |namespaced: bool| {
+        let place = if namespaced { format!(" in namespace {:?}", key.namespace) } else { String::new() };
+        label(namespaced).map(|label| format!("it does not exist{place}, or lacks the label {label}=true"))
+    };
+    let consents = |object: &RequiredObject| if key.is_read_whole { object.is_open_to_checks } else { object.visible };
+    Err(match known.get(key) {
         None => "it has not been read yet".to_owned(),
-        Some(Required::NoSuchKind) => format!("the cluster has no such kind in {api_version} yet"),
+        Some(Required::NoSuchKind) => format!("the cluster has no such kind in {} yet", key.api_version),
         Some(Required::Forbidden(resource)) => {
             format!("WaveGate may not list and watch {resource}; grant that with the chart value rbac.requires")
         }
         Some(Required::Unreachable) => "it cannot be read at the moment".to_owned(),
-        Some(Required::Absent { namespaced }) if is_foreign(*namespaced) => hidden(),
-        Some(Required::Absent { .. }) => "it does not exist".to_owned(),
-        Some(Required::Present(object)) if is_foreign(object.namespaced) && !object.visible => hidden(),
-        Some(Required::Present(object)) => lacking(object, condition)?.to_owned(),
+        Some(Required::Absent { namespaced }) => hidden(*namespaced).unwrap_or_else(|| "it does not exist".to_owned()),
+        Some(Required::Present(object)) => {
+            return hidden(object.namespaced).filter(|_| !consents(object)).map_or(Ok(object), Err);
+        }
+    })
+}
+
+/// Why the object lacks its condition. It repeats nothing of the object but the status of that one.
+pub fn unmet(requirement: &Requirement, gate: &GateKey, known: &HashMap<RequiredKey, Required>) -> Option<String> {
+    let key = key_of(requirement, gate);
+    let Requirement { kind, name, condition, .. } = requirement;
+    let why = match find(&key, known, |namespaced| (namespaced && key.namespace != *gate.namespace).then_some(keys::VISIBLE)) {
+        Ok(object) => lacking(object, condition)?.to_owned(),
+        Err(why) => why,
     };
     Some(format!("it requires {kind} {name:?} to have the condition {:?}, but {why}", clip(condition, 100)))
 }

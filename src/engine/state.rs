@@ -8,7 +8,7 @@ use kube::ResourceExt;
 
 use super::facts::Facts;
 use super::graph::{AppId, Graph};
-use super::layout::{Layout, Rules};
+use super::layout::{Layout, Method, Rules};
 use super::note::Note;
 use super::observe::{Observations, Settings};
 use super::record::{Clocks, Record};
@@ -20,7 +20,7 @@ use super::store::{Recalled, Store};
 use super::view::View;
 use super::{admit, plan, rules};
 use crate::api::{WaveGate, keys};
-use crate::model::{Action, App, Catalog, GateKey, Outcome, RenderAnswer, RenderQuestion, RequiredKey, TermId, Verb};
+use crate::model::{Action, Answer, Digest, App, Catalog, GateKey, Outcome, RenderAnswer, RenderQuestion, RequiredKey, TermId, Verb};
 
 pub struct State {
     generation: Option<i64>,
@@ -190,6 +190,19 @@ impl State {
     /// Takes an answer of Argo CD's API, at any time. The next step acts on it.
     pub fn note_rendering(&mut self, question: &RenderQuestion, answer: RenderAnswer, now: Timestamp) {
         self.observed.renderings.note_answer(question, answer, now);
+    }
+
+    /// Takes the answer to a probe, at any time. The next step acts on it.
+    pub fn note_answer(&mut self, key: Digest, answer: Answer, now: Timestamp) {
+        self.observed.probes.note_answer(key, answer, now);
+    }
+
+    /// Where the gate's checks make Jobs.
+    pub fn job_namespaces(&self) -> impl Iterator<Item = &str> {
+        self.rules.waves.iter().flat_map(|wave| &wave.pacing.checks).filter_map(|check| match &check.method {
+            Method::Job(job) => Some(job.namespace.as_deref().unwrap_or(&self.rules.gate.namespace)),
+            Method::Sampling(_) => None,
+        })
     }
 
     /// The catalog has taken in all that was written before the last step.

@@ -11,7 +11,7 @@ use super::observe::{Likeness, Observation, Observations};
 use super::requests::{Attempt, Suspensions};
 use super::time::Alarm;
 use super::windows::{Closed, Windows};
-use crate::model::{App, Text};
+use crate::model::{Answer, Digest, Subject, App, Text};
 
 pub struct View<'a> {
     pub facts: &'a Facts<'a>,
@@ -61,6 +61,13 @@ impl<'a> View<'a> {
     /// Whether its present target renders like its present spec at these revisions.
     pub fn likeness(&self, app: AppId, earlier: &Text) -> Likeness {
         self.observed.renderings.compare(self.app(app), earlier, self.now)
+    }
+
+    /// The last answer about something that is asked anew at each new version of it.
+    pub fn follow(&self, key: Digest, version: u64, subject: impl FnOnce() -> Subject) -> Option<Answer> {
+        let (answer, due) = self.observed.probes.follow(key, version, self.now, subject);
+        due.into_iter().for_each(|due| self.wake_at(due));
+        answer
     }
 
     pub fn has_argocd_api(&self) -> bool {

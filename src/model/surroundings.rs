@@ -48,6 +48,16 @@ pub struct RequiredKey {
     pub kind: String,
     pub namespace: String,
     pub name: String,
+    /// An expression reads it, so each of its versions is news.
+    pub is_read_whole: bool,
+}
+
+impl RequiredKey {
+    /// Whether an expression of a gate in that namespace needs the object's consent. A Secret's is always needed, as
+    /// those who write gates often may not read Secrets.
+    pub fn needs_consent(&self, namespaced: bool, namespace_of_gate: &str) -> bool {
+        !namespaced || self.namespace != namespace_of_gate || self.kind == "Secret"
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -66,6 +76,10 @@ pub enum Required {
 pub struct RequiredObject {
     pub namespaced: bool,
     pub visible: bool,
+    /// It has the label that lets any gate's expression read it.
+    pub is_open_to_checks: bool,
+    /// A digest of its resourceVersion. 0 unless it is read whole.
+    pub version: u64,
     pub generation: Option<i64>,
     pub observed_generation: Option<i64>,
     pub conditions: Vec<RequiredCondition>,

@@ -139,7 +139,8 @@ impl Shell {
             RolledBack | RollbackFailed => vec![retry("roll the same commit out again; a new commit needs no retry")],
             SyncFailed => vec![inspect, retry("try the same commit again; a new commit needs no retry"), skip],
             InUse | StillWanted | DeletionDeadlock => vec![inspect],
-            SoakOverdue => vec![edit, skip],
+            CheckFailed => vec![retry("run the checks again; a new commit needs no retry"), skip],
+            SoakOverdue | InvalidCheck => vec![edit, skip],
             TimedOut => vec![workloads, inspect, retry("restart the timeout"), skip],
             Degraded | Progressing | Missing | HealthUnknown | HealthSuspended => vec![workloads, inspect, skip],
             ComparisonError => vec![argocd(&["get", "--hard-refresh"], "render it again, once it is mended"), skip],
@@ -152,9 +153,9 @@ impl Shell {
             })],
             Suspended => vec![Some(self.resume(gate, app))],
             AwaitingApproval => vec![wave.map(|wave| advice(self.on_wave("approve", key, wave), "approve the wave"))],
-            RequirementUnmet => vec![skip],
+            RequirementUnmet | CheckUnanswered => vec![skip],
             WriteRefused => vec![Some(self.find_controller())],
-            RollingBack | Confirming | AwaitingSlot | AwaitingTurn | Soaking | Pruning | DeletionHeld => {
+            RollingBack | Confirming | AwaitingSlot | AwaitingTurn | Checking | Soaking | Pruning | DeletionHeld => {
                 vec![Some(advice(self.on_gate("status", key, &["--watch"]), "watch it go on by itself"))]
             }
             FailuresTolerated => vec![app.map(|app| self.why(&app.key))],

@@ -120,7 +120,7 @@ impl Round<'_> {
     }
 }
 
-async fn list_kinds(client: &Client, api_version: &str) -> Result<Vec<APIResource>, Required> {
+pub async fn list_kinds(client: &Client, api_version: &str) -> Result<Vec<APIResource>, Required> {
     let listed = match api_version.contains('/') {
         true => timeout(DISCOVERY_DEADLINE, client.list_api_group_resources(api_version)).await,
         false => timeout(DISCOVERY_DEADLINE, client.list_core_api_resources(api_version)).await,

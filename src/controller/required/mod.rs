@@ -9,5 +9,5 @@ mod requirements;
 mod source;
 mod table;
 
-pub use lookup::keep_up;
+pub use lookup::{keep_up, list_kinds};
 pub use requirements::Requirements;

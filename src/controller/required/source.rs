@@ -4,7 +4,7 @@ use kube::api::{DynamicObject, ObjectMeta};
 use serde::Deserialize;
 
 use crate::api::{is_set, keys};
-use crate::model::{RequiredCondition, RequiredKey, RequiredObject};
+use crate::model::{Digest, RequiredCondition, RequiredKey, RequiredObject};
 
 /// The objects of one kind. None stands for any.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -48,12 +48,15 @@ impl Source {
     }
 
     pub fn read(&self, object: DynamicObject) -> (Address, RequiredObject) {
-        let ObjectMeta { namespace, name, labels, generation, .. } = object.metadata;
+        let ObjectMeta { namespace, name, labels, generation, resource_version, .. } = object.metadata;
+        let has = |label: &str| is_set(labels.as_ref().and_then(|all| all.get(label)).map(String::as_str));
         let status = &object.data["status"];
         let conditions = status["conditions"].as_array().into_iter().flatten();
         let kept = RequiredObject {
             namespaced: self.namespaced,
-            visible: is_set(labels.unwrap_or_default().get(keys::VISIBLE).map(String::as_str)),
+            visible: has(keys::VISIBLE),
+            is_open_to_checks: has(keys::CHECK),
+            version: u64::from_be_bytes(Digest::of(resource_version).bytes()),
             generation,
             observed_generation: status["observedGeneration"].as_i64(),
             conditions: conditions.filter_map(|condition| RequiredCondition::deserialize(condition).ok()).collect(),

@@ -25,7 +25,9 @@ struct Watch {
 
 fn state(source: &Source, objects: &Objects, key: &RequiredKey) -> Required {
     let absent = Required::Absent { namespaced: source.namespaced };
-    objects.get(&source.address(key)).cloned().map_or(absent, Required::Present)
+    let version = |object: &RequiredObject| if key.is_read_whole { object.version } else { 0 };
+    let object = objects.get(&source.address(key));
+    object.map_or(absent, |object| Required::Present(RequiredObject { version: version(object), ..object.clone() }))
 }
 
 impl Table {
@@ -49,7 +51,7 @@ impl Table {
 
     fn wanted_from<'a>(&'a self, source: &'a Source) -> impl Iterator<Item = &'a RequiredKey> {
         let (api_version, kind) = (source.api_version.clone(), source.kind.clone());
-        let first = RequiredKey { api_version, kind, namespace: String::new(), name: String::new() };
+        let first = RequiredKey { api_version, kind, namespace: String::new(), name: String::new(), is_read_whole: false };
         let keys = self.wanted.range(first..).map(|(key, _)| key);
         keys.take_while(|key| key.kind == source.kind).filter(|key| source.covers(key))
     }
@@ -108,7 +110,7 @@ mod tests {
     use super::*;
 
     fn key(namespace: &str, name: &str) -> RequiredKey {
-        RequiredKey { api_version: "v1".into(), kind: "Pod".into(), namespace: namespace.into(), name: name.into() }
+        RequiredKey { api_version: "v1".into(), kind: "Pod".into(), namespace: namespace.into(), name: name.into(), is_read_whole: false }
     }
 
     fn wanting(keys: &[RequiredKey]) -> Table {

@@ -3,6 +3,7 @@
 mod batches;
 pub mod budget;
 mod build;
+mod checks;
 mod criteria;
 mod dependencies;
 mod derived;

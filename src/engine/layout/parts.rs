@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use jiff::SignedDuration;
 
+use super::checks::CheckRule;
 use crate::api::{Approval, Duration, MaxFailures, MaxParallel, Reason, Requirement, Wave, WaveGateSpec};
 use crate::model::{GateKey, Key, Text};
 
@@ -59,6 +60,7 @@ pub struct Pacing {
     pub max_failures: Option<MaxFailures>,
     pub needs_approval: bool,
     pub requires: Vec<Requirement>,
+    pub checks: Vec<CheckRule>,
 }
 
 impl Pacing {
@@ -79,6 +81,7 @@ impl Pacing {
             max_failures: wave.max_failures.clone(),
             needs_approval: wave.approval == Some(Approval::Manual),
             requires: wave.requires.clone(),
+            checks: wave.checks.iter().map(CheckRule::of).collect::<Result<_, _>>()?,
         };
         // Most waves have none, and a copy for each adds up over many gates.
         static NONE: LazyLock<Arc<Pacing>> = LazyLock::new(Arc::default);

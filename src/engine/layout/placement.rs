@@ -167,7 +167,8 @@ pub fn missing(rule: &WaveRule, wave: &WaveLayout, family: &Family<'_>) -> Vec<M
     }
     let is_empty = |gate: &&GateKey| family.sight.members_of_other(gate).next().is_none();
     missing.extend(rule.gates.iter().filter(is_empty).cloned().map(Missing::Gate));
-    if missing.is_empty() && wave.entries.is_empty() && rule.gates.is_empty() {
+    let has_only_checks = !rule.pacing.checks.is_empty() && rule.criteria.is_none();
+    if missing.is_empty() && wave.entries.is_empty() && rule.gates.is_empty() && !has_only_checks {
         missing.push(Missing::Anything);
     }
     missing

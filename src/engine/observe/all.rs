@@ -5,6 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::observation::{Context, Observation};
+use super::probes::Probes;
 use super::renderings::Renderings;
 use crate::engine::graph::{AppId, Graph, PerApp};
 use crate::engine::layout::Role;
@@ -16,6 +17,7 @@ use crate::model::{Action, Catalog, Outcome, Verb};
 pub struct Observations {
     pub apps: PerApp<Observation>,
     pub renderings: Renderings,
+    pub probes: Probes,
     pub tick: Tick,
     pub attempt: Attempt,
     /// The catalog has all that was written before this tick.

@@ -6,6 +6,7 @@ mod damage;
 mod manual;
 mod observation;
 mod operations;
+mod probes;
 mod refreshes;
 mod renderings;
 mod writes;

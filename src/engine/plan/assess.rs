@@ -1,5 +1,6 @@
 //! Whether each batch passes, up the edges.
 
+use super::checks;
 use super::clocks::{Passings, run_soak, run_timeout};
 use super::interventions::is_skipped;
 use super::pass::{obstacle_to_change, wait_of};
@@ -10,7 +11,7 @@ use crate::engine::layout::Holds;
 use crate::engine::note::Note;
 use crate::engine::observe::Need;
 use crate::engine::record::{Pins, Record, Stage};
-use crate::engine::requires::unmet;
+use super::requirements::obstacle_of;
 use crate::engine::standing::{BatchStanding, Obstacle, Standing};
 use crate::engine::view::View;
 use crate::engine::wait::Wait;
@@ -63,6 +64,7 @@ pub fn assess(
         run_soak(view, record, &standing, id, &mut batch);
         batch
     });
+    checks::run(view, record, &mut standing, notes);
     hold_those_above(view, &mut standing);
 
     let prunes = record.pins.as_ref().is_some_and(|pins| pins.has_leftovers());
@@ -94,9 +96,10 @@ fn health_of(view: &View<'_>, record: &Record, standing: &Standing, id: BatchId)
     let parents = graph.parents_of(id).filter(|parent| waits[*parent].is_some());
     let blockers: Vec<AppId> = graph.apps_of(id).filter(blocks).chain(parents).collect();
 
-    let requirement = || layout.pacing.requires.iter().find_map(|it| unmet(it, &view.rules.gate, view.facts.required));
+    // All are looked at, so that each expression keeps its answer.
+    let requirement = || layout.pacing.requires.iter().filter_map(|it| obstacle_of(view, it)).reduce(|first, _| first);
     let of_wave =
-        || layout.missing.first().map(|_| Obstacle::Missing).or_else(|| requirement().map(Obstacle::Requirement));
+        || layout.missing.first().map(|_| Obstacle::Missing).or_else(requirement);
     let is_unapproved =
         |app: AppId| record.pending(app).is_none() && record.work(app).is_some_and(|pin| !pin.is_approved);
     let awaits_approval =
@@ -126,7 +129,9 @@ fn hold_those_above(view: &View<'_>, standing: &mut Standing) {
             _ => below,
         };
         let batch = &mut standing.batches[id];
+        // The members of a split wave soak while its checks run, and a failure does not wait for that.
         let held_by = hold.firm.or(hold.tolerated.map(|(_, root)| root));
+        let held_by = held_by.filter(|_| !(batch.is_under_trial && batch.has_failed_check()));
         batch.held_by = held_by;
         if batch.passes() || batch.is_skipped {
             return hold;

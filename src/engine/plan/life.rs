@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::tolerance::has_failure;
+use super::trials;
 use crate::api::{EventReason, RecordPhase, TaskState};
 use crate::engine::graph::{AppId, Batches};
 use crate::engine::note::Note;
@@ -106,6 +107,7 @@ pub fn replace(view: &View<'_>, record: &mut Record, numbers: &[i64], scope: &Ba
         hand_over(record, app, task, number);
         record.tasks[app].iter_mut().for_each(|task| task.state = TaskState::Synced);
     }
+    trials::retry(view, record, scope);
     for batch in view.graph.batches().filter(|batch| scope[*batch]) {
         record.clocks[batch] = record.clocks[batch].for_next_rollout();
     }

@@ -2,6 +2,7 @@
 
 mod approval;
 mod assess;
+mod checks;
 mod clocks;
 mod deletion;
 mod deletion_approval;
@@ -16,6 +17,7 @@ mod pass;
 mod pin;
 mod prune;
 mod replace;
+mod requirements;
 mod review;
 mod rollback;
 mod sameness;
@@ -25,8 +27,11 @@ mod step;
 mod successors;
 mod tasks;
 mod tolerance;
+mod trials;
+mod verdicts;
 
 pub use self::assess::assess;
+pub use self::checks::jobs_in_use;
 pub use self::rollback::why_no_rollback;
 pub use self::started::note_started;
 pub use self::step::{Requests, plan};

@@ -10,7 +10,7 @@ use super::review::has_newer_change;
 use super::sameness::Sameness;
 use crate::engine::graph::{AppId, BatchId, Batches, Flow, PerBatch};
 use crate::engine::record::{Pins, Record};
-use crate::engine::standing::{BatchStanding, Obstacle, Standing};
+use crate::engine::standing::{BatchStanding, Standing};
 use crate::engine::time::{PATIENCE, Tick, after, backoff};
 use crate::engine::view::View;
 use crate::engine::wait::Wait;
@@ -100,7 +100,7 @@ fn motions(view: &View<'_>, record: &Record, pins: &Pins, standing: &Standing) -
             let may_be_stuck = has_newer_below || !is_at_work(view, standing, batch);
             let stuck_at = moved_at[id].filter(|_| may_be_stuck).map(|at| after(at, patience(view, record, id)));
             let gives_way = why_give_way(view, batch, stuck_at).map(|why| (id, why));
-            let may_be_slow = has_branches && !matches!(batch.obstacle, Some(Obstacle::Soak { .. }));
+            let may_be_slow = has_branches && batch.watch().is_none();
             let is_slow = may_be_slow
                 && moved_at[id].is_some_and(|at| {
                     has_had_its_share(
@@ -144,10 +144,10 @@ fn has_had_its_share(view: &View<'_>, record: &Record, batch: BatchId, moved_at:
 
 /// `stuck_at` is None while it is moving for certain.
 fn why_give_way(view: &View<'_>, batch: &BatchStanding, stuck_at: Option<Timestamp>) -> Option<&'static str> {
-    match batch.obstacle {
+    match batch.watch() {
         _ if batch.has_failed() => Some("had failed"),
         _ if batch.is_idle => Some("was waiting"),
-        Some(Obstacle::Soak { runs_out, .. }) => (!runs_out).then_some("was soaking"),
+        Some(runs_out) => (!runs_out).then_some(if batch.check().is_some() { "was being checked" } else { "was soaking" }),
         _ => view.has_come(stuck_at?).then_some("was stuck"),
     }
 }
@@ -178,12 +178,13 @@ fn free(view: &View<'_>, record: &Record, pins: &Pins, standing: &Standing, moti
         if !motions[id].holds_others() {
             return above;
         }
-        // A sync that has started needs nothing more from below, so it claims that only for a moment.
+        // A sync that has started needs nothing more from below, so it claims that only for a moment. Checks do.
         let claims = round.is_new(view.observed.tick)
             || view
                 .graph
                 .apps_of(id)
                 .any(|app| !standing.is_tolerated(app) && unstarted(view, record, pins, app).is_some())
+            || standing.batches[id].is_open() && standing.batches[id].check().is_some_and(|hold| hold.runs_out)
             || standing.batches[id].is_open() && !view.has_come(after(round.moved_at, PATIENCE));
         above.join((claims, round.newer_since.filter(|_| !standing.batches[id].is_open()).map(Reverse)))
     });

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::hold::delivering_parents;
 use super::interventions::end_skips;
 use super::review::has_newer_change;
+use super::trials;
 use crate::engine::graph::{AppId, BatchId, Flow};
 use crate::engine::record::{Pins, Record, Round};
 use crate::engine::standing::Standing;
@@ -59,6 +60,7 @@ pub fn done(view: &View<'_>, record: &Record, pins: &Pins, standing: &Standing) 
 pub fn settle(view: &View<'_>, record: &mut Record, standing: &Standing, done: &[BatchId]) {
     for batch in done.iter().copied() {
         let Some(pins) = record.pins.as_deref_mut() else { return };
+        trials::waive(&mut record.clocks[batch]);
         let apps = view.graph.apps_of(batch).filter(|app| !standing.is_tolerated(*app));
         // What a skip left undone is the next rollout's.
         if apps.clone().any(|app| pins.pending(app).is_some()) {

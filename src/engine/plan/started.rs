@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
 use super::departures::note_confirmed;
+use super::trials;
 use crate::api::{EventReason, TaskState};
 use crate::engine::graph::{AppId, BatchId, WaveId};
 use crate::engine::note::Note;
@@ -15,6 +16,7 @@ use crate::model::{Action, Verb, Work};
 
 pub fn note_started(view: &View<'_>, record: &mut Record, actions: &[(AppId, Action)], notes: &mut Vec<Note>) {
     let (mut last_pruned, mut released, mut rounds) = (None, BTreeSet::new(), BTreeSet::new());
+    let mut synced = BTreeSet::new();
     for (app, action) in actions {
         if matches!(action.verb, Verb::ConfirmDeletion) {
             notes.extend(note_confirmed(view, record, *app));
@@ -40,6 +42,7 @@ pub fn note_started(view: &View<'_>, record: &mut Record, actions: &[(AppId, Act
                 (task.started_at, task.finished_at) = (Some(view.now), None);
                 task.out_since = task.out_since.filter(|_| is_repeated).or(Some(view.now));
                 record.late.remove(app);
+                synced.insert(batch);
                 let Some(round) = record.pins.as_mut().map(|pins| &mut pins.rounds[batch]) else { continue };
                 round.moved_at = view.now;
                 rounds.insert(round.began);
@@ -57,6 +60,7 @@ pub fn note_started(view: &View<'_>, record: &mut Record, actions: &[(AppId, Act
     let all = record.pins.iter_mut().filter(|_| !rounds.is_empty()).flat_map(|pins| &mut pins.rounds);
     all.filter(|round| round.is_last_look && rounds.contains(&round.began))
         .for_each(|round| round.is_last_look = false);
+    trials::owe(view, record, &synced);
     if !released.is_empty() {
         renew_timeouts_above(view, record, &released);
     }

@@ -3,6 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::soak::Soak;
+use crate::api::Trial;
 use crate::engine::time::after;
 use crate::model::Digest;
 
@@ -23,12 +24,15 @@ pub struct Clocks {
     pub earlier_approvals: u16,
     /// In a wave's own batch: the gate's generation when the wave was complete and members began to leave it.
     pub emptied_in: Option<i64>,
+    /// In a wave's own batch: its checks, since they were first owed.
+    pub trial: Option<Box<Trial>>,
 }
 
 impl Clocks {
-    /// A soak goes by Argo CD's own times, whoever synced, so it outlasts a rollout. So does a deletion.
+    /// A soak goes by Argo CD's own times, whoever synced, so it outlasts a rollout. So do a deletion and a verdict.
     pub fn for_next_rollout(&self) -> Self {
-        Self { soak: self.soak, emptied_in: self.emptied_in, ..Self::default() }
+        let trial = self.trial.clone().map(|trial| Box::new(Trial { restarts: 0, ..*trial }));
+        Self { soak: self.soak, emptied_in: self.emptied_in, trial, ..Self::default() }
     }
 
     /// It has been released, and has yet to pass.

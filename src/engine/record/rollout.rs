@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::task::Task;
-use crate::api::{Intervention, RecordPhase, RollbackStatus, WaveTimes};
+use crate::api::{CheckStatus, Intervention, RecordPhase, RollbackStatus, WaveTimes};
 use crate::model::{Digest, Key, Text};
 
 /// These limits keep each WaveRollout well under 512 KiB. The first also holds the rollout as a whole.
@@ -13,6 +13,7 @@ const TASKS_IN_FIRST_PART: u32 = 100;
 const TASKS_IN_OTHER_PARTS: u32 = 200;
 const WAVES_KEPT: usize = 200;
 const REVISIONS_KEPT: usize = 20;
+const VERDICTS_KEPT: usize = 10;
 const INTERVENTIONS_KEPT: usize = 50;
 
 #[derive(Clone)]
@@ -95,6 +96,12 @@ impl Rollout {
             self.waves.len() - 1
         });
         &mut self.waves[position]
+    }
+
+    pub fn note_verdict(&mut self, wave: &str, verdict: &CheckStatus) {
+        let checks = &mut self.times_of(wave).checks;
+        checks.retain(|earlier| earlier.name != verdict.name);
+        push_keeping(checks, verdict.clone(), VERDICTS_KEPT);
     }
 
     pub fn note_intervention(&mut self, intervention: Intervention) {

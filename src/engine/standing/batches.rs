@@ -59,6 +59,7 @@ fn reason_of_obstacle(obstacle: &Obstacle) -> Reason {
         Obstacle::Missing => Reason::NoApplication,
         Obstacle::Requirement(_) => Reason::RequirementUnmet,
         Obstacle::Approval => Reason::AwaitingApproval,
+        Obstacle::Check(hold) => hold.reason(),
         Obstacle::Soak { .. } => Reason::Soaking,
     }
 }
@@ -81,6 +82,11 @@ pub fn reason_of_batch(explainer: Explainer<'_>, batch: BatchId) -> Option<Reaso
 pub fn describe_obstacle(explainer: Explainer<'_>, batch: BatchId) -> Option<String> {
     let (view, wave) = (explainer.view, explainer.view.graph.wave_of_batch(batch));
     let layout = view.graph.wave(wave);
+    let has_newer = || view.graph.apps_of(batch).any(|app| view.of(app).need == Need::Sync);
+    let newer = match explainer.standing.batches[batch].watch() == Some(true) && has_newer() {
+        true => format!("; a newer change waits for that, unless you run: {}", command(view, "retry")),
+        false => String::new(),
+    };
     Some(match explainer.standing.batches[batch].obstacle.as_ref()? {
         Obstacle::Malformed => format!("{}; correct the gate", layout.fault.as_ref()?),
         Obstacle::Missing => {
@@ -101,12 +107,8 @@ pub fn describe_obstacle(explainer: Explainer<'_>, batch: BatchId) -> Option<Str
         }
         Obstacle::Requirement(message) => message.clone(),
         Obstacle::Approval => approval_advice(view, wave),
-        Obstacle::Soak { until, runs_out } => {
-            let has_newer = || view.graph.apps_of(batch).any(|app| view.of(app).need == Need::Sync);
-            let newer = match *runs_out && has_newer() {
-                true => format!("; a newer change waits for that, unless you run: {}", command(view, "retry")),
-                false => String::new(),
-            };
+        Obstacle::Check(hold) => hold.describe() + &newer,
+        Obstacle::Soak { until, .. } => {
             let subject = if layout.is_split { subject_of(view, batch) } else { "it".to_owned() };
             format!("{subject} is Healthy, and soaks until {until:.0}{newer}")
         }
@@ -129,7 +131,8 @@ pub fn describe_batch(explainer: Explainer<'_>, batch: BatchId) -> Finding {
     let (reason, cause) = match layout.pacing.timeout.filter(|_| is_late) {
         Some(limit) => {
             let subject = if layout.is_split && blocker.is_some() { "it" } else { "the wave" };
-            (Reason::TimedOut, format!("{subject} was not Healthy within its timeout of {limit:#}: {cause}"))
+            let missed = if explainer.standing.batches[batch].check().is_some() { "did not pass" } else { "was not Healthy" };
+            (Reason::TimedOut, format!("{subject} {missed} within its timeout of {limit:#}: {cause}"))
         }
         None => (reason, cause),
     };

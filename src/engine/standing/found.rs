@@ -2,7 +2,9 @@
 
 use jiff::Timestamp;
 
+use super::check_hold::CheckHold;
 use super::deletion_wait::DeletionWait;
+use crate::api::Reason;
 use crate::engine::graph::{AppId, BatchId, PerApp, PerBatch, PerWave, WaveId};
 use crate::engine::wait::Wait;
 use crate::model::Digest;
@@ -52,6 +54,8 @@ pub struct BatchStanding {
     pub has_failed_sync: bool,
     /// Its soak has not ended after its own length and the timeout.
     pub is_soak_overdue: bool,
+    /// Its wave's checks are running, or have failed, and all below the wave passes.
+    pub is_under_trial: bool,
 }
 
 /// What keeps a batch from passing, other than one of its Applications.
@@ -62,6 +66,7 @@ pub enum Obstacle {
     Requirement(String),
     /// Of leftovers alone.
     Approval,
+    Check(Box<CheckHold>),
     Soak {
         until: Timestamp,
         /// It has given way so often that a newer change has to wait for its end.
@@ -75,9 +80,26 @@ impl BatchStanding {
         self.held_by.is_none() && !self.is_skipped
     }
 
-    /// But for its soak.
+    /// But for its soak, and for samples that have yet to be taken.
     pub fn is_healthy(&self) -> bool {
-        self.blockers.is_empty() && matches!(self.obstacle, None | Some(Obstacle::Soak { .. }))
+        let only_samples = self.check().is_some_and(|hold| hold.is_under_way() && !hold.awaits_job);
+        self.blockers.is_empty() && (only_samples || matches!(self.obstacle, None | Some(Obstacle::Soak { .. })))
+    }
+
+    pub fn check(&self) -> Option<&CheckHold> {
+        if let Some(Obstacle::Check(hold)) = &self.obstacle { Some(hold) } else { None }
+    }
+
+    pub fn has_failed_check(&self) -> bool {
+        self.check().is_some_and(|hold| hold.reason() == Reason::CheckFailed)
+    }
+
+    /// It is Healthy, and is being watched by its soak or its checks. Says whether a newer change has to wait for that.
+    pub fn watch(&self) -> Option<bool> {
+        match &self.obstacle {
+            Some(Obstacle::Soak { runs_out, .. }) => Some(*runs_out),
+            _ => self.check().filter(|hold| hold.is_under_way()).map(|hold| hold.runs_out),
+        }
     }
 
     pub fn passes(&self) -> bool {
@@ -90,7 +112,7 @@ impl BatchStanding {
     }
 
     pub fn has_failed(&self) -> bool {
-        (self.has_timed_out || self.has_failed_sync) && !self.is_tolerated
+        (self.has_timed_out || self.has_failed_sync || self.has_failed_check()) && !self.is_tolerated
     }
 }
 

@@ -90,7 +90,9 @@ impl Causes {
         let hard_stop = record.rolled_back().next().map(|_| Cause::Rollback).or_else(cycle);
         let has_stalled = |id: &BatchId| {
             let batch = &standing.batches[*id];
-            let is_hopeless = || batch.is_blocked() && reason_of_batch(explainer, *id) == Some(Reason::WouldEmpty);
+            let is_hopeless = || {
+                batch.is_blocked() && matches!(reason_of_batch(explainer, *id), Some(Reason::WouldEmpty | Reason::InvalidCheck))
+            };
             let holds_others = batch.is_tolerated && batch.holds_others && batch.has_failed_sync;
             !batch.is_skipped && (batch.has_failed() || holds_others || is_hopeless())
         };

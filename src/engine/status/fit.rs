@@ -1,6 +1,6 @@
 //! Keeping status small, whatever the size of the gate.
 
-use crate::api::{WaveGateStatus, WavePhase, WaveStatus};
+use crate::api::{CheckPhase, WaveGateStatus, WavePhase, WaveStatus};
 
 /// Leaves a margin under 64 KiB.
 pub const LARGEST: usize = 60 * 1024;
@@ -25,6 +25,8 @@ fn cut_wave(wave: &mut WaveStatus, length: usize) {
     }
     if length == 0 {
         wave.message = None;
+        wave.checks.retain(|check| check.phase == CheckPhase::Failed);
+        wave.checks.truncate(1);
     }
 }
 

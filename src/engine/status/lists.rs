@@ -31,7 +31,7 @@ pub fn phase_of_batch(Explainer { record, standing, waits, .. }: Explainer<'_>, 
     let has = |wanted: &[Wait]| batch.blockers.iter().any(|app| waits[*app].is_some_and(|it| wanted.contains(&it)));
     if batch.has_failed() {
         WavePhase::Failed
-    } else if matches!(batch.obstacle, Some(Obstacle::Soak { .. })) {
+    } else if batch.watch().is_some() && (batch.check().is_none() || batch.is_under_trial) {
         WavePhase::Soaking
     } else if batch.passes() || batch.is_tolerated {
         WavePhase::Healthy
@@ -108,6 +108,7 @@ pub fn wave(explainer: Explainer<'_>, id: WaveId, blocked_since: impl Fn(AppId) 
         paused_at: progress.timeout.paused_at.map(MicroTime),
         healthy_since: progress.soak.healthy_since.map(MicroTime),
         soaked_through: progress.soak.soaked_through.map(MicroTime),
+        checks: progress.trial.iter().flat_map(|trial| &trial.checks).map(|check| check.status.clone()).collect(),
     }
 }
 

@@ -60,7 +60,8 @@ impl Reporter {
         (&record.handled, standing.tolerated.is_empty()).hash(&mut hasher);
         record.open().for_each(|it| (it.token, &it.skipped, record.recorded_phase(it)).hash(&mut hasher));
         for (wave, approval) in standing.awaited_approvals.iter_enumerated() {
-            (approval, record.clocks[view.graph.batch_of_wave(wave)].soak.healthy_since).hash(&mut hasher);
+            let clocks = &record.clocks[view.graph.batch_of_wave(wave)];
+            (approval, clocks.soak.healthy_since, clocks.trial.as_ref().map(|it| (&it.token, it.began_at, it.over))).hash(&mut hasher);
         }
         hasher.finish()
     }

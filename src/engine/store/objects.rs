@@ -95,6 +95,7 @@ fn clocks_of(name: String, progress: &Clocks) -> WaveRecord {
         approved_token: progress.approval.as_ref().map(|approval| approval.0.to_string()),
         approved_by: progress.approval.as_ref().map(|approval| approval.1.clone()),
         emptied_in: progress.emptied_in,
+        trial: progress.trial.clone(),
         earlier_approvals: progress.earlier_approvals.into(),
     }
 }

@@ -162,6 +162,7 @@ impl Recalled {
             soak_restarts: stored.soak_restarts.try_into().unwrap_or_default(),
             approval: approval.map(Box::new),
             emptied_in: stored.emptied_in,
+            trial: stored.trial,
             earlier_approvals: stored.earlier_approvals.try_into().unwrap_or_default(),
         }
     }

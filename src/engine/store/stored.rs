@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 
 use super::objects::object;
-use crate::api::{RolloutPhase, TaskState, WaveRollout};
+use crate::api::{CheckPhase, RolloutPhase, TaskState, WaveRollout};
 use crate::engine::fingerprint::{self, hash};
 use crate::engine::graph::{AppId, BatchId};
 use crate::engine::layout::Holds;
-use crate::engine::record::{Record, Rollout, Task};
+use crate::engine::record::{Clocks, Record, Rollout, Task};
 use crate::engine::time::seconds_after;
 use crate::engine::view::View;
 
@@ -49,6 +49,11 @@ pub enum Urgency {
     AtLeisure,
 }
 
+/// Leaves out what changes with each look at a Job.
+fn progress_of_checks(clocks: &Clocks) -> Vec<(CheckPhase, i64)> {
+    clocks.trial.iter().flat_map(|trial| &trial.checks).map(|check| (check.status.phase, check.samples)).collect()
+}
+
 /// An old clock must not run out on a fix.
 fn summary_of_clocks(view: &View<'_>, record: &Record, batch: BatchId) -> Summary {
     let (clocks, has_timeout) = (&record.clocks[batch], view.graph.pacing(batch).timeout.is_some());
@@ -57,9 +62,10 @@ fn summary_of_clocks(view: &View<'_>, record: &Record, batch: BatchId) -> Summar
             &clocks.approval,
             clocks.earlier_approvals,
             clocks.emptied_in,
+            clocks.trial.as_ref().map(|trial| (&trial.token, trial.over, trial.deployed_at)),
             has_timeout.then_some(clocks.released_at),
         )),
-        progress: hash((clocks.soak, has_timeout.then_some(clocks.timeout))),
+        progress: hash((clocks.soak, has_timeout.then_some(clocks.timeout), progress_of_checks(clocks))),
     }
 }
 
@@ -113,6 +119,7 @@ fn summaries(view: &View<'_>, record: &Record, rollout: &Rollout) -> Vec<Summary
     (record.recorded_phase(rollout), rollout.end.is_some(), interventions).hash(&mut progress);
     for times in &rollout.waves {
         [&times.released_at, &times.passed_at].map(|time| time.as_ref().map(|time| time.0)).hash(&mut progress);
+        times.checks.hash(&mut progress);
     }
     if rollout.number == record.newest {
         record.handled.hash(&mut grounds);

@@ -6,7 +6,7 @@ use super::part::Need;
 use super::progress::{Arrivals, unsettled};
 use super::refreshes::Refreshes;
 use super::view::View;
-use crate::api::Reason::{NoApplication, RequirementUnmet, Suspended, WindowClosed};
+use crate::api::Reason::{CheckUnanswered, NoApplication, RequirementUnmet, Suspended, WindowClosed};
 use crate::api::{STALLED, WavePhase};
 use crate::model::App;
 
@@ -61,7 +61,7 @@ impl Laps {
         let is_held_up = status.waves.iter().any(|wave| {
             let reason = wave.reason.as_deref().and_then(|reason| reason.parse().ok());
             matches!(wave.phase, WavePhase::Failed | WavePhase::AwaitingApproval)
-                || matches!(reason, Some(RequirementUnmet | NoApplication | WindowClosed | Suspended))
+                || matches!(reason, Some(RequirementUnmet | CheckUnanswered | NoApplication | WindowClosed | Suspended))
         });
         let has_skip = gate.rollouts().any(|rollout| !rollout.skipped.is_empty());
         let is_sound = self.have_all_arrived(view) && !is_held_up && !has_skip && !status.is(STALLED);
