@@ -34,5 +34,4 @@ mod tests {
         assert!(Duration("99999h999999m9999999s9999999ms".into()).parse().is_ok());
         assert!(Duration("-5m".into()).parse().is_err());
     }
-
 }

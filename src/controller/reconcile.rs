@@ -10,17 +10,17 @@ use kube::{Resource, ResourceExt};
 use tracing::{info, warn};
 
 use super::api::ApiError;
-use super::clock::now;
-use super::job_use::JobUse;
-use super::{apply, probes};
 use super::catch_up::catch_up;
+use super::clock::now;
 use super::context::Context;
 use super::head::{Head, key_of};
 use super::index::Index;
+use super::job_use::JobUse;
 use super::metrics::GateMetrics;
 use super::records::Records;
 use super::required::keep_up;
 use super::run::Run;
+use super::{apply, probes};
 use crate::api::{EventReason, WaveGate, keys};
 use crate::engine::{self, Facts, Note, Protocol, Reply, Request};
 use crate::model::{Action, GateKey, Outcome, Probe, RenderAnswer, RenderQuestion};
@@ -90,7 +90,13 @@ async fn begin_run(context: &Context, key: &GateKey) -> Result<(), ApiError> {
     let entry = index.gates.get_mut(key).filter(|entry| Some(&entry.uid) == gate.metadata.uid.as_ref());
     if let Some(entry) = entry.filter(|_| term == context.leadership.term()) {
         let (required, metrics) = (BTreeSet::new(), GateMetrics::default());
-        let run = entry.run.insert(Box::new(Run { protocol, required, jobs: JobUse::default(), metrics, gate: head_of(gate) }));
+        let run = entry.run.insert(Box::new(Run {
+            protocol,
+            required,
+            jobs: JobUse::default(),
+            metrics,
+            gate: head_of(gate),
+        }));
         run.protocol.see_gate(entry.version, entry.status);
     }
     Ok(())
@@ -176,7 +182,14 @@ fn decide(context: &Arc<Context>, index: &mut Index, key: &GateKey) -> Result<Tu
         index.note_interests(key);
     }
     index.set_waits(key, step.waits);
-    Ok(Turn { gate, notes: step.notes, probes: step.probes, untidy: untidy.unwrap_or_default(), woken_at, rest: (began.elapsed() * REST_FACTOR).min(longest_rest) })
+    Ok(Turn {
+        gate,
+        notes: step.notes,
+        probes: step.probes,
+        untidy: untidy.unwrap_or_default(),
+        woken_at,
+        rest: (began.elapsed() * REST_FACTOR).min(longest_rest),
+    })
 }
 
 /// No turn waits for this. The answer wakes the gate.

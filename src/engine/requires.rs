@@ -51,10 +51,12 @@ pub fn find<'a>(
 pub fn unmet(requirement: &Requirement, gate: &GateKey, known: &HashMap<RequiredKey, Required>) -> Option<String> {
     let key = key_of(requirement, gate);
     let Requirement { kind, name, condition, .. } = requirement;
-    let why = match find(&key, known, |namespaced| (namespaced && key.namespace != *gate.namespace).then_some(keys::VISIBLE)) {
-        Ok(object) => lacking(object, condition)?.to_owned(),
-        Err(why) => why,
-    };
+    let why =
+        match find(&key, known, |namespaced| (namespaced && key.namespace != *gate.namespace).then_some(keys::VISIBLE))
+        {
+            Ok(object) => lacking(object, condition)?.to_owned(),
+            Err(why) => why,
+        };
     Some(format!("it requires {kind} {name:?} to have the condition {:?}, but {why}", clip(condition, 100)))
 }
 

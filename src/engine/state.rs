@@ -20,7 +20,9 @@ use super::store::{Recalled, Store};
 use super::view::View;
 use super::{admit, plan, rules};
 use crate::api::{WaveGate, keys};
-use crate::model::{Action, Answer, Digest, App, Catalog, GateKey, Outcome, RenderAnswer, RenderQuestion, RequiredKey, TermId, Verb};
+use crate::model::{
+    Action, Answer, App, Catalog, Digest, GateKey, Outcome, RenderAnswer, RenderQuestion, RequiredKey, TermId, Verb,
+};
 
 pub struct State {
     generation: Option<i64>,

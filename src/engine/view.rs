@@ -11,7 +11,7 @@ use super::observe::{Likeness, Observation, Observations};
 use super::requests::{Attempt, Suspensions};
 use super::time::Alarm;
 use super::windows::{Closed, Windows};
-use crate::model::{Answer, Digest, Subject, App, Text};
+use crate::model::{Answer, App, Digest, Subject, Text};
 
 pub struct View<'a> {
     pub facts: &'a Facts<'a>,

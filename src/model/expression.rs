@@ -48,7 +48,9 @@ impl Expression {
         context.add_variable_from_value("self", to_cel(object));
         match context.resolve(&self.0) {
             Ok(cel::Value::Bool(holds)) => Ok(holds),
-            Ok(other) => Err(format!("the expression gives a value of the type {}, and not true or false", other.type_of())),
+            Ok(other) => {
+                Err(format!("the expression gives a value of the type {}, and not true or false", other.type_of()))
+            }
             Err(error) => Err(format!("the expression fails: {}", clip(&error.to_string(), 160))),
         }
     }
@@ -62,9 +64,11 @@ fn to_cel(value: &Value) -> cel::Value {
         Value::Number(number) => number.as_i64().map_or_else(|| number.as_f64().unwrap_or(f64::NAN).into(), Into::into),
         Value::String(text) => text.as_str().into(),
         Value::Array(items) => items.iter().map(to_cel).collect::<Vec<_>>().into(),
-        Value::Object(fields) => {
-            fields.iter().map(|(name, it)| (name.clone(), to_cel(it))).collect::<std::collections::HashMap<_, _>>().into()
-        }
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(name, it)| (name.clone(), to_cel(it)))
+            .collect::<std::collections::HashMap<_, _>>()
+            .into(),
     }
 }
 
@@ -82,7 +86,9 @@ fn turns(range: &IdedExpr, extent: Extent) -> Option<u64> {
         Expr::Ident(_) => Some(extent.longest),
         Expr::Select(select) => turns(&select.operand, extent),
         Expr::Call(call) if call.func_name == "_[_]" => turns(call.args.first()?, extent),
-        Expr::List(list) if list.elements.iter().all(|it| matches!(it.expr, Expr::Literal(_))) => Some(list.elements.len() as u64),
+        Expr::List(list) if list.elements.iter().all(|it| matches!(it.expr, Expr::Literal(_))) => {
+            Some(list.elements.len() as u64)
+        }
         _ => None,
     }
 }
@@ -93,12 +99,15 @@ fn cost(node: &IdedExpr, extent: Extent, names: &[&str], depth: usize) -> Result
         return Err(format!("the expression is nested more than {DEEPEST_TREE} deep"));
     }
     let sum = |parts: Vec<&IdedExpr>, names: &[&str]| {
-        parts.into_iter().try_fold(extent.bytes, |sum, part| Ok::<_, String>(sum.saturating_add(cost(part, extent, names, depth + 1)?)))
+        parts.into_iter().try_fold(extent.bytes, |sum, part| {
+            Ok::<_, String>(sum.saturating_add(cost(part, extent, names, depth + 1)?))
+        })
     };
     match &node.expr {
-        Expr::Ident(name) if !names.contains(&name.as_str()) => {
-            Err(format!("the expression does not compile, as nothing is called {:?}; the object is self", clip(name, 60)))
-        }
+        Expr::Ident(name) if !names.contains(&name.as_str()) => Err(format!(
+            "the expression does not compile, as nothing is called {:?}; the object is self",
+            clip(name, 60)
+        )),
         Expr::Unspecified | Expr::Struct(_) => Err("the expression does not compile, as it makes a message".to_owned()),
         Expr::Ident(_) | Expr::Literal(_) => Ok(extent.bytes),
         Expr::Select(select) => sum(vec![&select.operand], names),

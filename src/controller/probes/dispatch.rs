@@ -17,7 +17,9 @@ pub async fn answer(context: Arc<Context>, gate: GateKey, gate_uid: String, Prob
     let mut job = None;
     let answer = match subject {
         Subject::Query { source, query } => context.sources.ask(&gate, &source, query.as_deref()).await,
-        Subject::Expression { text, object } => context.evaluator.ask(&context.client, &gate, text, object.as_ref()).await,
+        Subject::Expression { text, object } => {
+            context.evaluator.ask(&context.client, &gate, text, object.as_ref()).await
+        }
         Subject::Job { namespace, cron_job, order } => {
             job = order.as_ref().map(|order| format!("{namespace}/{}", order.name));
             let jobs = Jobs { writer: &context.writer, gate: &gate, gate_uid: &gate_uid, namespace: &namespace };

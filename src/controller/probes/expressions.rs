@@ -47,7 +47,11 @@ async fn read(client: &Client, gate: &GateKey, key: &RequiredKey) -> Option<Valu
     let kinds = list_kinds(client, &key.api_version).await.ok()?;
     let kind = kinds.iter().find(|it| it.kind == key.kind && !it.name.contains('/'))?;
     let gvk = key.api_version.parse::<GroupVersion>().ok()?.with_kind(&key.kind);
-    let api = api_in(client, kind.namespaced.then_some(&*key.namespace), &ApiResource::from_gvk_with_plural(&gvk, &kind.name));
+    let api = api_in(
+        client,
+        kind.namespaced.then_some(&*key.namespace),
+        &ApiResource::from_gvk_with_plural(&gvk, &kind.name),
+    );
     let named = ListParams::default().fields(&format!("metadata.name={}", key.name));
     let mut object: DynamicObject = api.list(&named).await.ok()?.items.pop()?;
     let consents = is_set(object.labels().get(keys::CHECK).map(String::as_str));

@@ -18,10 +18,13 @@ pub fn job_from(cron_job: &DynamicObject, gate: &GateKey, gate_uid: &str, order:
     let kept = spec.get("ttlSecondsAfterFinished").and_then(Value::as_i64).unwrap_or(KEPT_SECONDS);
     spec.insert("ttlSecondsAfterFinished".to_owned(), kept.max(LEAST_KEPT_SECONDS).into());
 
-    let told =
-        [("WAVEGATE_GATE", &*gate.to_string()), ("WAVEGATE_WAVE", &order.wave), ("WAVEGATE_REVISIONS", &order.revisions)]
-            // Kubernetes would expand $(NAME), which could name a secret of the Job's.
-            .map(|(name, value)| json!({"name": name, "value": value.replace('$', "$$")}));
+    let told = [
+        ("WAVEGATE_GATE", &*gate.to_string()),
+        ("WAVEGATE_WAVE", &order.wave),
+        ("WAVEGATE_REVISIONS", &order.revisions),
+    ]
+    // Kubernetes would expand $(NAME), which could name a secret of the Job's.
+    .map(|(name, value)| json!({"name": name, "value": value.replace('$', "$$")}));
     let pod = spec.get_mut("template")?.get_mut("spec")?.as_object_mut()?;
     let lists = pod.iter_mut().filter(|(field, _)| matches!(field.as_str(), "containers" | "initContainers"));
     for container in lists.filter_map(|(_, list)| list.as_array_mut()).flatten().filter_map(Value::as_object_mut) {
@@ -35,9 +38,11 @@ pub fn job_from(cron_job: &DynamicObject, gate: &GateKey, gate_uid: &str, order:
     labels.insert(keys::GATE_UID.to_owned(), gate_uid.into());
     // With an owner, Argo CD shows it under the CronJob and does not prune it. It is not the controlling one, so the
     // CronJob's history limits leave it alone.
-    let owner = json!({"apiVersion": "batch/v1", "kind": "CronJob", "name": cron_job.name_any(), "uid": cron_job.uid()});
+    let owner =
+        json!({"apiVersion": "batch/v1", "kind": "CronJob", "name": cron_job.name_any(), "uid": cron_job.uid()});
     let annotations = &template["metadata"]["annotations"];
-    let metadata = json!({"name": order.name, "labels": labels, "annotations": annotations, "ownerReferences": [owner]});
+    let metadata =
+        json!({"name": order.name, "labels": labels, "annotations": annotations, "ownerReferences": [owner]});
     Some(json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec}))
 }
 
@@ -54,7 +59,9 @@ mod tests {
         let order = JobOrder { name: "smoke-1".into(), wave: "canary".into(), revisions: "$(TOKEN)".into() };
         let job = job_from(&cron_job, &GateKey::new("team", "shop"), "uid", &order).unwrap();
         let pod = &job["spec"]["template"]["spec"];
-        let values = |list: &str| pod[list][0]["env"].as_array().unwrap().iter().map(|it| it["value"].clone()).collect::<Value>();
+        let values = |list: &str| {
+            pod[list][0]["env"].as_array().unwrap().iter().map(|it| it["value"].clone()).collect::<Value>()
+        };
         assert_eq!(values("containers"), json!(["team/shop", "canary", "$$(TOKEN)", "secret"]));
         assert_eq!(values("initContainers"), json!(["team/shop", "canary", "$$(TOKEN)"]));
         assert_eq!((&pod["novel"], &job["spec"]["ttlSecondsAfterFinished"]), (&json!(1), &json!(3600)));

@@ -71,8 +71,11 @@ impl Jobs<'_> {
         let (place, check) = (format!("CronJob {}/{name}", self.namespace), keys::CHECK);
         match found {
             // One answer for all, so that a gate cannot probe another team's namespace.
-            found if self.namespace != &*self.gate.namespace => (found.filter(|it| has(it, check) && has(it, keys::VISIBLE)))
-                .ok_or_else(|| format!("{place} does not exist, or lacks one of the labels {check}=true and {}=true", keys::VISIBLE)),
+            found if self.namespace != &*self.gate.namespace => (found
+                .filter(|it| has(it, check) && has(it, keys::VISIBLE)))
+            .ok_or_else(|| {
+                format!("{place} does not exist, or lacks one of the labels {check}=true and {}=true", keys::VISIBLE)
+            }),
             None => Err(format!("{place} does not exist; create it, with the label {check}=true")),
             Some(cron_job) if has(&cron_job, check) => Ok(cron_job),
             Some(_) => Err(format!("{place} does not consent; give it the label {check}=true")),
@@ -81,9 +84,9 @@ impl Jobs<'_> {
 
     fn verdict(&self, job: &DynamicObject) -> Answer {
         match (condition(job, "Failed"), condition(job, "Complete")) {
-            _ if job.labels().get(keys::GATE_UID).is_none_or(|uid| uid != self.gate_uid) => {
-                Answer::Invalid(format!("Job {}/{} is not this gate's; delete it", self.namespace, job.name_any()).into())
-            }
+            _ if job.labels().get(keys::GATE_UID).is_none_or(|uid| uid != self.gate_uid) => Answer::Invalid(
+                format!("Job {}/{} is not this gate's; delete it", self.namespace, job.name_any()).into(),
+            ),
             (Some(failed), _) => Answer::No(clip(failed["reason"].as_str().unwrap_or("a failure"), 60).into()),
             (None, Some(_)) => Answer::Yes,
             (None, None) => Answer::Running,
@@ -93,7 +96,8 @@ impl Jobs<'_> {
     /// A Job that failed stays for its logs. `is_in_use` is asked at the last moment, since the gate steps meanwhile.
     pub async fn delete_unused(&self, is_in_use: impl Fn(&str) -> bool) -> Result<(), ApiError> {
         let own = ListParams::default().labels(&format!("{}={}", keys::GATE_UID, self.gate_uid));
-        let jobs: ObjectList<DynamicObject> = serde_json::from_slice(&self.writer.send(self.of("jobs").list(&own)?).await?)?;
+        let jobs: ObjectList<DynamicObject> =
+            serde_json::from_slice(&self.writer.send(self.of("jobs").list(&own)?).await?)?;
         for name in jobs.iter().filter(|job| condition(job, "Failed").is_none()).map(ResourceExt::name_any) {
             if !is_in_use(&format!("{}/{name}", self.namespace)) {
                 match self.writer.send(self.of("jobs").delete(&name, &DeleteParams::background())?).await {

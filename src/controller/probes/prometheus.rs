@@ -37,7 +37,9 @@ impl Sources {
         let Some((endpoint, _)) = self.by_name.get(name).filter(|(_, open_to)| open_to.is_match(&*gate.namespace))
         else {
             let fix = "correct its name, or have the platform team add it to the chart value prometheus";
-            return Answer::Invalid(format!("no source {name:?} is open to namespace {:?}; {fix}", gate.namespace).into());
+            return Answer::Invalid(
+                format!("no source {name:?} is open to namespace {:?}; {fix}", gate.namespace).into(),
+            );
         };
         let Some(query) = query else { return Answer::Yes };
         let [for_gate, for_namespace, in_all] = AT_ONCE;
@@ -47,9 +49,8 @@ impl Sources {
             (name.to_owned(), in_all),
         ];
         let _places = self.shares.take(limits).await;
-        let mut form = form_urlencoded::Serializer::new(String::new());
-        let body = form.append_pair("query", query).append_pair("timeout", &format!("{LONGEST_QUERY:?}")).finish();
-        drop(form);
+        let fields = [("query", query), ("timeout", &format!("{LONGEST_QUERY:?}"))];
+        let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
         let request = Request::post("/api/v1/query").header(CONTENT_TYPE, "application/x-www-form-urlencoded");
         let why = match tokio::time::timeout(LONGEST_QUERY, endpoint.call(request.body(body.into_bytes()))).await {
             Ok(Ok((status, body))) => return read_reply(name, status, &body),

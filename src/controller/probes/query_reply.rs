@@ -84,7 +84,9 @@ fn read_result(data: &Data<'_>, warning: Option<String>) -> Option<Answer> {
     let series = |(value, sample): &(f64, &Sample)| Series { labels: labels(sample).into(), value: *value };
     let lowest = numbers.clone().min_by(|a, b| a.0.total_cmp(&b.0)).map(series);
     Some(match lowest.zip(numbers.max_by(|a, b| a.0.total_cmp(&b.0)).map(series)) {
-        Some((lowest, highest)) => Answer::Values(Values { lowest, highest, count: all.len(), doubt: doubt.map(Into::into) }),
+        Some((lowest, highest)) => {
+            Answer::Values(Values { lowest, highest, count: all.len(), doubt: doubt.map(Into::into) })
+        }
         None => Answer::Unknown(doubt.unwrap_or_else(|| "the result is empty".to_owned()).into()),
     })
 }

@@ -51,7 +51,8 @@ impl Table {
 
     fn wanted_from<'a>(&'a self, source: &'a Source) -> impl Iterator<Item = &'a RequiredKey> {
         let (api_version, kind) = (source.api_version.clone(), source.kind.clone());
-        let first = RequiredKey { api_version, kind, namespace: String::new(), name: String::new(), is_read_whole: false };
+        let first =
+            RequiredKey { api_version, kind, namespace: String::new(), name: String::new(), is_read_whole: false };
         let keys = self.wanted.range(first..).map(|(key, _)| key);
         keys.take_while(|key| key.kind == source.kind).filter(|key| source.covers(key))
     }
@@ -110,7 +111,13 @@ mod tests {
     use super::*;
 
     fn key(namespace: &str, name: &str) -> RequiredKey {
-        RequiredKey { api_version: "v1".into(), kind: "Pod".into(), namespace: namespace.into(), name: name.into(), is_read_whole: false }
+        RequiredKey {
+            api_version: "v1".into(),
+            kind: "Pod".into(),
+            namespace: namespace.into(),
+            name: name.into(),
+            is_read_whole: false,
+        }
     }
 
     fn wanting(keys: &[RequiredKey]) -> Table {

@@ -22,6 +22,7 @@ mod sight;
 mod tests;
 
 pub use build::Layout;
+pub use checks::{CheckRule, Method, Sampling};
 pub use leaving::Leaver;
 pub use parts::*;
 pub use references::Reference;

@@ -4,6 +4,7 @@ use super::checks;
 use super::clocks::{Passings, run_soak, run_timeout};
 use super::interventions::is_skipped;
 use super::pass::{obstacle_to_change, wait_of};
+use super::requirements::obstacle_of;
 use super::tolerance::{Tolerance, tolerance};
 use crate::api::TaskState;
 use crate::engine::graph::{AppId, BatchId, Batches, Flow, PerWave, WaveId};
@@ -11,7 +12,6 @@ use crate::engine::layout::Holds;
 use crate::engine::note::Note;
 use crate::engine::observe::Need;
 use crate::engine::record::{Pins, Record, Stage};
-use super::requirements::obstacle_of;
 use crate::engine::standing::{BatchStanding, Obstacle, Standing};
 use crate::engine::view::View;
 use crate::engine::wait::Wait;
@@ -98,8 +98,7 @@ fn health_of(view: &View<'_>, record: &Record, standing: &Standing, id: BatchId)
 
     // All are looked at, so that each expression keeps its answer.
     let requirement = || layout.pacing.requires.iter().filter_map(|it| obstacle_of(view, it)).reduce(|first, _| first);
-    let of_wave =
-        || layout.missing.first().map(|_| Obstacle::Missing).or_else(requirement);
+    let of_wave = || layout.missing.first().map(|_| Obstacle::Missing).or_else(requirement);
     let is_unapproved =
         |app: AppId| record.pending(app).is_none() && record.work(app).is_some_and(|pin| !pin.is_approved);
     let awaits_approval =

@@ -118,7 +118,14 @@ impl Wave<'_> {
         }
     }
 
-    fn advance_check(&self, record: &Record, rule: &CheckRule, check: &mut CheckProgress, key: Digest, began_at: Timestamp) {
+    fn advance_check(
+        &self,
+        record: &Record,
+        rule: &CheckRule,
+        check: &mut CheckProgress,
+        key: Digest,
+        began_at: Timestamp,
+    ) {
         let (view, probes) = (self.view, &self.view.observed.probes);
         let answer = probes.take_answer(key);
         let (first_at, interval) = match &rule.method {

@@ -147,7 +147,9 @@ fn why_give_way(view: &View<'_>, batch: &BatchStanding, stuck_at: Option<Timesta
     match batch.watch() {
         _ if batch.has_failed() => Some("had failed"),
         _ if batch.is_idle => Some("was waiting"),
-        Some(runs_out) => (!runs_out).then_some(if batch.check().is_some() { "was being checked" } else { "was soaking" }),
+        Some(runs_out) => {
+            (!runs_out).then_some(if batch.check().is_some() { "was being checked" } else { "was soaking" })
+        }
         _ => view.has_come(stuck_at?).then_some("was stuck"),
     }
 }

@@ -16,7 +16,8 @@ pub fn obstacle_of(view: &View<'_>, requirement: &Requirement) -> Option<Obstacl
     let subject = || Subject::Expression { text: text.clone(), object: found.is_ok().then(|| key.clone()) };
     let answer = view.follow(probe, found.as_ref().map_or(0, |object| object.version), subject);
 
-    let is_invalid = matches!(answer, Some(Answer::Invalid(_))) || matches!(known.get(&key), Some(Required::Forbidden(_)));
+    let is_invalid =
+        matches!(answer, Some(Answer::Invalid(_))) || matches!(known.get(&key), Some(Required::Forbidden(_)));
     let why = match (answer, found) {
         (Some(Answer::Invalid(why)), _) => why.to_string(),
         (_, Err(why)) => why,
@@ -25,5 +26,9 @@ pub fn obstacle_of(view: &View<'_>, requirement: &Requirement) -> Option<Obstacl
         _ => "that has not been evaluated yet".to_owned(),
     };
     let message = format!("it requires {} {:?} to meet {:?}, but {why}", key.kind, key.name, clip(text, 200));
-    Some(if is_invalid { Obstacle::Check(Box::new(CheckHold::invalid("", message))) } else { Obstacle::Requirement(message) })
+    Some(if is_invalid {
+        Obstacle::Check(Box::new(CheckHold::invalid("", message)))
+    } else {
+        Obstacle::Requirement(message)
+    })
 }

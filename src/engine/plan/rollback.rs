@@ -96,7 +96,10 @@ pub fn next_failure(view: &View<'_>, record: &Record, standing: &Standing) -> Op
     let failed = standing.blocked().filter(|_| view.rules.roll_back).filter(is_due).filter_map(|id| {
         let batch = &standing.batches[id];
         let has_failed_check = batch.has_failed_check() && record.is_releasing(id);
-        if batch.has_timed_out || has_failed_check || batch.blockers.iter().any(|app| has_failed(*app) && !awaits_spec(*app)) {
+        if batch.has_timed_out
+            || has_failed_check
+            || batch.blockers.iter().any(|app| has_failed(*app) && !awaits_spec(*app))
+        {
             return Some(id);
         }
         let parent = batch.blockers.iter().find_map(|app| match standing.waits[*app] {

@@ -24,7 +24,10 @@ pub fn judge_sample(rule: &Sampling, answer: Answer, check: &mut CheckProgress) 
             }
             message += &format!(", {limit}");
             if check.failures > 0 && rule.failure_limit > 0 {
-                message += &format!("; out of bounds {} of {} times, with a failureLimit of {}", check.failures, check.samples, rule.failure_limit);
+                message += &format!(
+                    "; out of bounds {} of {} times, with a failureLimit of {}",
+                    check.failures, check.samples, rule.failure_limit
+                );
             }
             (if check.failures > rule.failure_limit { CheckPhase::Failed } else { CheckPhase::Running }, message)
         }
@@ -60,7 +63,9 @@ pub fn judge_job(answer: Option<Answer>, status: &mut CheckStatus) {
     let logs = format!("kubectl logs -n {namespace} job/{name} --all-containers");
     (status.phase, status.message) = match answer {
         None if status.phase != CheckPhase::Waiting => return,
-        None | Some(Answer::Running | Answer::Values(_)) => (CheckPhase::Running, format!("Job {job} has not finished")),
+        None | Some(Answer::Running | Answer::Values(_)) => {
+            (CheckPhase::Running, format!("Job {job} has not finished"))
+        }
         Some(Answer::Yes) => (CheckPhase::Passed, format!("Job {job} succeeded")),
         Some(Answer::No(why)) => (CheckPhase::Failed, format!("Job {job} ended with {why}; see: {logs}")),
         Some(Answer::Unknown(why)) => (CheckPhase::Unanswered, why.to_string()),

@@ -156,6 +156,7 @@ pub fn paced(rng: &mut Rng, features: Features, wave: Wave) -> Wave {
         name: "n".to_owned(),
         namespace: None,
         condition: "Ready".to_owned(),
+        expression: None,
     };
     Wave {
         soak: draws(Feature::Soak, 50).then_some(soak),

@@ -131,7 +131,8 @@ pub fn describe_batch(explainer: Explainer<'_>, batch: BatchId) -> Finding {
     let (reason, cause) = match layout.pacing.timeout.filter(|_| is_late) {
         Some(limit) => {
             let subject = if layout.is_split && blocker.is_some() { "it" } else { "the wave" };
-            let missed = if explainer.standing.batches[batch].check().is_some() { "did not pass" } else { "was not Healthy" };
+            let missed =
+                if explainer.standing.batches[batch].check().is_some() { "did not pass" } else { "was not Healthy" };
             (Reason::TimedOut, format!("{subject} {missed} within its timeout of {limit:#}: {cause}"))
         }
         None => (reason, cause),

@@ -91,7 +91,8 @@ impl Causes {
         let has_stalled = |id: &BatchId| {
             let batch = &standing.batches[*id];
             let is_hopeless = || {
-                batch.is_blocked() && matches!(reason_of_batch(explainer, *id), Some(Reason::WouldEmpty | Reason::InvalidCheck))
+                batch.is_blocked()
+                    && matches!(reason_of_batch(explainer, *id), Some(Reason::WouldEmpty | Reason::InvalidCheck))
             };
             let holds_others = batch.is_tolerated && batch.holds_others && batch.has_failed_sync;
             !batch.is_skipped && (batch.has_failed() || holds_others || is_hopeless())

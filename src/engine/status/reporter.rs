@@ -61,7 +61,8 @@ impl Reporter {
         record.open().for_each(|it| (it.token, &it.skipped, record.recorded_phase(it)).hash(&mut hasher));
         for (wave, approval) in standing.awaited_approvals.iter_enumerated() {
             let clocks = &record.clocks[view.graph.batch_of_wave(wave)];
-            (approval, clocks.soak.healthy_since, clocks.trial.as_ref().map(|it| (&it.token, it.began_at, it.over))).hash(&mut hasher);
+            (approval, clocks.soak.healthy_since, clocks.trial.as_ref().map(|it| (&it.token, it.began_at, it.over)))
+                .hash(&mut hasher);
         }
         hasher.finish()
     }

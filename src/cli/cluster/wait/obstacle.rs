@@ -77,7 +77,9 @@ fn gravity(reason: Reason) -> Gravity {
     use Reason::*;
     match reason {
         _ if reason <= TimedOut || reason == WouldEmpty => Gravity::Failed,
-        RequirementUnmet | NoApplication | WindowClosed | Suspended | Soaking | Checking | CheckUnanswered => Gravity::Held,
+        RequirementUnmet | NoApplication | WindowClosed | Suspended | Soaking | Checking | CheckUnanswered => {
+            Gravity::Held
+        }
         _ => Gravity::Moving,
     }
 }
