@@ -138,6 +138,99 @@ spec:
                           format: date-time
                           nullable: true
                           type: string
+                        trial:
+                          description: The wave's checks on its present targets.
+                          nullable: true
+                          properties:
+                            beganAt:
+                              description: When the wave was first Healthy on those targets.
+                              format: date-time
+                              nullable: true
+                              type: string
+                            checks:
+                              default: []
+                              description: The progress of each check.
+                              items:
+                                properties:
+                                  askedAt:
+                                    description: When it was last asked for.
+                                    format: date-time
+                                    nullable: true
+                                    type: string
+                                  failures:
+                                    default: 0
+                                    description: How many of them were out of bounds.
+                                    format: int64
+                                    type: integer
+                                  samples:
+                                    default: 0
+                                    description: How many samples had a value.
+                                    format: int64
+                                    type: integer
+                                  spec:
+                                    default: ""
+                                    description: A digest of the check's spec. An edit starts it anew.
+                                    type: string
+                                  status:
+                                    default:
+                                      name: ""
+                                      phase: Waiting
+                                    description: Where it stands.
+                                    properties:
+                                      job:
+                                        description: Its Job, as namespace/name.
+                                        nullable: true
+                                        type: string
+                                      message:
+                                        description: >-
+                                          The query with its last value and its limit, or the Job and how it ended, or
+                                          why there is no answer.
+                                        type: string
+                                      name:
+                                        description: The check's name.
+                                        type: string
+                                      phase:
+                                        description: Waiting, Running, Unanswered, Invalid, Passed, Failed or Skipped.
+                                        enum:
+                                        - Waiting
+                                        - Running
+                                        - Unanswered
+                                        - Invalid
+                                        - Passed
+                                        - Failed
+                                        - Skipped
+                                        type: string
+                                    required:
+                                    - name
+                                    - phase
+                                    type: object
+                                  withinBounds:
+                                    default: false
+                                    description: The last sample was within bounds.
+                                    type: boolean
+                                type: object
+                              type: array
+                            deployedAt:
+                              description: >-
+                                The newest entry, at that time, in the histories of the wave's Applications and
+                                of those below.
+                              format: date-time
+                              nullable: true
+                              type: string
+                            over:
+                              default: false
+                              description: Every check has passed, or the wave was skipped.
+                              type: boolean
+                            restarts:
+                              default: 0
+                              description: How often a newer change has restarted the checks.
+                              format: int32
+                              type: integer
+                            token:
+                              default: ""
+                              description: It changes with the targets, and with each retry. The Jobs are named after it.
+                              type: string
+                          type: object
                       type: object
                     type: array
                   finishedAt:
@@ -303,6 +396,39 @@ spec:
                           description: Who approved it last.
                           nullable: true
                           type: string
+                        checks:
+                          description: The last verdict of each of its checks.
+                          items:
+                            description: Where one check stands.
+                            properties:
+                              job:
+                                description: Its Job, as namespace/name.
+                                nullable: true
+                                type: string
+                              message:
+                                description: >-
+                                  The query with its last value and its limit, or the Job and how it ended, or
+                                  why there is no answer.
+                                type: string
+                              name:
+                                description: The check's name.
+                                type: string
+                              phase:
+                                description: Waiting, Running, Unanswered, Invalid, Passed, Failed or Skipped.
+                                enum:
+                                - Waiting
+                                - Running
+                                - Unanswered
+                                - Invalid
+                                - Passed
+                                - Failed
+                                - Skipped
+                                type: string
+                            required:
+                            - name
+                            - phase
+                            type: object
+                          type: array
                         healthyAt:
                           description: When it first turned Healthy after that.
                           format: date-time
@@ -418,6 +544,99 @@ spec:
                           format: date-time
                           nullable: true
                           type: string
+                        trial:
+                          description: The wave's checks on its present targets.
+                          nullable: true
+                          properties:
+                            beganAt:
+                              description: When the wave was first Healthy on those targets.
+                              format: date-time
+                              nullable: true
+                              type: string
+                            checks:
+                              default: []
+                              description: The progress of each check.
+                              items:
+                                properties:
+                                  askedAt:
+                                    description: When it was last asked for.
+                                    format: date-time
+                                    nullable: true
+                                    type: string
+                                  failures:
+                                    default: 0
+                                    description: How many of them were out of bounds.
+                                    format: int64
+                                    type: integer
+                                  samples:
+                                    default: 0
+                                    description: How many samples had a value.
+                                    format: int64
+                                    type: integer
+                                  spec:
+                                    default: ""
+                                    description: A digest of the check's spec. An edit starts it anew.
+                                    type: string
+                                  status:
+                                    default:
+                                      name: ""
+                                      phase: Waiting
+                                    description: Where it stands.
+                                    properties:
+                                      job:
+                                        description: Its Job, as namespace/name.
+                                        nullable: true
+                                        type: string
+                                      message:
+                                        description: >-
+                                          The query with its last value and its limit, or the Job and how it ended, or
+                                          why there is no answer.
+                                        type: string
+                                      name:
+                                        description: The check's name.
+                                        type: string
+                                      phase:
+                                        description: Waiting, Running, Unanswered, Invalid, Passed, Failed or Skipped.
+                                        enum:
+                                        - Waiting
+                                        - Running
+                                        - Unanswered
+                                        - Invalid
+                                        - Passed
+                                        - Failed
+                                        - Skipped
+                                        type: string
+                                    required:
+                                    - name
+                                    - phase
+                                    type: object
+                                  withinBounds:
+                                    default: false
+                                    description: The last sample was within bounds.
+                                    type: boolean
+                                type: object
+                              type: array
+                            deployedAt:
+                              description: >-
+                                The newest entry, at that time, in the histories of the wave's Applications and
+                                of those below.
+                              format: date-time
+                              nullable: true
+                              type: string
+                            over:
+                              default: false
+                              description: Every check has passed, or the wave was skipped.
+                              type: boolean
+                            restarts:
+                              default: 0
+                              description: How often a newer change has restarted the checks.
+                              format: int32
+                              type: integer
+                            token:
+                              default: ""
+                              description: It changes with the targets, and with each retry. The Jobs are named after it.
+                              type: string
+                          type: object
                       type: object
                     content:
                       description: A digest of the sources and revisions of the last sync that the rollout started.

@@ -23,6 +23,18 @@ argocd:
     # The PEM certificates that vouch for the server. Empty means the system's.
     ca: ""
 
+# The Prometheus servers that gates' checks may query.
+prometheus: []
+#  - name: main
+#    url: http://prometheus.monitoring.svc:9090
+#    # Globs on the namespaces whose gates may use it. The default is argocd.namespace.
+#    namespaces: [argocd, "team-*"]
+#    # Secrets in the release's namespace: a bearer token, and a "Name: value" line for each header.
+#    tokenSecret: {name: prometheus, key: token}
+#    headersSecret: {name: prometheus, key: headers}
+#    # The PEM certificates that vouch for the server. The default is the system's.
+#    ca: ""
+
 # The namespaces of the gate, Application and ApplicationSet objects, not their destinations. Empty means all.
 watchNamespaces: []
 
@@ -45,6 +57,8 @@ rbac:
   requires:
     - apiGroups: [apiextensions.k8s.io]
       resources: [customresourcedefinitions]
+  # The namespaces in which checks may make Jobs from CronJobs.
+  checkJobs: []
 
 log:
   level: info
@@ -98,6 +112,10 @@ networkPolicy:
   argocdServer:
     to: []
     ports: [8080]
+  # Only with prometheus. Empty `to` means any address on these ports.
+  prometheus:
+    to: []
+    ports: [9090]
 
 serviceMonitor:
   enabled: false

@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::wavegate::http_get;
 use super::{CONFIG_MAP, Component, Controller, Kind, Lab, Process, Run, free_port};
 
 /// It serves TLS under the lab's certificate, and stops when this is dropped.
@@ -54,13 +53,9 @@ impl Lab {
 
     /// Puts a controller that is linked to this API in place of the lab's.
     pub fn link_controller(&self, url: &str, token_file: &std::path::Path) -> Arc<Controller> {
+        let token_file = format!("--argocd-token-file={}", token_file.display());
         self.stop_controllers();
-        let command = self.controller_command("main").args(&["--argocd-server", url, "--argocd-ca-file=lab.crt"]);
-        let controller = self.spawn_controller(command.arg("--argocd-token-file").arg(token_file));
-        self.wait("the controller to be ready", || {
-            http_get(&controller.address, "/readyz").is_ok_and(|it| it.0 == 200)
-        });
-        controller
+        self.start_controller_with("main", &["--argocd-server", url, "--argocd-ca-file=lab.crt", &token_file])
     }
 }
 

@@ -31,6 +31,7 @@
 //! | have a second cluster | `lab.remote_cluster(namespaces)`: `server`, `set_reachable` | `remote.rs` |
 //! | talk to Argo CD | `notify`, `refresh` (and wait for the answer), `configure_argocd` | `webhook.rs`, `cluster.rs` |
 //! | have Argo CD's API | `lab.argocd_server()`: `link`, `cli`, `rotate_token`, `renderings` | `argocd_server.rs` |
+//! | have a Prometheus | `lab.prometheus(exporter)`: `url`, `queried_at` | `prometheus.rs` |
 //! | run programs | `lab.kubectl(&[..])`, `helm`, `wavegate`, `command`; then `.stdin(..)`, `.kubeconfig(..)`; then `.ok()`, `.fails()`, `.output()` or `.spawn(lab.log("name"))` | `process.rs` |
 //! | have fewer rights | `lab.user(name, namespace, rules)`, `lab.service_account(..)` give kubeconfigs | `cluster.rs` |
 //! | handle controllers | `lab.controller()`, `start_controller(identity)`, `spawn_controller(lab.controller_command(..))`; on each `kill`, `terminate`, `freeze`, `thaw`, `log_lines`, `get("/metrics")`, `pid` | `wavegate.rs` |
@@ -50,6 +51,7 @@ mod judge;
 mod kubelet;
 mod objects;
 mod process;
+mod prometheus;
 mod remote;
 mod repos;
 mod sandbox;
@@ -79,6 +81,7 @@ pub use self::judge::{Judge, Step, What};
 pub use self::kubelet::Pods;
 pub use self::objects::*;
 pub use self::process::{Output, Process, Run};
+pub use self::prometheus::Prometheus;
 pub use self::remote::RemoteCluster;
 pub use self::repos::{ChartRepo, Repo};
 pub use self::sandbox::{Sandbox, free_port};

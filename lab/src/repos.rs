@@ -133,12 +133,16 @@ impl Lab {
             let content = Path::new(&file).file_name().and_then(|name| fs::read(served.join(name)).ok());
             std::future::ready(content.ok_or(StatusCode::NOT_FOUND))
         };
+        let address = self.serve(axum::Router::new().route("/{file}", axum::routing::get(serve)));
+        ChartRepo { lab: self, url: format!("http://{address}"), dir }
+    }
+
+    /// Serves HTTP on loopback for as long as the lab runs.
+    pub fn serve(&self, router: axum::Router) -> std::net::SocketAddr {
         let runtime = &self.api().runtime;
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).expect("listen on loopback");
-        let url = format!("http://{}", listener.local_addr().expect("a listener has an address"));
-        runtime.spawn(
-            axum::serve(listener, axum::Router::new().route("/{file}", axum::routing::get(serve))).into_future(),
-        );
-        ChartRepo { lab: self, url, dir }
+        let address = listener.local_addr().expect("a listener has an address");
+        runtime.spawn(axum::serve(listener, router).into_future());
+        address
     }
 }

@@ -179,7 +179,12 @@ impl Lab {
 
     /// Starts one more controller, and waits until it is ready.
     pub fn start_controller(&self, identity: &str) -> Arc<Controller> {
-        let controller = self.spawn_controller(self.controller_command(identity));
+        self.start_controller_with(identity, &[])
+    }
+
+    /// As `start_controller`, with more flags.
+    pub fn start_controller_with(&self, identity: &str, flags: &[&str]) -> Arc<Controller> {
+        let controller = self.spawn_controller(self.controller_command(identity).args(flags));
         self.wait("the controller to be ready", || {
             assert!(controller.ended().is_none(), "the controller ended:\n{}", controller.log());
             http_get(&controller.address, "/readyz").is_ok_and(|(status, _)| status == 200)

@@ -12,7 +12,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use crate::api::{ENFORCED, EventReason, READY, RECONCILING, Reason, STALLED, WaveGateStatus, WavePhase};
+use crate::api::{CheckPhase, ENFORCED, EventReason, READY, RECONCILING, Reason, STALLED, WaveGateStatus, WavePhase};
 use crate::engine::Note;
 use crate::model::{Action, GateKey, Outcome, Purpose, Verb};
 
@@ -20,6 +20,7 @@ const CONDITIONS: [&str; 4] = [READY, RECONCILING, STALLED, ENFORCED];
 const PHASES: [&str; 5] = ["Ready", "Progressing", "AwaitingApproval", "Suspended", "Stalled"];
 const BYPASSES: [(&str, EventReason); 3] =
     [("manual", EventReason::ManualSync), ("force", EventReason::Forced), ("skip", EventReason::Skipped)];
+const VERDICTS: [(&str, EventReason); 2] = [("passed", EventReason::CheckPassed), ("failed", EventReason::CheckFailed)];
 
 pub struct Metrics {
     pub errors: Counter,
@@ -75,6 +76,9 @@ pub struct GateMetrics {
     syncs: BTreeMap<Purpose, u64>,
     refreshes: u64,
     bypasses: [u64; 3],
+    /// By wave and name.
+    checks: Vec<(String, String, CheckPhase)>,
+    verdicts: [u64; 2],
 }
 
 fn phase_of(status: &WaveGateStatus) -> &'static str {
@@ -92,6 +96,8 @@ impl GateMetrics {
         let is_first = self.phase.is_empty();
         (self.conditions, self.phase) = (CONDITIONS.map(|kind| status.is(kind)), phase_of(status));
         self.waves = status.waves.iter().map(|wave| (wave.name.clone(), wave.phase)).collect();
+        let checks = status.waves.iter().flat_map(|wave| wave.checks.iter().map(move |check| (wave, check)));
+        self.checks = checks.map(|(wave, check)| (wave.name.clone(), check.name.clone(), check.phase)).collect();
         // The list of tolerated members is capped, and the waves' counts are not.
         self.tolerated = status.waves.iter().filter_map(|wave| wave.tolerated).sum();
         self.unfinished_rollouts = status.rollout.iter().chain(&status.later_rollouts).count() as i64;
@@ -110,7 +116,9 @@ impl GateMetrics {
                 (Some(EventReason::WaveHealthy), Some(took)) => shared.waves.observe(took.as_secs_f64()),
                 _ => {}
             }
-            for (count, (_, reason)) in self.bypasses.iter_mut().zip(BYPASSES) {
+            for (count, (_, reason)) in
+                self.bypasses.iter_mut().zip(BYPASSES).chain(self.verdicts.iter_mut().zip(VERDICTS))
+            {
                 *count += u64::from(note.event == Some(reason));
             }
         }
@@ -140,6 +148,8 @@ struct GateFamilies {
     syncs: Family<Labels, Counter>,
     refreshes: Family<Labels, Counter>,
     bypasses: Family<Labels, Counter>,
+    check_phases: Family<Labels, Gauge>,
+    verdicts: Family<Labels, Counter>,
 }
 
 impl GateFamilies {
@@ -169,6 +179,13 @@ impl GateFamilies {
         for ((kind, _), count) in BYPASSES.into_iter().zip(gate.bypasses) {
             self.bypasses.get_or_create(&labels(&[("kind", kind)])).inc_by(count);
         }
+        for (wave, check, phase) in &gate.checks {
+            let labels = labels(&[("wave", wave), ("check", check), ("phase", &format!("{phase:?}"))]);
+            self.check_phases.get_or_create(&labels).set(1);
+        }
+        for ((verdict, _), count) in VERDICTS.into_iter().zip(gate.verdicts) {
+            self.verdicts.get_or_create(&labels(&[("verdict", verdict)])).inc_by(count);
+        }
     }
 }
 
@@ -195,6 +212,8 @@ pub fn render<'a>(
     registry.register("syncs_started", "Operations that WaveGate started", gates.syncs);
     registry.register("refreshes", "Refreshes that WaveGate asked of Argo CD", gates.refreshes);
     registry.register("bypasses", "Manual syncs, forced syncs and skips", gates.bypasses);
+    registry.register("check_phase", "1 for the check's present phase", gates.check_phases);
+    registry.register("check_verdicts", "Checks that passed or failed", gates.verdicts);
     registry.register("rollout_duration_seconds", "From a rollout's start to its end", rollouts.clone());
     registry.register("wave_duration_seconds", "From a wave's first sync until it is Healthy", waves.clone());
     registry.register("handover_seconds", "From seeing a wave pass to the next one's first sync", handovers.clone());

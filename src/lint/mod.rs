@@ -1,5 +1,6 @@
 //! Mistakes in the order of a repository's manifests.
 
+mod checks;
 mod crds;
 mod deletion;
 mod dependencies;
@@ -45,6 +46,7 @@ pub fn check(repository: &Repository) -> Vec<Finding> {
     gates::check(repository, &mut report);
     dependencies::check(repository, &mut report);
     requires::check(repository, &mut report);
+    checks::check(repository, &mut report);
     replacing::check(repository, &mut report);
     timeouts::check(repository, &mut report);
     deletion::check(repository, &mut report);

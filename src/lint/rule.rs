@@ -41,6 +41,7 @@ rules! {
     GateDependency "gate-dependency",
     GateCycle "gate-cycle",
     GateRequires "gate-requires",
+    GateCheck "gate-check",
     GateReplaced "gate-replaced",
     GateTimeout "gate-timeout",
     GateHooks "gate-hooks",

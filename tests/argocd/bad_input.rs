@@ -21,7 +21,19 @@ fn kubectl_refuses_a_bad_gate_and_names_the_field() {
     let dense: Value = (0..200).map(dense).collect();
     let mut later = waves(200);
     later[198]["after"] = json!(["w0", "w199"]);
+    let checked = |checks: Value| json!([{"name": "w", "checks": checks}]);
+    let (job, query) = (json!({"cronJob": "smoke"}), json!({"source": "main", "query": "up", "max": 1}));
+    let required = json!({"apiVersion": "v1", "kind": "Service", "name": "edge"});
     let refusals = [
+        (checked(json!([{"name": "a"}])), "spec.waves[0].checks[0]", "exactly one of prometheus and job"),
+        (checked(json!([{"name": "a", "job": job, "prometheus": query}])), "spec.waves[0].checks[0]", "exactly one"),
+        (
+            checked(json!([{"name": "a", "job": job}, {"name": "a", "job": job}])),
+            "spec.waves[0].checks[1]",
+            "Duplicate",
+        ),
+        (checked(json!([{"name": "a", "prometheus": {"source": "main", "query": "up"}}])), "prometheus", "min, max"),
+        (json!([{"name": "w", "syncWave": 0, "requires": [required]}]), "requires[0]", "condition and expression"),
         (later, "spec.waves", "after may name only waves that stand before it"),
         (json!([{"name": "db", "syncWave": 0, "after": ["bd"]}]), "spec.waves", "after may name only"),
         (json!([{"name": "db", "syncWave": 0, "maxFailures": -1}]), "spec.waves[0].maxFailures", "0"),

@@ -7,14 +7,14 @@ use serde_json::{Value, json};
 use crate::lab::{self, APPLICATION, APPLICATION_SET, GATE, Json, Lab, Scene, application, member_of};
 use crate::scene_extras::{config_map, names, wait_given, wait_reason};
 
-struct Team<'a> {
+pub struct Team<'a> {
     lab: &'a Lab,
-    namespace: String,
+    pub namespace: String,
     kubeconfig: PathBuf,
 }
 
 impl<'a> Team<'a> {
-    fn new(lab: &'a Lab) -> Self {
+    pub fn new(lab: &'a Lab) -> Self {
         let namespace = lab.namespace("shop");
         let rules = json!([{
             "apiGroups": ["", "argoproj.io", "wavegate.io"],
@@ -28,12 +28,12 @@ impl<'a> Team<'a> {
         self.lab.kubectl(arguments).kubeconfig(&self.kubeconfig)
     }
 
-    fn apply(&self, object: &Value) {
+    pub fn apply(&self, object: &Value) {
         self.kubectl(&["apply", "--server-side", "--validate=false", "--filename=-"]).stdin(object).ok();
     }
 
     /// Moves a scene's gate and members into the team's namespace.
-    fn adopt(&self, scene: &mut Scene) {
+    pub fn adopt(&self, scene: &mut Scene) {
         let applications = scene.members.iter_mut().map(|member| &mut member.application);
         for object in applications.chain([&mut scene.gate]) {
             object["metadata"]["namespace"] = self.namespace.as_str().into();
@@ -45,7 +45,7 @@ impl<'a> Team<'a> {
     }
 
     /// All that WaveGate tells the team.
-    fn view(&self) -> String {
+    pub fn view(&self) -> String {
         let statuses = self.kubectl(&["get", "wavegates", "--output=jsonpath={.items[*].status}"]).ok();
         statuses + &self.kubectl(&["get", "events", "--output=jsonpath={.items[*].message}"]).ok()
     }

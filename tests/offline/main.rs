@@ -1,5 +1,6 @@
 //! `plan`, `lint` and `init`, through the real binary.
 
+mod checks;
 mod deletion;
 mod files;
 mod gate_table;

@@ -68,3 +68,18 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $meta
 subjects:
   - {kind: ServiceAccount, name: {{ $account | quote }}, namespace: {{ .root.Release.Namespace | quote }}}
 {{- end -}}
+
+{{/* The sources of a projected volume. Gates go on without a token, so a missing Secret must not stop the controller. */}}
+{{- define "wavegate.argocd.files" -}}
+{{- $api := .Values.argocd.api | default dict }}
+{{- if $api.url }}
+- secret:
+    name: {{ required "argocd.api.url needs argocd.api.tokenSecret.name" ($api.tokenSecret).name | quote }}
+    optional: true
+    items:
+      - {key: {{ ($api.tokenSecret).key | default "token" | quote }}, path: token}
+{{- if $api.ca }}
+- configMap: {name: {{ printf "%s-argocd-ca" (include "wavegate.fullname" .) | quote }}}
+{{- end }}
+{{- end }}
+{{- end -}}

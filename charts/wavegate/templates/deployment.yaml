@@ -20,6 +20,7 @@ spec:
       labels: {{- include "wavegate.labelsWith" (list . .Values.podLabels) | nindent 8 }}
       {{- /* The CA is read at the start, so another one has to restart the pods. */}}
       {{- $ca := ternary (dict "checksum/argocd-ca" (sha256sum (toString $api.ca))) dict (not (empty (and $api.url $api.ca))) }}
+      {{- with include "wavegate.prometheus.cas" . }}{{ $_ := set $ca "checksum/prometheus-ca" (sha256sum .) }}{{ end }}
       {{- with merge $ca (.Values.podAnnotations | default dict) }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -57,6 +58,7 @@ spec:
             - --argocd-ca-file=/etc/argocd/ca.crt
             {{- end }}
             {{- end }}
+            {{- with include "wavegate.prometheus.args" . }}{{ trim . | nindent 12 }}{{ end }}
             {{- range .Values.watchNamespaces }}
             - --watch-namespace={{ . }}
             {{- end }}
@@ -91,20 +93,19 @@ spec:
           {{- with .Values.securityContext }}
           securityContext: {{- toYaml . | nindent 12 }}
           {{- end }}
-          {{- if $api.url }}
+          {{- $volumes := dict }}
+          {{- range $folder := list "argocd" "prometheus" }}
+          {{- with include (printf "wavegate.%s.files" $folder) $ }}{{ $_ := set $volumes $folder . }}{{ end }}
+          {{- end }}
+          {{- with $volumes }}
           volumeMounts:
-            - {name: argocd, mountPath: /etc/argocd, readOnly: true}
+            {{- range $folder, $_ := . }}
+            - {name: {{ $folder }}, mountPath: /etc/{{ $folder }}, readOnly: true}
+            {{- end }}
       volumes:
-        - name: argocd
+        {{- range $folder, $files := . }}
+        - name: {{ $folder }}
           projected:
-            sources:
-              # Gates go on without a token, so a missing Secret must not keep the controller from starting.
-              - secret:
-                  name: {{ required "argocd.api.url needs argocd.api.tokenSecret.name" ($api.tokenSecret).name | quote }}
-                  optional: true
-                  items:
-                    - {key: {{ ($api.tokenSecret).key | default "token" | quote }}, path: token}
-              {{- if $api.ca }}
-              - configMap: {name: {{ printf "%s-argocd-ca" $name | quote }}}
-              {{- end }}
+            sources: {{- trim $files | nindent 14 }}
+        {{- end }}
           {{- end }}

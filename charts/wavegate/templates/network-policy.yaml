@@ -38,6 +38,15 @@ spec:
             matchLabels: {app.kubernetes.io/name: argocd-server}
       {{- end }}
     {{- end }}
+    {{- if .Values.prometheus }}
+    - ports:
+        {{- range (.Values.networkPolicy.prometheus).ports | default (list 9090) }}
+        - {protocol: TCP, port: {{ . }}}
+        {{- end }}
+      {{- with (.Values.networkPolicy.prometheus).to }}
+      to: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    {{- end }}
     # Some managed clusters give pods the API server by name.
     - ports:
         - {protocol: UDP, port: 53}

@@ -21,6 +21,11 @@
   verbs: [list, watch]
 {{- end }}
 
+{{- define "wavegate.rules.checks" }}
+- {apiGroups: [batch], resources: [cronjobs], verbs: [get]}
+- {apiGroups: [batch], resources: [jobs], verbs: [get, list, create, delete]}
+{{- end }}
+
 {{- define "wavegate.rules.lease" }}
 # RBAC cannot limit create to a name.
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
@@ -43,6 +48,9 @@ metadata:
 {{- include "wavegate.grant" (dict "root" . "suffix" "argocd" "namespace" .Values.argocd.namespace "rules" (include "wavegate.rules.argocd" .)) }}
 {{- include "wavegate.grant" (dict "root" . "suffix" "fence" "namespace" "" "rules" (include "wavegate.rules.fence" .)) }}
 {{- include "wavegate.grant" (dict "root" . "suffix" "lease" "namespace" .Release.Namespace "rules" (include "wavegate.rules.lease" .)) }}
+{{- range .Values.rbac.checkJobs }}
+{{- include "wavegate.grant" (dict "root" $ "suffix" "checks" "namespace" . "rules" (include "wavegate.rules.checks" $)) }}
+{{- end }}
 
 {{- $readsByNamespace := dict }}
 {{- range $index, $entry := .Values.rbac.requires }}

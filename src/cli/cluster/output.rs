@@ -11,6 +11,7 @@ use tabwriter::TabWriter;
 
 use super::advice::Advice;
 use super::failure::{Failure, Result};
+use crate::api::{CheckPhase, CheckStatus};
 use crate::cli::terminal::{self, plain};
 
 pub const PLAIN: Style = Style::new();
@@ -104,6 +105,24 @@ impl Page {
             self.row([styled(HELD, "warning: ").and(cell(warning))]);
         }
         self.gap();
+    }
+
+    /// Each with its wave.
+    pub fn checks<'a>(&mut self, checks: impl Iterator<Item = (&'a str, &'a CheckStatus)>) {
+        for (position, (wave, check)) in checks.enumerate() {
+            if position == 0 {
+                self.header(&["WAVE", "CHECK", "PHASE", "RESULT"]);
+            }
+            let style = match check.phase {
+                CheckPhase::Passed => GOOD,
+                CheckPhase::Running => BUSY,
+                CheckPhase::Waiting => PLAIN,
+                CheckPhase::Unanswered | CheckPhase::Skipped => HELD,
+                CheckPhase::Invalid | CheckPhase::Failed => BAD,
+            };
+            let phase = styled(style, format!("{:?}", check.phase));
+            self.row([cell(wave), cell(&check.name), phase, cell(&check.message)]);
+        }
     }
 
     /// As a shell would take it, so that a line can be pasted whole.

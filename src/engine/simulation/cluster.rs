@@ -6,7 +6,7 @@ use super::clock::{Millis, START};
 use super::features::Feature;
 use super::gate::Gate;
 use super::git::{Content, File, Git, Seq, Source};
-use super::objects::{Comparer, Depth, Stored, Sync, Workload};
+use super::objects::{Comparer, Depth, Job, Stored, Sync, Workload};
 use super::scenario::Scenario;
 use super::snapshots::Snapshots;
 use super::story::{Story, say};
@@ -83,6 +83,10 @@ pub struct Cluster {
     pub is_api_down: bool,
     pub api_delay: Millis,
     pub api_calls: usize,
+    pub jobs: Vec<Job>,
+    pub is_prometheus_down: bool,
+    /// A release with errors has ended by a deletion, after which only a retry runs a failed check again.
+    pub has_deleted_errors: bool,
     /// The controller was last down, or unable to write, until this.
     pub hindered_until: Millis,
     /// Every Event and every action that took effect, where a story is kept.
@@ -131,6 +135,9 @@ impl Cluster {
             is_api_down: false,
             api_delay: 0,
             api_calls: 0,
+            jobs: Vec::new(),
+            is_prometheus_down: false,
+            has_deleted_errors: false,
             hindered_until: 0,
             events: Vec::new(),
             done: Vec::new(),
@@ -167,6 +174,7 @@ impl Cluster {
 
     pub fn remove(&mut self, index: usize) {
         say!(self, "{} is gone", self.name(index));
+        self.has_deleted_errors |= self.has_errors(index);
         (self.stored[index], self.workloads[index], self.comparers[index]) = Default::default();
         self.news.push((index, News::Deleted));
         let arrival = self.soon();
@@ -278,6 +286,10 @@ impl Cluster {
         say!(self, "{} drifts", self.name(index));
         self.workloads[index].has_drifted = true;
         self.queue_comparison(index, Depth::Recent);
+    }
+
+    pub fn has_errors(&self, index: usize) -> bool {
+        self.workloads[index].content.is_some_and(|content| self.git.file(content.version, index).has_errors)
     }
 
     /// Whether it is well on what Git now wants, leftovers aside.

@@ -52,6 +52,7 @@ pub fn commit(cluster: &mut Cluster) {
 fn change(rng: &mut Rng, features: Features, breakage: u8, file: &mut File, seq: Seq) {
     (file.version, file.ready_after) = (seq, Some([0, 500, 3000, 25_000][rng.usize(..4)]));
     file.flaps = features.has(Feature::Flapping) && rng.u8(..6) == 0;
+    file.has_errors = features.has(Feature::Checks) && rng.u8(..8) == 0;
     match (rng.u8(..100) < breakage).then(|| rng.u8(..4)) {
         Some(0) => file.renders = false,
         Some(1) => file.hook_fails = true,
@@ -91,7 +92,7 @@ pub fn add_or_delete(cluster: &mut Cluster) {
         company.into_iter().for_each(|it| files[it].exists = false);
         match other.map(|other| &mut files[other]) {
             Some(file) if moves => _ = file.removed_extra.get_or_insert(seq),
-            Some(file) => file.version = seq,
+            Some(file) => (file.version, file.has_errors) = (seq, false),
             None => {}
         }
     });

@@ -8,9 +8,9 @@ use super::cluster::Cluster;
 use super::features::Feature;
 use super::gate::cut_to_size;
 use super::judge::Judge;
-use super::server;
 use super::story::say;
 use super::watches::Event;
+use super::{probes, server};
 use crate::engine::protocol::Turn;
 use crate::engine::{Facts, Protocol, Reply, Request, digest_of_status};
 use crate::model::{Catalog, Fence, Outcome, Required, RequiredCondition, RequiredObject};
@@ -27,6 +27,7 @@ pub struct Controller {
     wake_at: Option<Millis>,
     rests_until: Millis,
     calls: Vec<Call>,
+    replies: Vec<probes::Reply>,
 }
 
 fn read_gate(cluster: &Cluster) -> Protocol {
@@ -45,12 +46,14 @@ impl Controller {
             wake_at: Some(cluster.now),
             rests_until: 0,
             calls: Vec::new(),
+            replies: Vec::new(),
         }
     }
 
     pub fn next_at(&self, cluster: &Cluster) -> Option<Millis> {
         let has_news = self.gate_version != cluster.gate.version;
-        let answer_at = self.calls.iter().map(|call| call.ends_at).min();
+        let answer_at =
+            self.calls.iter().map(|call| call.ends_at).chain(self.replies.iter().map(|it| it.comes_at)).min();
         let next = [has_news.then_some(cluster.now), self.wake_at, cluster.watches.next_at(), answer_at]
             .into_iter()
             .flatten()
@@ -81,6 +84,10 @@ impl Controller {
             self.protocol.state.note_rendering(&call.question, call.answer, time(now));
             self.wake_at = Some(now);
         }
+        for reply in self.replies.extract_if(.., |reply| reply.comes_at <= now) {
+            self.protocol.state.note_answer(reply.key, reply.answer, time(now));
+            self.wake_at = Some(now);
+        }
         if self.wake_at.take_if(|at| *at <= now).is_none() {
             return Ok(());
         }
@@ -100,6 +107,8 @@ impl Controller {
             }
             self.protocol.reply(reply, time(now));
         }
+        self.replies.extend(turn.probes.into_iter().map(|probe| probes::ask(cluster, judge, probe)));
+        turn.jobs_in_use.into_iter().for_each(|in_use| probes::delete_unused(cluster, &in_use));
         let wake_at = self.protocol.end(time(now)).map(millis);
         wake_at.into_iter().for_each(|at| self.wake(at.max(now + 1)));
         self.rests_until = if wake_at.is_some_and(|at| at <= now) { now } else { now + cluster.rest };

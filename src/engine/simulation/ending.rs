@@ -55,7 +55,17 @@ pub fn finish(world: &mut World) {
         world.run_until(world.now + 60 * SECOND, |_| false);
     }
     if has_parent && world.gate.prunes_last() {
-        delete_unhealthy_leftovers(world);
+        // No fix reaches one whose spec names a commit.
+        delete_leftovers(world, |world, it| {
+            world.scenario.objects[it].is_pinned || !world.workloads[it].is_ready(world.now)
+        });
+    }
+    if world.scenario.features.has(Feature::Checks) && world.scenario.objects.iter().any(|it| it.is_temporary) {
+        converge(world, TIME_TO_SETTLE, stuck);
+        delete_leftovers(world, |world, it| world.has_errors(it));
+        if !converge(world, TIME_TO_SETTLE, stuck) && world.has_deleted_errors {
+            world.annotate(keys::RETRY, "after the deletion");
+        }
     }
     if may_hold(world) {
         commits::mend(world, true, broken);
@@ -101,6 +111,7 @@ fn check_independence(world: &mut World, stuck: Set) {
         4 * SECOND + pacing.soak.unwrap_or(0) + Millis::from(pacing.needs_approval) * 15 * SECOND
     };
     let own: Millis = world.scenario.workloads().filter(|it| !has(stuck, *it)).map(time_for).sum();
+    let own = own + world.gate.pacing.iter().filter(|it| !it.checks.is_empty()).count() as Millis * 25 * SECOND;
     let windows = if world.scenario.has_window { own / 4 + 25 * SECOND } else { 0 };
     world.push(&changed);
     // A broken member that has just been synced again gets its share of the time that its rollout has had.
@@ -114,12 +125,11 @@ fn check_independence(world: &mut World, stuck: Set) {
     }
 }
 
-/// Such a one holds the wave that its own prune waits for, so the manual has a person prune it.
-fn delete_unhealthy_leftovers(world: &mut World) {
+/// An unsound one holds the wave that its own prune waits for, so the manual has a person prune it.
+fn delete_leftovers(world: &mut World, is_unsound: impl Fn(&World, usize) -> bool) {
     for index in world.scenario.workloads().collect::<Vec<_>>() {
         let is_left = world.stored[index].is_some() && !world.git.wanted(world.git.latest(), index).exists;
-        // No fix reaches one whose spec names a commit.
-        if is_left && (world.scenario.objects[index].is_pinned || !world.workloads[index].is_ready(world.now)) {
+        if is_left && is_unsound(world, index) {
             let now = world.now;
             world.write(index, |stored| stored.gone_at = Some(now));
         }
@@ -155,7 +165,8 @@ fn leave_a_fault(world: &mut World) -> (Set, Option<usize>) {
         people::suspend(world, member);
     }
     world.commit(repo, |files, seq| {
-        (files[member].version, files[member].ready_after) = (seq, (!breaks).then_some(500))
+        let file = &mut files[member];
+        (file.version, file.ready_after, file.has_errors) = (seq, (!breaks).then_some(500), false)
     });
     world.notify(member);
     let end = world.now + world.rng.u64(..90 * SECOND);

@@ -79,6 +79,8 @@ features! {
     /// Argo CD's API tells what a target renders to, late or not at all while faults last.
     ArgoCdApi 2,
     OrderedDeletion 2,
+    /// Queries and Jobs, and releases that are Healthy and fail them.
+    Checks 2,
 }
 
 #[derive(Clone, Copy, Default)]

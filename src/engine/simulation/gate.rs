@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::clock::Millis;
-use super::edges::{Edges, Set, set_of};
+use super::edges::{Edges, Set, has, set_of};
 use super::scenario::Scenario;
 use crate::api::{
-    Approval, DeletionOrder, Duration, MaxParallel, OnFailure, PruneOrder, Wave, WaveGate, WaveGateStatus, WaveRollout,
-    keys,
+    Approval, Check, DeletionOrder, Duration, MaxParallel, OnFailure, PruneOrder, Wave, WaveGate, WaveGateStatus,
+    WaveRollout, keys,
 };
 
 /// A wave's fields, with the defaults filled in.
@@ -19,6 +19,7 @@ pub struct Pacing {
     pub max_failures: usize,
     pub needs_approval: bool,
     pub has_requirement: bool,
+    pub checks: Vec<Check>,
 }
 
 pub struct Gate {
@@ -69,6 +70,7 @@ impl Gate {
             max_failures: wave.max_failures.as_ref().map_or(0, |limit| limit.of(0).unwrap()),
             needs_approval: wave.approval == Some(Approval::Manual),
             has_requirement: !wave.requires.is_empty(),
+            checks: wave.checks.clone(),
         };
         let count = self.waves.iter().flatten().map(|wave| wave + 1).max().unwrap_or(0).max(spec.waves.len());
         self.pacing = (0..count).map(|wave| pacing(spec.waves.get(wave).unwrap_or(&derived))).collect();
@@ -122,6 +124,22 @@ impl Gate {
 
     pub fn in_wave_of(&self, object: usize) -> Set {
         set_of((0..self.waves.len()).filter(|other| self.waves[*other] == self.waves[object]))
+    }
+
+    /// The waves that it comes after, directly or not.
+    pub fn waves_before(&self, wave: usize) -> Vec<usize> {
+        let waves = &self.object.spec.waves;
+        let direct = |lower: &usize| match waves.get(wave).and_then(|wave| wave.after.as_ref()) {
+            Some(names) => names.contains(&waves[*lower].name),
+            None => lower + 1 == wave,
+        };
+        (0..wave).filter(direct).flat_map(|lower| self.waves_before(lower).into_iter().chain([lower])).collect()
+    }
+
+    /// What a wave's checks are about: its Applications, and all that those or the wave depend on.
+    pub fn at_or_below(&self, wave: usize) -> Set {
+        let all = (0..self.waves.len()).filter(|it| self.waves[*it] == Some(wave) || has(self.edges.after[wave], *it));
+        all.fold(0, |set, it| set | self.edges.below[it] | 1 << it)
     }
 
     /// Those that share its clocks, or may.

@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use serde_json::json;
 
 use super::edges::set_of;
 use super::features::{Feature, Features};
@@ -27,7 +28,7 @@ pub fn scenario(rng: &mut Rng, features: Features) -> Scenario {
     let is_flat = objects.iter().all(|owner| owner.owner.is_none() || owner.role == Role::Set);
     // A derived gate has members only, and no wave of its own on which to ask for an approval.
     let can_derive = is_flat
-        && ![Feature::Observed, Feature::Approval, Feature::Branches, Feature::MaxFailures]
+        && ![Feature::Observed, Feature::Approval, Feature::Branches, Feature::MaxFailures, Feature::Checks]
             .iter()
             .any(|it| features.has(*it));
     let ways = [Names, Namespaces, Clusters, Selector, SyncWave, SyncWave, Derived, Derived, Derived];
@@ -63,6 +64,9 @@ pub fn scenario(rng: &mut Rng, features: Features) -> Scenario {
         ..Scenario::new(objects, spec)
     };
     match_by(&mut scenario, matching);
+    if features.has(Feature::Checks) {
+        add_checks(rng, &mut scenario.spec.waves);
+    }
     scenario
 }
 
@@ -139,6 +143,20 @@ fn add_siblings(rng: &mut Rng, features: Features, objects: &mut Vec<Object>, nu
         let Some(sibling) = rng.choice(&owned).filter(|_| adds || deletes) else { return };
         let wave = sibling.wave.map(|lowest| numbered_waves.map_or(lowest, |waves| rng.usize(lowest..waves)));
         objects.push(Object { is_late: adds && (!deletes || rng.bool()), is_temporary: deletes, wave, ..*sibling });
+    }
+}
+
+/// To some of the waves, and at times as a wave of their own on top.
+fn add_checks(rng: &mut Rng, waves: &mut Vec<Wave>) {
+    let count = waves.len();
+    waves.extend((rng.u8(..3) == 0).then(|| Wave { name: format!("w{count}"), ..Wave::default() }));
+    for (number, wave) in waves.iter_mut().enumerate() {
+        let (query, delay) = (format!("{}/errors", wave.name), ["0s", "10s"][rng.usize(..2)]);
+        let sampling = json!({"source": "main", "query": query, "max": 0, "interval": "5s", "delay": delay});
+        let job = json!({"name": "smoke", "job": {"cronJob": format!("{}/smoke", wave.name)}});
+        let both = [json!({"name": "errors", "prometheus": sampling}), job];
+        let chosen = [0..1, 1..2, 0..2, 0..0, 0..0][rng.usize(..if number < count { 5 } else { 3 })].clone();
+        wave.checks = serde_json::from_value(both[chosen].into()).unwrap();
     }
 }
 

@@ -28,6 +28,8 @@ pub struct File {
     pub ready_after: Option<Millis>,
     /// Once ready, it is unready for 3 s in every 15.
     pub flaps: bool,
+    /// It turns Healthy, and fails the checks of its wave and of those above.
+    pub has_errors: bool,
     pub renders: bool,
     pub hook_fails: bool,
     /// The commit that removed its second resource.
@@ -38,13 +40,13 @@ pub struct File {
 
 impl File {
     pub fn is_sound(&self) -> bool {
-        self.ready_after.is_some() && self.renders && !self.hook_fails && !self.flaps
+        self.ready_after.is_some() && self.renders && !self.hook_fails && !self.flaps && !self.has_errors
     }
 
     /// The fix of a hook or a template need not change what is deployed.
     pub fn mend(&mut self, seq: Seq) {
-        if self.ready_after.is_none() || self.flaps {
-            (self.version, self.ready_after, self.flaps) = (seq, Some(500), false);
+        if self.ready_after.is_none() || self.flaps || self.has_errors {
+            (self.version, self.ready_after, self.flaps, self.has_errors) = (seq, Some(500), false, false);
         }
         (self.renders, self.hook_fails) = (true, false);
     }
@@ -76,6 +78,7 @@ impl Git {
             version: 0,
             ready_after: Some(500),
             flaps: false,
+            has_errors: false,
             renders: true,
             hook_fails: false,
             removed_extra: None,

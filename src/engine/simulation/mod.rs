@@ -25,6 +25,7 @@ mod judge;
 mod objects;
 mod owners;
 mod people;
+mod probes;
 mod scenario;
 mod search;
 mod server;

@@ -167,6 +167,15 @@ impl Workload {
     }
 }
 
+/// A check's Job. One that was deleted stays here, to be counted.
+pub struct Job {
+    pub name: String,
+    pub made_at: Millis,
+    pub ends_at: Millis,
+    pub succeeds: bool,
+    pub is_deleted: bool,
+}
+
 /// How far a comparison looks for the revision.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Depth {

@@ -2,6 +2,7 @@
 
 mod beyond;
 mod branches;
+mod checks;
 mod deletion;
 mod dependencies;
 mod gates;

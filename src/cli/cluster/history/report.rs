@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::api::InterventionKind::{Deleted, Forced, ManualSync, Skipped};
-use crate::api::{APPLICATION_PREFIX, Intervention, RecordPhase, RolloutRecord, TaskRecord, TaskState, WaveRollout};
+use crate::api::{
+    APPLICATION_PREFIX, CheckStatus, Intervention, RecordPhase, RolloutRecord, TaskRecord, TaskState, WaveRollout,
+};
 use crate::model::{GateKey, is_commit};
 
 #[derive(Default)]
@@ -41,6 +43,8 @@ pub struct Rollout {
     /// Dependencies that its rollback did not return, since another branch has built on them.
     pub kept: Vec<String>,
     pub waves: Vec<Wave>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<Check>,
     pub interventions: Vec<Intervention>,
     pub tasks: Vec<Task>,
 }
@@ -54,6 +58,14 @@ pub struct Wave {
     /// With its soak over.
     pub passed_at: Option<Timestamp>,
     pub approved_by: Option<String>,
+}
+
+/// A verdict. Its wave may have had nothing to release.
+#[derive(Serialize)]
+pub struct Check {
+    pub wave: String,
+    #[serde(flatten)]
+    pub status: CheckStatus,
 }
 
 #[derive(Serialize)]
@@ -129,6 +141,8 @@ fn names(intervention: &Intervention, wanted: &str) -> bool {
 
 impl Rollout {
     fn of(number: i64, whole: RolloutRecord, tasks: Vec<TaskRecord>) -> Self {
+        let checks = whole.waves.iter().flat_map(|wave| wave.checks.iter().map(move |status| (wave, status)));
+        let checks = checks.map(|(wave, status)| Check { wave: wave.name.clone(), status: status.clone() }).collect();
         let waves = whole.waves.into_iter().filter_map(|wave| {
             let [released_at, healthy_at, passed_at] =
                 [wave.released_at, wave.healthy_at, wave.passed_at].map(|at| Some(at?.0));
@@ -169,6 +183,7 @@ impl Rollout {
             failure,
             kept: kept.unwrap_or_default(),
             waves,
+            checks,
             interventions: whole.interventions,
             tasks,
         }
@@ -186,6 +201,7 @@ impl Rollout {
         self.tasks.retain(|task| is_called(&task.application, application));
         let is_own_wave = |name: &String| self.tasks.iter().any(|task| task.wave.as_ref() == Some(name));
         self.waves.retain(|wave| is_own_wave(&wave.name));
+        self.checks.retain(|check| is_own_wave(&check.wave));
         self.interventions.retain(|it| names(it, application) || it.subject.as_ref().is_none_or(is_own_wave));
     }
 }

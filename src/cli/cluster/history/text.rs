@@ -136,6 +136,7 @@ fn in_full(page: &mut Page, gate: &str, rollout: &Rollout, now: Timestamp) {
             span(released, wave.passed_at),
         ]);
     }
+    page.checks(rollout.checks.iter().map(|check| (&*check.wave, &check.status)));
     if !rollout.interventions.is_empty() {
         page.header(&["WHEN", "WHAT"]);
     }

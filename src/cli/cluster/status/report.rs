@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::next::next_steps;
 use crate::api::{
-    ApprovalStatus, Blocker, ENFORCED, ManualSync, NamespaceStatus, Problem, READY, RolloutStatus, Suspension,
-    WavePhase, WaveStatus,
+    ApprovalStatus, Blocker, CheckStatus, ENFORCED, ManualSync, NamespaceStatus, Problem, READY, RolloutStatus,
+    Suspension, WavePhase, WaveStatus,
 };
 use crate::cli::cluster::advice::{Advice, Shell, advice};
 use crate::cli::cluster::output::count;
@@ -88,6 +88,8 @@ pub struct WaveReport {
     pub soaks_until: Option<Timestamp>,
     pub times_out_at: Option<Timestamp>,
     pub approval: Option<ApprovalStatus>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<CheckStatus>,
     pub namespaces: Vec<NamespaceStatus>,
     pub more_namespaces: usize,
     /// Worst first.
@@ -252,6 +254,7 @@ impl WaveReport {
             soaks_until: soak.and_then(|(since, soak)| since.0.checked_add(soak).ok()),
             times_out_at: timeout.and_then(|(since, timeout)| since.0.checked_add(timeout).ok()),
             approval: wave.approval.clone(),
+            checks: wave.checks.clone(),
             namespaces: wave.namespaces.clone(),
             more_namespaces: wave.more_namespaces.map_or(0, size),
             applications,

@@ -156,7 +156,10 @@ impl Writer {
 
     fn gate(&mut self, gate: &GateReport) {
         self.summary(gate);
-        self.waves(&gate.waves, &most_telling(&gate.waves, self.limit(MOST_WAVES)));
+        let shown = most_telling(&gate.waves, self.limit(MOST_WAVES));
+        self.waves(&gate.waves, &shown);
+        let waves = shown.iter().map(|position| &gate.waves[*position]);
+        self.page.checks(waves.flat_map(|wave| wave.checks.iter().map(|check| (&*wave.name, check))));
         self.applications(&gate.waves);
     }
 

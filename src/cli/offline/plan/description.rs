@@ -251,6 +251,7 @@ fn settings(gate: &Gate, index: usize) -> Vec<String> {
         pacing.soak.map(|soak| format!("soak {soak:#}")),
         pacing.timeout.map(|timeout| format!("timeout {timeout:#}")),
         (!pacing.requires.is_empty()).then(|| format!("requires {}", count(pacing.requires.len(), "object"))),
+        (!pacing.checks.is_empty()).then(|| count(pacing.checks.len(), "check")),
     ];
     settings.into_iter().flatten().collect()
 }

@@ -1,6 +1,7 @@
 //! The invariants. The judge knows Git, the workloads, what people did, and the operations and statuses that arrive. It
 //! knows nothing of the engine, and asks only what a controller can guarantee through lagging watches and crashes.
 
+mod checks;
 mod deletion;
 mod ledger;
 mod order;
@@ -9,6 +10,7 @@ mod rollback;
 mod status;
 mod tolerance;
 
+use self::checks::Checks;
 use self::ledger::{Entry, Ledger, Since, Verdict, heeded_at};
 use self::rollback::Rollbacks;
 use self::status::Reports;
@@ -25,6 +27,7 @@ pub struct Judge {
     ledger: Ledger,
     rollbacks: Rollbacks,
     reports: Reports,
+    checks: Checks,
     /// The second of the last step, and how many there have been in it.
     steps: (Millis, usize),
 }
@@ -38,7 +41,8 @@ impl Judge {
             ..Entry::default()
         };
         let ledger = Ledger { entries: (0..cluster.stored.len()).map(entry).collect(), ..Ledger::default() };
-        Self { violation: None, ledger, rollbacks: Rollbacks::default(), reports: Reports::default(), steps: (0, 0) }
+        let (rollbacks, reports, checks) = Default::default();
+        Self { violation: None, ledger, rollbacks, reports, checks, steps: (0, 0) }
     }
 
     pub fn fail(&mut self, violation: String) {
@@ -89,12 +93,30 @@ impl Judge {
         self.take(verdict);
     }
 
+    pub fn check_sample(&mut self, cluster: &Cluster, wave: usize, check: &str) {
+        let verdict = self.checks.check_due(cluster, &self.ledger, wave, check);
+        self.take(verdict);
+    }
+
+    /// For a Job, just before it is made.
+    pub fn check_job(&mut self, cluster: &Cluster, wave: usize, check: &str) {
+        self.check_sample(cluster, wave, check);
+        let verdict = self.checks.check_cause(cluster, &self.ledger, wave, check);
+        self.take(verdict);
+    }
+
+    /// The controller is told that the check was good on what ran at that time.
+    pub fn note_proof(&mut self, check: &str, at: Millis) {
+        self.checks.note_proof(check, at);
+    }
+
     fn verdict_on_start(&mut self, cluster: &Cluster, index: usize, sync: &Sync) -> Verdict {
         pacing::check_start(cluster, index, sync)?;
         match sync.purpose {
             Purpose::Sync => {
                 order::check_sync(cluster, &self.ledger, index, sync)?;
                 pacing::check_sync(cluster, &self.ledger, index, sync.source)?;
+                self.checks.check_below(cluster, &self.ledger, index)?;
                 self.rollbacks.check_sync(cluster, &mut self.ledger, index)
             }
             Purpose::Heal => pacing::check_heal(cluster, &self.ledger, index, sync.source),
@@ -111,6 +133,10 @@ impl Judge {
         if !status.is(READY) {
             return;
         }
+        let mut waves = 0..cluster.gate.pacing.len();
+        let verdict = waves.try_for_each(|wave| self.checks.check_passed(cluster, &self.ledger, wave));
+        self.take(verdict);
+        self.checks.skipped_at = self.ledger.skipped.first().map(|_| cluster.now).or(self.checks.skipped_at);
         self.rollbacks.start_over();
         self.ledger.rested_on = cluster.is_all_deployed().then(|| cluster.git.latest());
         // A tolerated member's rollout is not over, and neither are its skips.
@@ -146,6 +172,7 @@ impl Judge {
             News::Saw(source) => self.ledger.entries[index].seen.push((source, cluster.now)),
             News::Applied { sync, before } => self.note_applied(cluster, index, &sync, before),
             News::Deleted => {
+                self.checks.deleted_at = Some(cluster.now);
                 let approved = std::mem::take(&mut self.ledger.entries[index].approved);
                 self.ledger.entries[index] = Entry { has_existed: true, approved, ..Entry::default() };
                 self.rollbacks.forget(index);

@@ -1,0 +1,94 @@
+//! A check runs only on a Healthy wave and only for a cause, and a verdict serves only what ran when it was made.
+
+use std::collections::BTreeMap;
+
+use super::deletion::may_be_leaving;
+use super::ledger::{Ledger, Verdict, heeded_at, require};
+use super::tolerance::may_have_failed;
+use crate::engine::simulation::clock::{Millis, START};
+use crate::engine::simulation::cluster::Cluster;
+use crate::engine::simulation::edges::has;
+
+#[derive(Default)]
+pub struct Checks {
+    /// For each check, when its newest good sample was taken, or its newest good Job was made.
+    proven_at: BTreeMap<String, Millis>,
+    made_at: BTreeMap<String, Millis>,
+    /// When a skip last stood. What it let through is never checked.
+    pub skipped_at: Option<Millis>,
+    /// When an Application last went, and took what was known of it along.
+    pub deleted_at: Option<Millis>,
+}
+
+fn at_or_below(cluster: &Cluster, wave: usize) -> impl Iterator<Item = usize> {
+    let set = cluster.gate.at_or_below(wave);
+    (0..cluster.stored.len()).filter(move |it| has(set, *it))
+}
+
+impl Checks {
+    pub fn note_proof(&mut self, check: &str, at: Millis) {
+        self.proven_at.entry(check.to_owned()).and_modify(|newest| *newest = at.max(*newest)).or_insert(at);
+    }
+
+    /// The syncs of ours that still stand and that the wave cannot have done without, each with when it was applied.
+    fn changes(&self, cluster: &Cluster, ledger: &Ledger, wave: usize) -> Vec<(usize, Millis)> {
+        let counts = |it: &usize| {
+            cluster.scenario.is_workload(*it)
+                && !ledger.entries[*it].synced.is_empty()
+                && !may_have_failed(cluster, ledger, *it)
+                && !may_be_leaving(cluster, *it)
+        };
+        let all = at_or_below(cluster, wave).filter(|_| ledger.skipped.is_empty()).filter(counts);
+        let all = all.filter_map(|it| Some((it, ledger.entries[it].changed_at?)));
+        let since = self.skipped_at.max(Some(ledger.upset_at));
+        all.filter(|(it, at)| ledger.entries[*it].started_at.min(Some(*at)) > since).collect()
+    }
+
+    pub fn check_passed(&self, cluster: &Cluster, ledger: &Ledger, wave: usize) -> Verdict {
+        for check in &cluster.gate.pacing[wave].checks {
+            let name = format!("{}/{}", cluster.gate.object.spec.waves[wave].name, check.name);
+            for (index, changed_at) in self.changes(cluster, ledger, wave) {
+                let is_proven = self.proven_at.get(&name).is_some_and(|at| *at >= changed_at);
+                require!(is_proven, "verdict: {name} has not passed on what {} runs", cluster.name(index));
+            }
+        }
+        Ok(())
+    }
+
+    /// For the start of a sync.
+    pub fn check_below(&self, cluster: &Cluster, ledger: &Ledger, index: usize) -> Verdict {
+        let wave = cluster.gate.waves[index].filter(|_| cluster.gate.pacing.iter().any(|it| !it.checks.is_empty()));
+        let mut before = wave.into_iter().flat_map(|wave| cluster.gate.waves_before(wave));
+        before.try_for_each(|wave| self.check_passed(cluster, ledger, wave))
+    }
+
+    pub fn check_due(&self, cluster: &Cluster, ledger: &Ledger, wave: usize, check: &str) -> Verdict {
+        let mut written = cluster.gate.pacing[wave].checks.iter().filter(|it| check.ends_with(&it.name));
+        let delay = written.find_map(|it| it.prometheus.as_ref()?.delay.as_ref()?.parse().ok());
+        let delay = delay.map_or(0, |delay| delay.as_millis() as Millis);
+        for (index, changed_at) in self.changes(cluster, ledger, wave) {
+            let is_touched = ledger.entries[index].touched_at >= Some(changed_at);
+            let ready_at = cluster.workloads[index].ready_at.map(|at| at.max(changed_at));
+            let is_due = is_touched || ready_at.is_some_and(|at| at + delay <= cluster.now);
+            require!(is_due, "earlyCheck: {check} runs before {} is due", cluster.name(index));
+        }
+        Ok(())
+    }
+
+    pub fn check_cause(&mut self, cluster: &Cluster, ledger: &Ledger, wave: usize, check: &str) -> Verdict {
+        let moved_at = |it: usize| {
+            let (entry, sync) = (&ledger.entries[it], cluster.sync_of(it));
+            [entry.started_at, entry.changed_at, entry.touched_at, sync.and_then(|it| it.finished_at.or(it.started_at))]
+        };
+        let edited_at = Some(ledger.upset_at).filter(|at| *at > START);
+        let cause = at_or_below(cluster, wave)
+            .flat_map(moved_at)
+            .chain([ledger.retried_at, edited_at, self.deleted_at])
+            .flatten()
+            .max();
+        let before = self.made_at.insert(check.to_owned(), cluster.now);
+        let is_new = cause.is_some_and(|at| Some(heeded_at(cluster, at)) >= before);
+        require!(is_new, "repeatedJob: {check} runs although nothing has changed");
+        Ok(())
+    }
+}

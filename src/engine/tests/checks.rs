@@ -1,0 +1,77 @@
+//! Checks, where exact times matter.
+
+use super::*;
+
+fn sampled(wave: &str, mut fields: Value) -> Value {
+    (fields["source"], fields["query"]) = (json!("main"), json!(format!("{wave}/errors")));
+    (fields["max"], fields["interval"]) = (json!(0), json!("5s"));
+    json!([{"name": "errors", "prometheus": fields}])
+}
+
+fn smoke(wave: &str) -> Value {
+    json!([{"name": "smoke", "job": {"cronJob": format!("{wave}/smoke")}}])
+}
+
+#[test]
+fn a_failure_limit_lets_so_many_samples_be_out_of_bounds() {
+    let checks = sampled("w0", json!({"failureLimit": 2}));
+    let mut world = with(&[0, 1], json!({}), &[json!({"soak": "60s", "checks": checks})]);
+    world.push_with(&[0, 1], |files, _| files[0].has_errors = true);
+    world.run_for(9 * SECOND);
+    assert_eq!(world.ready().0, "Checking", "{}", world.story());
+    world.run_for(5 * SECOND);
+    assert!(world.ready().1.contains("out of bounds 3 of 3 times"), "{}", world.story());
+    world.run_for(600 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("CheckFailed", vec![1, 0]));
+}
+
+#[test]
+fn time_without_an_answer_does_not_count_as_time_within_bounds() {
+    let mut world = with(&[0, 1], json!({}), &[json!({"soak": "60s", "checks": sampled("w0", json!({}))})]);
+    world.is_prometheus_down = true;
+    world.push(&[0, 1]);
+    world.run_for(300 * SECOND);
+    assert_eq!(world.ready().0, "CheckUnanswered");
+    world.is_prometheus_down = false;
+    world.run_for(50 * SECOND);
+    assert_eq!(world.versions(), [1, 0]);
+    world.run_for(20 * SECOND);
+    assert_eq!(world.versions(), [1, 1]);
+}
+
+#[test]
+fn a_source_that_stays_down_times_the_wave_out_and_has_it_rolled_back() {
+    let wave = json!({"timeout": "60s", "checks": sampled("w0", json!({}))});
+    let mut world = with(&[0, 1], json!({"onFailure": "Rollback"}), &[wave]);
+    world.is_prometheus_down = true;
+    world.push(&[0, 1]);
+    world.run_for(55 * SECOND);
+    assert_eq!(world.versions(), [1, 0]);
+    world.run_for(20 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 0]), "{}", world.story());
+}
+
+#[test]
+fn max_failures_tolerates_a_member_and_never_a_check() {
+    let mut world = with(&[0, 0, 1], json!({}), &[json!({"maxFailures": 1, "checks": smoke("w0")})]);
+    world.push_with(&[0, 1, 2], |files, _| files[1].has_errors = true);
+    world.run_for(120 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("CheckFailed", vec![1, 1, 0]), "{}", world.story());
+
+    world.cut_off(0, 300 * SECOND, false);
+    world.push(&[0, 1, 2]);
+    world.run_for(120 * SECOND);
+    assert_eq!((world.versions(), world.jobs.len()), (vec![1, 2, 2], 2), "{}", world.story());
+    world.run_for(600 * SECOND);
+    assert_eq!((world.versions(), world.jobs.len()), (vec![2, 2, 2], 3), "it is checked when it catches up");
+}
+
+#[test]
+fn a_stream_of_commits_does_not_keep_the_checks_from_ending() {
+    let mut world = with(&[0, 1], json!({}), &[json!({"checks": sampled("w0", json!({"delay": "30s"}))})]);
+    for _ in 0..15 {
+        world.push(&[0, 1]);
+        world.run_for(10 * SECOND);
+    }
+    assert!(world.versions()[1] > 0, "{}", world.story());
+}
