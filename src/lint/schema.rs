@@ -198,13 +198,15 @@ impl Walk<'_> {
             (Value::Integer(number), wanted) if wanted == "integer" || is_either => {
                 self.bounds(path, node, (*number as f64, ""), [&schema["minimum"], &schema["maximum"]]);
             }
-            (Value::Bool(_), "boolean") => {}
+            (Value::Integer(_), "number") | (Value::Bool(_), "boolean") => {}
+            (Value::Float(_), "number") if node.to_json().is_number() => {}
             (_, wanted) => {
                 let wanted = match wanted {
                     "object" => "a mapping",
                     "array" => "a list, such as [a, b]",
                     "string" => "a string, in quotes if need be",
                     "integer" => "an integer without quotes",
+                    "number" => "a finite number without quotes",
                     "boolean" => "true or false without quotes",
                     _ => "an integer or a string",
                 };

@@ -1,5 +1,7 @@
 //! A CEL expression over one object. The evaluator cannot be interrupted, so its cost is reckoned beforehand.
 
+use std::thread;
+
 use cel::common::ast::{EntryExpr, Expr};
 use cel::parser::Parser;
 use cel::{Context, IdedExpr};
@@ -11,6 +13,8 @@ const LONGEST: usize = 1024;
 /// Of parentheses and the like, and of the tree, which the evaluator walks on the stack.
 const DEEPEST_NESTING: u16 = 16;
 const DEEPEST_TREE: usize = 48;
+/// The parser recurses for each link of a chain such as `1+1+1`, which its own limit does not count. Only what is used takes memory.
+const PARSER_STACK: usize = 128 << 20;
 /// In bytes that an evaluation may touch, if each of its operations touched the whole object.
 const BUDGET: u64 = 200_000_000;
 /// A regular expression is compiled for each call, and costs more for each byte.
@@ -31,6 +35,13 @@ impl Expression {
         if text.chars().count() > LONGEST {
             return Err(format!("the expression is longer than {LONGEST} characters"));
         }
+        let parser = thread::Builder::new().stack_size(PARSER_STACK);
+        let parsed = thread::scope(|scope| parser.spawn_scoped(scope, || Self::parse(text)).map(|it| it.join()));
+        let parsed = parsed.map_err(|error| format!("the expression cannot be parsed: {error}"))?;
+        parsed.unwrap_or_else(|_| Err("the expression does not compile".to_owned()))
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
         let tree = Parser::new().max_recursion_depth(DEEPEST_NESTING).parse(text).map_err(|errors| {
             let first = errors.errors.first().map(|it| format!("at column {}: {}", it.pos.1, clip(&it.msg, 160)));
             format!("the expression does not compile, {}", first.unwrap_or_default())
@@ -157,6 +168,20 @@ mod tests {
             assert_eq!(run(text, &service), Ok(true), "{text}");
         }
         assert_eq!(run("has(self.spec.ports)", &service), Ok(false));
+    }
+
+    #[test]
+    fn no_chain_or_nesting_of_any_length_overflows_the_stack() {
+        let links =
+            ["+1", ".a", "[0]", ".f()", "?1:1", "||a", "<1", " in a", ".all(a,a)"].map(|link| ("", "self", link));
+        let nests =
+            [("(", "1", ")"), ("[", "1", "]"), ("{1:", "1", "}"), ("f(", "1", ")"), ("(", "", ""), ("-", "a", "")];
+        for (before, middle, after) in links.into_iter().chain(nests) {
+            for count in [15, DEEPEST_TREE - 1, (LONGEST - middle.len()) / (before.len() + after.len())] {
+                let text = format!("{}{middle}{}", before.repeat(count), after.repeat(count));
+                assert!(run(&text, &json!({})).is_err(), "{text}");
+            }
+        }
     }
 
     #[test]

@@ -150,3 +150,33 @@ fn the_link_to_argo_cd_brings_its_token_its_ca_and_its_way_out() {
     let error = crate::render::template(&crate::lab::checkout(crate::render::CHART), "wavegate", &values).fails();
     assert!(error.contains("needs argocd.api.tokenSecret.name"), "{error}");
 }
+
+#[test]
+fn a_source_brings_its_files_and_its_way_out_and_jobs_need_a_listed_namespace() {
+    let secret = |key: &str| json!({"name": "metrics", "key": key});
+    let main = json!({
+        "name": "main", "url": "https://metrics.example.com/shop", "namespaces": ["team-*"],
+        "tokenSecret": secret("bearer"), "headersSecret": secret("extra"), "ca": "one\ntwo\n",
+    });
+    let sources = json!([main, {"name": "plain", "url": "http://prometheus:9090"}]);
+    let objects = render(&json!({"prometheus": sources, "networkPolicy": {"enabled": true}}));
+    let pod = &only(&objects, "Deployment")["spec"]["template"]["spec"];
+    let (container, files) = (&pod["containers"][0], &pod["volumes"][0]["projected"]["sources"]);
+    let (folder, ca) = (container.text("/volumeMounts/0/mountPath"), only(&objects, "ConfigMap"));
+    let arguments = container.items("/args").iter().filter_map(|it| it.as_str());
+    assert_eq!(
+        arguments.filter(|it| it.starts_with("--prometheus")).collect::<Vec<_>>(),
+        [
+            "--prometheus=main=https://metrics.example.com/shop",
+            "--prometheus-namespace=main=team-*",
+            &format!("--prometheus-token-file=main={folder}/{}", files.text("/0/secret/items/0/path")),
+            &format!("--prometheus-headers-file=main={folder}/{}", files.text("/1/secret/items/0/path")),
+            &format!("--prometheus-ca-file=main={folder}/main.ca.crt"),
+            "--prometheus=plain=http://prometheus:9090",
+        ]
+    );
+    assert_eq!([files.text("/0/secret/items/0/key"), files.text("/2/configMap/name")], ["bearer", ca.name()]);
+    assert_eq!(ca["data"]["main.ca.crt"], "one\ntwo\n");
+    assert_eq!(only(&objects, "NetworkPolicy")["spec"]["egress"][1]["ports"][0]["port"], 9090);
+    assert!(objects.iter().all(|object| !object["rules"].to_string().contains("jobs")));
+}

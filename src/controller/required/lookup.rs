@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
-use kube::Client;
 use kube::api::{ApiResource, DynamicObject};
 use kube::runtime::watcher::{self, Event};
 use tokio::sync::{Notify, oneshot};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep_until, timeout, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout_at};
 use tracing::warn;
 
+use super::kinds::list_kinds;
 use super::source::Source;
 use super::table::{Objects, States, Table};
 use crate::controller::context::Context;
@@ -27,7 +27,6 @@ const PACE: Duration = Duration::from_millis(50);
 /// Discovery has no watch, so a kind that does not exist yet is looked for again. So is all else that is not watched.
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
-const DISCOVERY_DEADLINE: Duration = Duration::from_secs(10);
 
 /// Runs for as long as the gates of the namespace require anything.
 pub async fn keep_up(context: Arc<Context>, namespace: Text, news: Arc<Notify>) {
@@ -117,18 +116,6 @@ impl Round<'_> {
         let _permit = lookups.acquire().await;
         self.next = Instant::now() + PACE;
         request.await
-    }
-}
-
-pub async fn list_kinds(client: &Client, api_version: &str) -> Result<Vec<APIResource>, Required> {
-    let listed = match api_version.contains('/') {
-        true => timeout(DISCOVERY_DEADLINE, client.list_api_group_resources(api_version)).await,
-        false => timeout(DISCOVERY_DEADLINE, client.list_core_api_resources(api_version)).await,
-    };
-    match listed {
-        Ok(Ok(list)) => Ok(list.resources),
-        Ok(Err(kube::Error::Api(status))) if status.code == 404 => Err(Required::NoSuchKind),
-        _ => Err(Required::Unreachable),
     }
 }
 
