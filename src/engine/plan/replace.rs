@@ -57,9 +57,10 @@ impl Motion {
 
 /// Notes since when each batch has a newer change. Returns whether any has.
 pub fn note_newer_changes(view: &View<'_>, pins: &mut Pins, standing: &Standing) -> bool {
+    let may_be_fix = view.graph.at_or_below(&view.graph.per_batch(|batch| standing.batches[batch].has_failed_check()));
     for batch in view.graph.batches() {
-        // One that is skipped takes no newer change, unless a later round above it needs that.
-        let counts = |app: &AppId| !standing.batches[batch].is_skipped || pins.apps[*app].defers;
+        // One that is skipped takes no newer change, unless a later round or a failed check above it needs that.
+        let counts = |app: &AppId| !standing.batches[batch].is_skipped || may_be_fix[batch] || pins.apps[*app].defers;
         let has_newer = view.graph.apps_of(batch).filter(counts).any(|app| has_newer_change(view, pins, app));
         let since = &mut pins.rounds[batch].newer_since;
         *since = has_newer.then(|| since.unwrap_or(view.observed.tick));

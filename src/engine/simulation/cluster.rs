@@ -3,6 +3,7 @@
 use fastrand::Rng;
 
 use super::clock::{Millis, START};
+use super::edges::has;
 use super::features::Feature;
 use super::gate::Gate;
 use super::git::{Content, File, Git, Seq, Source};
@@ -286,6 +287,12 @@ impl Cluster {
         say!(self, "{} drifts", self.name(index));
         self.workloads[index].has_drifted = true;
         self.queue_comparison(index, Depth::Recent);
+    }
+
+    /// What the wave's checks are about for certain. An Application that has gone has taken its edges along.
+    pub fn checked_by(&self, wave: usize) -> impl Iterator<Item = usize> {
+        let set = self.gate.at_or_below(wave, |it| !self.scenario.objects[it].comes_or_goes());
+        self.scenario.workloads().filter(move |it| has(set, *it))
     }
 
     pub fn has_errors(&self, index: usize) -> bool {

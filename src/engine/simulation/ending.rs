@@ -35,7 +35,8 @@ pub fn finish(world: &mut World) {
     // A skipped wave starts nothing more in its rollout. If a parent needs it in order to deliver, that never ends.
     let (skips, has_parent) = (world.scenario.features.has(Feature::Skips), world.scenario.has_member_parent());
     let has_health_check = world.scenario.objects.iter().any(|object| object.role == Role::Parent { lua: true });
-    if skips && (has_parent || has_health_check) {
+    // Nor does it if a check above fails for want of what was skipped.
+    if skips && (has_parent || has_health_check || world.scenario.features.has(Feature::Checks)) {
         world.annotate(keys::RETRY, "after the skips");
     }
     // A lasting fault would make a skip last too. A parent that is a member waits for all of its children.

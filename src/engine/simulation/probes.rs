@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 
 use super::clock::{Millis, SECOND};
 use super::cluster::Cluster;
-use super::edges::has;
 use super::judge::Judge;
 use super::objects::Job;
 use super::story::say;
@@ -33,8 +32,7 @@ fn wave_of(cluster: &Cluster, check: &str) -> usize {
 }
 
 fn has_errors(cluster: &Cluster, wave: usize) -> bool {
-    let checked = cluster.gate.at_or_below(wave);
-    cluster.scenario.workloads().any(|it| has(checked, it) && cluster.has_errors(it))
+    cluster.checked_by(wave).any(|it| cluster.has_errors(it))
 }
 
 fn sample(cluster: &mut Cluster, judge: &mut Judge, check: &str) -> Answer {

@@ -1,6 +1,7 @@
 //! Checks, where exact times matter.
 
 use super::*;
+use crate::engine::simulation::skip;
 
 fn sampled(wave: &str, mut fields: Value) -> Value {
     (fields["source"], fields["query"]) = (json!("main"), json!(format!("{wave}/errors")));
@@ -74,4 +75,17 @@ fn a_stream_of_commits_does_not_keep_the_checks_from_ending() {
         world.run_for(10 * SECOND);
     }
     assert!(world.versions()[1] > 0, "{}", world.story());
+}
+
+#[test]
+fn a_fix_in_a_skipped_wave_reaches_the_check_above_that_it_failed() {
+    let mut world = with(&[0, 1], json!({}), &[json!({"checks": smoke("w0")}), json!({"checks": smoke("w1")})]);
+    world.push_with(&[0, 1], |files, _| files[0].has_errors = true);
+    world.run_for(30 * SECOND);
+    skip(&mut world);
+    world.run_for(30 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("CheckFailed", vec![1, 1]), "{}", world.story());
+    world.push(&[0]);
+    world.run_for(60 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("AllWavesHealthy", vec![2, 1]), "{}", world.story());
 }

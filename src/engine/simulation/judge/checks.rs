@@ -20,11 +20,6 @@ pub struct Checks {
     pub deleted_at: Option<Millis>,
 }
 
-fn at_or_below(cluster: &Cluster, wave: usize) -> impl Iterator<Item = usize> {
-    let set = cluster.gate.at_or_below(wave);
-    (0..cluster.stored.len()).filter(move |it| has(set, *it))
-}
-
 impl Checks {
     pub fn note_proof(&mut self, check: &str, at: Millis) {
         self.proven_at.entry(check.to_owned()).and_modify(|newest| *newest = at.max(*newest)).or_insert(at);
@@ -33,12 +28,11 @@ impl Checks {
     /// The syncs of ours that still stand and that the wave cannot have done without, each with when it was applied.
     fn changes(&self, cluster: &Cluster, ledger: &Ledger, wave: usize) -> Vec<(usize, Millis)> {
         let counts = |it: &usize| {
-            cluster.scenario.is_workload(*it)
-                && !ledger.entries[*it].synced.is_empty()
+            !ledger.entries[*it].synced.is_empty()
                 && !may_have_failed(cluster, ledger, *it)
                 && !may_be_leaving(cluster, *it)
         };
-        let all = at_or_below(cluster, wave).filter(|_| ledger.skipped.is_empty()).filter(counts);
+        let all = cluster.checked_by(wave).filter(|_| ledger.skipped.is_empty()).filter(counts);
         let all = all.filter_map(|it| Some((it, ledger.entries[it].changed_at?)));
         let since = self.skipped_at.max(Some(ledger.upset_at));
         all.filter(|(it, at)| ledger.entries[*it].started_at.min(Some(*at)) > since).collect()
@@ -78,14 +72,19 @@ impl Checks {
     pub fn check_cause(&mut self, cluster: &Cluster, ledger: &Ledger, wave: usize, check: &str) -> Verdict {
         let moved_at = |it: usize| {
             let (entry, sync) = (&ledger.entries[it], cluster.sync_of(it));
-            [entry.started_at, entry.changed_at, entry.touched_at, sync.and_then(|it| it.finished_at.or(it.started_at))]
+            let left_at = cluster.stored[it].as_ref().and_then(|stored| stored.gone_at.map(|_| stored.deleted_at));
+            [
+                left_at,
+                entry.started_at,
+                entry.changed_at,
+                entry.touched_at,
+                sync.and_then(|it| it.finished_at.or(it.started_at)),
+            ]
         };
+        let checked = cluster.gate.at_or_below(wave, |_| true);
+        let moves = (0..cluster.stored.len()).filter(|it| has(checked, *it)).flat_map(moved_at);
         let edited_at = Some(ledger.upset_at).filter(|at| *at > START);
-        let cause = at_or_below(cluster, wave)
-            .flat_map(moved_at)
-            .chain([ledger.retried_at, edited_at, self.deleted_at])
-            .flatten()
-            .max();
+        let cause = moves.chain([ledger.retried_at, edited_at, self.deleted_at]).flatten().max();
         let before = self.made_at.insert(check.to_owned(), cluster.now);
         let is_new = cause.is_some_and(|at| Some(heeded_at(cluster, at)) >= before);
         require!(is_new, "repeatedJob: {check} runs although nothing has changed");
