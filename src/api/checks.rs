@@ -117,7 +117,7 @@ pub struct Trial {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<MicroTime>")]
     pub began_at: Option<Timestamp>,
-    /// The newest entry, at that time, in the histories of the wave's Applications and of those below.
+    /// When, as of that time, one of the wave's Applications or of those below had last been synced.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<MicroTime>")]
     pub deployed_at: Option<Timestamp>,

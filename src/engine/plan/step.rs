@@ -2,7 +2,7 @@
 
 use super::{
     approval, assess, deletion, deletion_approval, departures, gather, hold, hold_end, interventions, life, overtaking,
-    pin, prune, replace, rollback, settle, tasks,
+    pin, prune, replace, rollback, settle, tasks, trials,
 };
 use crate::api::EventReason;
 use crate::engine::evidence::{Inquiry, Question};
@@ -58,8 +58,10 @@ impl Planner<'_> {
         if let Some(retry) = requests.retry {
             self.notes.push(interventions::note_retry(view, record, retry));
             let open: Vec<i64> = record.open().map(|rollout| rollout.number).collect();
-            if !open.is_empty() {
-                life::replace(view, record, &open, &view.graph.per_batch(|_| true));
+            let all = view.graph.per_batch(|_| true);
+            match open.is_empty() {
+                true => trials::retry(view, record, &all),
+                false => life::replace(view, record, &open, &all),
             }
             record.pins = None;
             record.late.clear();

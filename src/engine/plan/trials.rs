@@ -10,7 +10,7 @@ use crate::engine::layout::Holds;
 use crate::engine::record::{Clocks, Record, Timeout};
 use crate::engine::standing::Standing;
 use crate::engine::view::View;
-use crate::model::Digest;
+use crate::model::{App, Digest, Origin};
 
 /// What the Applications in a batch and below it show.
 #[derive(Clone, Copy, Default)]
@@ -32,12 +32,17 @@ pub fn checked<'a>(view: &View<'a>) -> impl Iterator<Item = BatchId> + use<'a> {
     graph.waves().filter(|wave| !graph.wave(*wave).pacing.checks.is_empty()).map(|wave| graph.batch_of_wave(wave))
 }
 
+/// A person's selective or failed sync enters no history.
+fn deployed_at(app: &App) -> Option<Timestamp> {
+    let by_hand = app.operation.as_ref().filter(|it| matches!(it.origin, Origin::Manual { .. }) && !it.dry_run);
+    app.history.as_ref().and_then(|history| history.newest_at).max(by_hand.and_then(|it| it.finished_at))
+}
+
 fn beneath(view: &View<'_>, record: &Record) -> PerBatch<Beneath> {
     view.graph.flow_up(|batch, below: Beneath| {
         let own = view.graph.apps_of(batch).map(|app| Beneath {
             // A parent's sync ends only with its last descendants, long after it has delivered.
-            deployed_at: (view.app(app).history.as_ref().and_then(|history| history.newest_at))
-                .filter(|_| !view.graph.place(app).passes_later),
+            deployed_at: deployed_at(view.app(app)).filter(|_| !view.graph.place(app).passes_later),
             rollout: record.task_out(app).map(|task| task.rollout),
         });
         own.fold(below, Flow::join)

@@ -38,7 +38,7 @@ mod world;
 pub use self::clock::SECOND;
 use self::features::Features;
 pub use self::git::Source;
-pub use self::people::skip;
+pub use self::people::{ByHand, operate, skip};
 pub use self::scenario::{Object, Role, Scenario};
 use self::search::Choice;
 pub use self::world::World;

@@ -1,7 +1,7 @@
 //! Checks, where exact times matter.
 
 use super::*;
-use crate::engine::simulation::skip;
+use crate::engine::simulation::{ByHand, operate, skip};
 
 fn sampled(wave: &str, mut fields: Value) -> Value {
     (fields["source"], fields["query"]) = (json!("main"), json!(format!("{wave}/errors")));
@@ -88,4 +88,30 @@ fn a_fix_in_a_skipped_wave_reaches_the_check_above_that_it_failed() {
     world.push(&[0]);
     world.run_for(60 * SECOND);
     assert_eq!((world.ready().0, world.versions()), ("AllWavesHealthy", vec![2, 1]), "{}", world.story());
+}
+
+#[test]
+fn a_fix_that_a_person_syncs_in_part_has_a_failed_check_run_again() {
+    let mut world = with(&[0, 1], json!({}), &[json!({"checks": smoke("w0")})]);
+    world.push_with(&[0, 1], |files, _| files[0].has_errors = true);
+    world.run_for(30 * SECOND);
+    world.kill_controller(10 * SECOND);
+    world.push(&[0]);
+    world.run_for(2 * SECOND);
+    operate(&mut world, 0, ByHand::SelectiveSync);
+    world.run_for(60 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("AllWavesHealthy", vec![2, 1]), "{}", world.story());
+}
+
+#[test]
+fn a_retry_runs_a_failed_check_whose_rollout_has_ended() {
+    let mut world = with(&[0, 0], json!({}), &[json!({"checks": smoke("w0")})]);
+    world.push_with(&[1], |files, _| files[1].has_errors = true);
+    world.run_for(30 * SECOND);
+    world.delete(&[1]);
+    world.run_for(30 * SECOND);
+    assert_eq!((world.ready().0, &world.status().rollout), ("CheckFailed", &None), "{}", world.story());
+    world.annotate(crate::api::keys::RETRY, "1");
+    world.run_for(30 * SECOND);
+    assert_eq!((world.ready().0, world.jobs.len()), ("AllWavesHealthy", 2), "{}", world.story());
 }

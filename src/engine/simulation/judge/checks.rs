@@ -87,7 +87,8 @@ impl Checks {
         let cause = moves.chain([ledger.retried_at, edited_at, self.deleted_at]).flatten().max();
         let before = self.made_at.insert(check.to_owned(), cluster.now);
         let is_new = cause.is_some_and(|at| Some(heeded_at(cluster, at)) >= before);
-        require!(is_new, "repeatedJob: {check} runs although nothing has changed");
+        // A skip can hold back a sync that a crash left recorded and unsent.
+        require!(is_new || !ledger.skipped.is_empty(), "repeatedJob: {check} runs although nothing has changed");
         Ok(())
     }
 }
