@@ -63,6 +63,7 @@ mod stale_status;
 mod steering;
 mod strangers;
 mod teardown;
+mod telling;
 mod tenancy;
 mod the_lab;
 mod tolerated_failures;

@@ -1,0 +1,1 @@
+//! What people are told, in Argo CD and through receivers.
