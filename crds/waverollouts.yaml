@@ -138,6 +138,99 @@ spec:
                           format: date-time
                           nullable: true
                           type: string
+                        trial:
+                          description: The wave's checks on its present targets.
+                          nullable: true
+                          properties:
+                            beganAt:
+                              description: When the wave was first Healthy on those targets.
+                              format: date-time
+                              nullable: true
+                              type: string
+                            checks:
+                              default: []
+                              description: The progress of each check.
+                              items:
+                                properties:
+                                  askedAt:
+                                    description: When it was last asked for.
+                                    format: date-time
+                                    nullable: true
+                                    type: string
+                                  failures:
+                                    default: 0
+                                    description: How many of them were out of bounds.
+                                    format: int64
+                                    type: integer
+                                  samples:
+                                    default: 0
+                                    description: How many samples had a value.
+                                    format: int64
+                                    type: integer
+                                  spec:
+                                    default: ""
+                                    description: A digest of the check's spec. An edit starts it anew.
+                                    type: string
+                                  status:
+                                    default:
+                                      name: ""
+                                      phase: Waiting
+                                    description: Where it stands.
+                                    properties:
+                                      job:
+                                        description: Its Job, as namespace/name.
+                                        nullable: true
+                                        type: string
+                                      message:
+                                        description: >-
+                                          The query with its last value and its limit, or the Job and how it ended, or
+                                          why there is no answer.
+                                        type: string
+                                      name:
+                                        description: The check's name.
+                                        type: string
+                                      phase:
+                                        description: Waiting, Running, Unanswered, Invalid, Passed, Failed or Skipped.
+                                        enum:
+                                        - Waiting
+                                        - Running
+                                        - Unanswered
+                                        - Invalid
+                                        - Passed
+                                        - Failed
+                                        - Skipped
+                                        type: string
+                                    required:
+                                    - name
+                                    - phase
+                                    type: object
+                                  withinBounds:
+                                    default: false
+                                    description: The last sample was within bounds.
+                                    type: boolean
+                                type: object
+                              type: array
+                            deployedAt:
+                              description: >-
+                                The newest entry, at that time, in the histories of the wave's Applications and
+                                of those below.
+                              format: date-time
+                              nullable: true
+                              type: string
+                            over:
+                              default: false
+                              description: Every check has passed, or the wave was skipped.
+                              type: boolean
+                            restarts:
+                              default: 0
+                              description: How often a newer change has restarted the checks.
+                              format: int32
+                              type: integer
+                            token:
+                              default: ""
+                              description: It changes with the targets, and with each retry. The Jobs are named after it.
+                              type: string
+                          type: object
                       type: object
                     type: array
                   finishedAt:
@@ -197,6 +290,68 @@ spec:
                       - at
                       type: object
                     type: array
+                  notifications:
+                    description: >-
+                      The messages that the gate's status did not have yet when this was written, so
+                      that no crash loses them.
+                    items:
+                      description: One message.
+                      properties:
+                        application:
+                          description: The Application, as namespace/name.
+                          nullable: true
+                          type: string
+                        cause:
+                          description: For a stall or a rollback, its cause in one word.
+                          nullable: true
+                          type: string
+                        command:
+                          description: The command that helps.
+                          type: string
+                        id:
+                          description: It is the same in each delivery of this message.
+                          type: string
+                        message:
+                          description: What happened, in words.
+                          type: string
+                        number:
+                          description: Counts the gate's messages, from 1.
+                          format: int64
+                          type: integer
+                        reason:
+                          description: The reason of the Event.
+                          type: string
+                        revisions:
+                          description: Up to five of the commits or chart versions that it is about.
+                          items:
+                            type: string
+                          type: array
+                        rollout:
+                          description: The number of the rollout.
+                          format: int64
+                          nullable: true
+                          type: integer
+                        time:
+                          description: When it happened.
+                          format: date-time
+                          type: string
+                        token:
+                          description: For ApprovalNeeded, the approval's token.
+                          nullable: true
+                          type: string
+                        wave:
+                          description: The wave.
+                          nullable: true
+                          type: string
+                      required:
+                      - command
+                      - id
+                      - message
+                      - number
+                      - reason
+                      - time
+                      type: object
+                    type: array
                   parts:
                     description: How many objects hold it.
                     format: int64
@@ -223,6 +378,10 @@ spec:
                     description: Why it was rolled back, and the Git state that is held.
                     nullable: true
                     properties:
+                      application:
+                        description: The Application that failed, as namespace/name, if it was one.
+                        nullable: true
+                        type: string
                       cause:
                         description: How it failed.
                         type: string
@@ -247,6 +406,10 @@ spec:
                         items:
                           type: string
                         type: array
+                      reason:
+                        description: That cause, in one word.
+                        nullable: true
+                        type: string
                       revisions:
                         description: >-
                           Digests of the revisions that the members showed. Any other ends the hold. When
@@ -303,6 +466,39 @@ spec:
                           description: Who approved it last.
                           nullable: true
                           type: string
+                        checks:
+                          description: The last verdict of each of its checks.
+                          items:
+                            description: Where one check stands.
+                            properties:
+                              job:
+                                description: Its Job, as namespace/name.
+                                nullable: true
+                                type: string
+                              message:
+                                description: >-
+                                  The query with its last value and its limit, or the Job and how it ended, or
+                                  why there is no answer.
+                                type: string
+                              name:
+                                description: The check's name.
+                                type: string
+                              phase:
+                                description: Waiting, Running, Unanswered, Invalid, Passed, Failed or Skipped.
+                                enum:
+                                - Waiting
+                                - Running
+                                - Unanswered
+                                - Invalid
+                                - Passed
+                                - Failed
+                                - Skipped
+                                type: string
+                            required:
+                            - name
+                            - phase
+                            type: object
+                          type: array
                         healthyAt:
                           description: When it first turned Healthy after that.
                           format: date-time
@@ -418,6 +614,99 @@ spec:
                           format: date-time
                           nullable: true
                           type: string
+                        trial:
+                          description: The wave's checks on its present targets.
+                          nullable: true
+                          properties:
+                            beganAt:
+                              description: When the wave was first Healthy on those targets.
+                              format: date-time
+                              nullable: true
+                              type: string
+                            checks:
+                              default: []
+                              description: The progress of each check.
+                              items:
+                                properties:
+                                  askedAt:
+                                    description: When it was last asked for.
+                                    format: date-time
+                                    nullable: true
+                                    type: string
+                                  failures:
+                                    default: 0
+                                    description: How many of them were out of bounds.
+                                    format: int64
+                                    type: integer
+                                  samples:
+                                    default: 0
+                                    description: How many samples had a value.
+                                    format: int64
+                                    type: integer
+                                  spec:
+                                    default: ""
+                                    description: A digest of the check's spec. An edit starts it anew.
+                                    type: string
+                                  status:
+                                    default:
+                                      name: ""
+                                      phase: Waiting
+                                    description: Where it stands.
+                                    properties:
+                                      job:
+                                        description: Its Job, as namespace/name.
+                                        nullable: true
+                                        type: string
+                                      message:
+                                        description: >-
+                                          The query with its last value and its limit, or the Job and how it ended, or
+                                          why there is no answer.
+                                        type: string
+                                      name:
+                                        description: The check's name.
+                                        type: string
+                                      phase:
+                                        description: Waiting, Running, Unanswered, Invalid, Passed, Failed or Skipped.
+                                        enum:
+                                        - Waiting
+                                        - Running
+                                        - Unanswered
+                                        - Invalid
+                                        - Passed
+                                        - Failed
+                                        - Skipped
+                                        type: string
+                                    required:
+                                    - name
+                                    - phase
+                                    type: object
+                                  withinBounds:
+                                    default: false
+                                    description: The last sample was within bounds.
+                                    type: boolean
+                                type: object
+                              type: array
+                            deployedAt:
+                              description: >-
+                                The newest entry, at that time, in the histories of the wave's Applications and
+                                of those below.
+                              format: date-time
+                              nullable: true
+                              type: string
+                            over:
+                              default: false
+                              description: Every check has passed, or the wave was skipped.
+                              type: boolean
+                            restarts:
+                              default: 0
+                              description: How often a newer change has restarted the checks.
+                              format: int32
+                              type: integer
+                            token:
+                              default: ""
+                              description: It changes with the targets, and with each retry. The Jobs are named after it.
+                              type: string
+                          type: object
                       type: object
                     content:
                       description: A digest of the sources and revisions of the last sync that the rollout started.

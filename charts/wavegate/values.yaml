@@ -30,6 +30,10 @@ watchNamespaces: []
 # trust each other.
 ownNamespaceOnly: false
 
+# Whom a gate's `notify` may name. Each URL is in a Secret of the release's namespace.
+#   - {name: releases, format: slack, secret: {name: slack-releases}, namespaces: [argocd, "team-*"]}
+receivers: []
+
 fence:
   # Deny also refuses a person's sync of a member, unless it carries the info wavegate=override.
   manualSync: Allow
@@ -98,6 +102,10 @@ networkPolicy:
   argocdServer:
     to: []
     ports: [8080]
+  # Only with receivers. Empty `to` means any address on these ports.
+  receivers:
+    to: []
+    ports: [443]
 
 serviceMonitor:
   enabled: false

@@ -1,10 +1,10 @@
-//! Argo CD's API server, which only the tests of the link to it need.
+//! Argo CD's API server and its notifications controller, which only some tests need.
 
 use std::net::TcpStream;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::wavegate::http_get;
 use super::{CONFIG_MAP, Component, Controller, Kind, Lab, Process, Run, free_port};
@@ -52,6 +52,21 @@ impl Lab {
         server
     }
 
+    /// Argo CD's notifications controller, with these settings, for the members of one gate. It stops when dropped.
+    /// Like the application controller, it has no setting for the address of its metrics.
+    pub fn argocd_notifications(&self, gate: &str, settings: Value) -> Process {
+        let name = self.unique("notifications");
+        self.apply(&CONFIG_MAP.object("argocd", &name, json!({"data": settings})));
+        let command = self.argocd("argocd-notifications").args(&[
+            &format!("--config-map-name={name}"),
+            &format!("--app-label-selector=wavegate.io/gate={gate}"),
+            &format!("--metrics-port={}", free_port()),
+            &format!("--argocd-repo-server=127.0.0.1:{}", self.port(Component::RepoServer)),
+            "--argocd-repo-server-plaintext",
+        ]);
+        command.spawn(self.log(&name))
+    }
+
     /// Puts a controller that is linked to this API in place of the lab's.
     pub fn link_controller(&self, url: &str, token_file: &std::path::Path) -> Arc<Controller> {
         self.stop_controllers();
@@ -82,6 +97,14 @@ impl ArgoCdServer<'_> {
     /// `argocd`, as the administrator.
     pub fn cli(&self, arguments: &[&str]) -> Run {
         self.lab.command("argocd").env("ARGOCD_CONFIG_DIR", &self.login).args(arguments)
+    }
+
+    /// What the UI would get from this path, for someone who may only get Applications.
+    #[track_caller]
+    pub fn get(&self, path: &str) -> Value {
+        let token = std::fs::read_to_string(&self.token_file).expect("read the token");
+        let (server, token) = (format!("--server=https://{}", self.address), format!("--token={}", token.trim()));
+        serde_json::from_str(&self.lab.kubectl(&["get", "--raw", path, &server, &token]).ok()).expect("JSON")
     }
 
     /// Writes a new token to `token_file`.

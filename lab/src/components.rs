@@ -157,7 +157,7 @@ impl Lab {
                 &format!("--redis={redis}"),
                 "--disable-tls",
             ]),
-            // It has no setting for the address of its metrics, the lab's one listener that is not on loopback alone.
+            // It has no setting for the address of its metrics, so that listener is not on loopback alone.
             Component::ApplicationController => self
                 .argocd(component.name())
                 .env("GOGC", "400")

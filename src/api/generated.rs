@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use kube::CustomResourceExt;
 use serde_json::Value;
 
-use super::{EventReason, Reason, WaveGate, WaveRollout};
+use super::{EventReason, Reason, ReceiverReason, WaveGate, WaveRollout};
 
 fn path(name: &str) -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(name)
@@ -81,6 +81,7 @@ fn the_reference_matches_the_types() {
         ("status", field_table::<WaveGate>("status")),
         ("rollout", field_table::<WaveRollout>("spec")),
         ("reasons", reason_table(Reason::MEANINGS)),
+        ("receivers", reason_table(ReceiverReason::MEANINGS)),
         ("events", reason_table(EventReason::MEANINGS)),
     ] {
         let opening = format!("<!-- generated: {name} -->\n");

@@ -5,6 +5,7 @@ mod duration;
 #[cfg(test)]
 mod generated;
 pub mod keys;
+mod notify;
 mod reason;
 mod requests;
 mod rollout;
@@ -13,7 +14,8 @@ mod status;
 
 pub use checks::*;
 pub use duration::Duration;
-pub use reason::{EventReason, Reason};
+pub use notify::*;
+pub use reason::{EventReason, Reason, ReceiverReason};
 pub use requests::{APPLICATION_PREFIX, Suspension, WaveRequest, is_set};
 pub use rollout::*;
 pub use spec::*;

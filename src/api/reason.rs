@@ -8,6 +8,9 @@ macro_rules! reasons {
         pub enum $name { $(#[doc = $meaning] $variant,)* }
 
         impl $name {
+            #[allow(dead_code, reason = "only some sets of reasons are listed in a schema")]
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
             #[cfg(test)]
             pub const MEANINGS: &[(Self, &str)] = &[$((Self::$variant, $meaning),)*];
 
@@ -163,6 +166,16 @@ reasons! {
 }
 
 reasons! {
+    /// These are no cause of any wait.
+    ReceiverReason {
+        /// A warning: `notify` names a receiver that the chart lacks, or has not opened to the gate's namespace.
+        UnknownReceiver,
+        /// A warning: the last three tries to deliver a message to a receiver have failed.
+        ReceiverFailing,
+    }
+}
+
+reasons! {
     EventReason {
         /// A member needs a sync, and a rollout began.
         RolloutStarted,
@@ -202,9 +215,17 @@ reasons! {
         Forced,
         /// A rollback began.
         RollbackStarted,
+        /// A rollback has returned all that it can. On an Application: it is being returned, or could not be.
+        RolledBack,
         /// The condition `Stalled` turned True, or took another cause.
         Stalled,
         /// On an Application: its label names no gate that takes it, so nothing will sync it.
         Orphaned,
+        /// On an Application: its change or its deletion has waited for 10 s, or now waits for something else.
+        Held,
+        /// On an Application: the wait that it was told of has ended.
+        Released,
+        /// On an Application: its wave goes on without it, under `maxFailures` or after a skip.
+        LeftBehind,
     }
 }

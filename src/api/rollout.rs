@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{CheckStatus, Trial};
 
+use super::notify::Notification;
 use super::status::{Handled, RollbackStatus};
 use sha2::{Digest, Sha256};
 
@@ -105,6 +106,9 @@ pub struct RolloutRecord {
     /// The last request of each kind that the controller acted on.
     #[serde(default, skip_serializing_if = "Handled::is_empty")]
     pub handled: Handled,
+    /// The messages that the gate's status did not have yet when this was written, so that no crash loses them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notifications: Vec<Notification>,
 }
 
 #[derive(JsonSchema, Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -10,7 +10,7 @@ use kube::{CustomResource, KubeSchema};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use super::{Check, Duration, WaveGateStatus};
+use super::{Check, Duration, Notify, WaveGateStatus};
 
 /// The order of the gate's Applications, and how a change moves through it.
 #[derive(CustomResource, KubeSchema, Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
@@ -74,6 +74,12 @@ pub struct WaveGateSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 100))]
     pub history_limit: Option<i64>,
+
+    /// Up to 5 receivers that get a message when something happens to the gate. No rollout waits for one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 5))]
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["receiver".to_owned()]))]
+    pub notify: Vec<Notify>,
 
     /// Start no sync. Running syncs finish.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime, Time}
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::CheckStatus;
+use super::{CheckStatus, NotificationsStatus};
 
 pub const READY: &str = "Ready";
 pub const RECONCILING: &str = "Reconciling";
@@ -64,6 +64,9 @@ pub struct WaveGateStatus {
     /// Applications with a failed sync of WaveGate's since their last full, successful one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failed_syncs: Vec<FailedSync>,
+    /// What the receivers in spec.notify have yet to get, and whether they fail.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notifications: Option<NotificationsStatus>,
     /// The last request of each kind that the controller acted on.
     #[serde(default, skip_serializing_if = "Handled::is_empty")]
     pub handled: Handled,
@@ -252,6 +255,12 @@ pub struct RollbackStatus {
     pub wave: String,
     /// How it failed.
     pub cause: String,
+    /// That cause, in one word.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The Application that failed, as namespace/name, if it was one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub application: Option<String>,
     /// Up to 20 dependencies that are not returned, as namespace/name, since another branch has built on them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub kept: Vec<String>,

@@ -9,6 +9,8 @@ use crate::model::{Digest, Operation, OperationState, Origin, Purpose, Stamp, cl
 
 pub const USERNAME: &str = "wavegate";
 
+/// The name under which Argo CD's own docs have people say why they sync.
+const WORDS: &str = "Reason";
 const PURPOSE: &str = "wavegate";
 const TARGET: &str = "wavegate.target";
 const ATTEMPT: &str = "wavegate.attempt";
@@ -20,8 +22,9 @@ const REASON: &str = "wavegate.reason";
 /// The purpose that the fence lets through even with `fence.manualSync: Deny`.
 const OVERRIDE: &str = "override";
 
-pub fn stamp_info(stamp: &Stamp) -> Value {
+pub fn stamp_info(stamp: &Stamp, reason: &str) -> Value {
     let entries = [
+        (WORDS, Some(reason.to_owned())),
         (PURPOSE, Some(stamp.purpose.as_str().to_owned())),
         (TARGET, Some(stamp.target.to_string())),
         (ATTEMPT, Some(stamp.attempt.to_string())),

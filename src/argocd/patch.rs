@@ -53,7 +53,7 @@ pub fn patch_for(action: &Action, live: Option<&str>) -> Result<Patch<Value>, Pa
             "metadata": {"resourceVersion": version},
             "status": {"operationState": {"phase": "Terminating"}},
         }))),
-        Verb::Operate { work, prune, stamp } => {
+        Verb::Operate { work, prune, stamp, reason } => {
             let sync = match work {
                 Work::Sync(target) => {
                     let revisions: Vec<&str> = target.revisions.iter().map(|revision| &*revision.value).collect();
@@ -68,7 +68,7 @@ pub fn patch_for(action: &Action, live: Option<&str>) -> Result<Patch<Value>, Pa
                 }
             };
             let initiator = json!({"automated": true, "username": USERNAME});
-            operation_patch(app, sync, *prune, initiator, stamp_info(stamp))
+            operation_patch(app, sync, *prune, initiator, stamp_info(stamp, reason))
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod offline;
+mod receivers;
 mod run;
 mod sources;
 mod terminal;

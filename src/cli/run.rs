@@ -12,6 +12,7 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use super::receivers::Receivers;
 use super::sources::{Sources, parse_server};
 use crate::argocd::DEFAULT_TRACKING_LABEL;
 use crate::controller::{self, Link, Settings};
@@ -36,6 +37,8 @@ pub struct Run {
     argocd_ca_file: Option<PathBuf>,
     #[command(flatten)]
     sources: Sources,
+    #[command(flatten)]
+    receivers: Receivers,
     /// Watch gates and Applications in this namespace only; may be repeated [default: all]
     #[arg(long, value_name = "NAMESPACE")]
     watch_namespace: Vec<String>,
@@ -70,12 +73,13 @@ enum LogFormat {
 
 impl Run {
     pub fn run(mut self) -> ExitCode {
-        start_log(self.log_level, self.log_format);
+        start_log(self.log_level, self.log_format, !self.receivers.is_empty());
         self.watch_namespace.sort();
         self.watch_namespace.dedup();
-        let sources = match self.sources.gather(&self.argocd_namespace) {
-            Ok(sources) => sources,
-            Err(error) => {
+        let named = (self.sources.gather(&self.argocd_namespace), self.receivers.gather(&self.argocd_namespace));
+        let (sources, receivers) = match named {
+            (Ok(sources), Ok(receivers)) => (sources, receivers),
+            (Err(error), _) | (_, Err(error)) => {
                 tracing::error!("{error}");
                 return ExitCode::from(2);
             }
@@ -84,6 +88,7 @@ impl Run {
         let settings = Settings {
             argocd_link: self.argocd_server.map(|server| Link { server, token_file, headers_file: None, ca_file }),
             sources,
+            receivers,
             http_addr: self.http_addr,
             argocd_namespace: self.argocd_namespace,
             watch_namespaces: self.watch_namespace,
@@ -108,10 +113,10 @@ fn own_identity() -> String {
     format!("{host}-{:08x}", RandomState::new().hash_one(std::process::id()) as u32)
 }
 
-fn start_log(level: Level, format: LogFormat) {
-    // The libraries repeat, at length and on every retry, what the controller says once.
+fn start_log(level: Level, format: LogFormat, has_secret_urls: bool) {
+    // The libraries repeat, at length and on every retry, what the controller says once. They also name each URL.
     let filter = Targets::new().with_target("wavegate", level);
-    let filter = if level == Level::TRACE { filter.with_default(Level::DEBUG) } else { filter };
+    let filter = if level == Level::TRACE && !has_secret_urls { filter.with_default(Level::DEBUG) } else { filter };
     let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
     let lines = match format {
         LogFormat::Text => {

@@ -33,20 +33,20 @@ pub fn parse_server(text: &str) -> Result<Uri, &'static str> {
     uri.ok_or("give http:// or https://, a host, and at most a port and a path")
 }
 
-fn named<T, E: ToString>(text: &str, parse: impl Fn(&str) -> Result<T, E>) -> Result<(String, T), String> {
-    let (name, value) = text.split_once('=').ok_or("put the source's name and = before it")?;
+pub fn named<T, E: ToString>(text: &str, parse: impl Fn(&str) -> Result<T, E>) -> Result<(String, T), String> {
+    let (name, value) = text.split_once('=').ok_or("put a name and = before it")?;
     let is_plain = |it: char| it.is_ascii_lowercase() || it.is_ascii_digit() || it == '-';
     if !(1..=40).contains(&name.len()) || !name.chars().all(is_plain) {
-        return Err("a source's name has up to 40 small letters, digits and hyphens".to_owned());
+        return Err("a name has up to 40 small letters, digits and hyphens".to_owned());
     }
     Ok((name.to_owned(), parse(value).map_err(|error| error.to_string())?))
 }
 
-fn named_file(text: &str) -> Result<(String, PathBuf), String> {
+pub fn named_file(text: &str) -> Result<(String, PathBuf), String> {
     named(text, str::parse)
 }
 
-fn of<'a, T>(all: &'a [(String, T)], name: &'a str) -> impl Iterator<Item = &'a T> {
+pub fn of<'a, T>(all: &'a [(String, T)], name: &'a str) -> impl Iterator<Item = &'a T> {
     all.iter().filter(move |(its, _)| its == name).map(|(_, value)| value)
 }
 

@@ -34,6 +34,13 @@ pub enum ApiError {
     Malformed(String),
 }
 
+impl ApiError {
+    /// Whether the same request may succeed in a moment.
+    pub fn may_pass(&self) -> bool {
+        matches!(self, Self::NoReply(_) | Self::Status { code: 429 | 500.., .. })
+    }
+}
+
 impl From<serde_json::Error> for ApiError {
     fn from(error: serde_json::Error) -> Self {
         Self::Malformed(error.to_string())

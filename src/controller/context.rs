@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use kube::Client;
 use parking_lot::Mutex;
+use tokio::sync::mpsc;
 
 use super::api::Writer;
 use super::argocd_api::ArgoCdApi;
@@ -13,7 +14,9 @@ use super::index::Index;
 use super::leadership::Leadership;
 use super::metrics::Metrics;
 use super::probes::{Evaluator, Sources};
+use super::receivers::Receivers;
 use super::settings::Settings;
+use crate::model::MemberEvent;
 
 pub struct Context {
     pub settings: Settings,
@@ -26,5 +29,7 @@ pub struct Context {
     pub index: Mutex<Index>,
     pub fairness: Fairness,
     pub events: Events,
+    pub member_events: mpsc::Sender<MemberEvent>,
+    pub receivers: Receivers,
     pub metrics: Metrics,
 }

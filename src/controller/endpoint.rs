@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use http::header::{AUTHORIZATION, HeaderName, HeaderValue};
-use http::{HeaderMap, Request, StatusCode};
+use http::{HeaderMap, Request, Response, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use kube::client::Body;
 use kube::{Client, Config};
@@ -38,10 +38,15 @@ impl Endpoint {
         Ok(Self { client, link: link.clone(), largest_reply_mib })
     }
 
-    pub async fn call(&self, request: http::Result<Request<Vec<u8>>>) -> Result<(StatusCode, Vec<u8>), Error> {
+    /// Returns as soon as the head of the reply has come.
+    pub async fn send(&self, request: http::Result<Request<Vec<u8>>>) -> Result<Response<Body>, Error> {
         let mut request = request.map_err(|error| unreachable(&error))?.map(Body::from);
         request.headers_mut().extend(self.credentials()?);
-        let (head, body) = self.client.send(request).await.map_err(|error| unreachable(&error))?.into_parts();
+        self.client.send(request).await.map_err(|error| unreachable(&error))
+    }
+
+    pub async fn call(&self, request: http::Result<Request<Vec<u8>>>) -> Result<(StatusCode, Vec<u8>), Error> {
+        let (head, body) = self.send(request).await?.into_parts();
         match Limited::new(body, self.largest_reply_mib << 20).collect().await {
             Ok(body) => Ok((head.status, body.to_bytes().into())),
             Err(error) if error.is::<LengthLimitError>() => Err(Error::Huge(self.largest_reply_mib)),
@@ -71,7 +76,7 @@ impl Endpoint {
     }
 }
 
-fn read(what: &'static str, file: &Path) -> Result<String, Error> {
+pub fn read(what: &'static str, file: &Path) -> Result<String, Error> {
     let text = std::fs::read_to_string(file).map_err(|error| Error::File(what, file.to_owned(), error.to_string()))?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }

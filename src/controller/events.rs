@@ -1,14 +1,14 @@
 //! Events, sent beside the reconciles so that they delay no sync. Each is an object of its own: merging repeats, as
-//! kube's recorder does, would keep only the first one's text.
+//! kube's recorder does, would keep only the first one's text. They go to the core API, since only that takes the
+//! count and the times that Argo CD's Events tab shows and sorts by.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::ObjectReference;
-use k8s_openapi::api::events::v1::Event;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use kube::Resource;
 use kube::api::{ObjectMeta, PostParams};
 use kube::core::Request;
@@ -18,6 +18,7 @@ use tracing::warn;
 use super::api::{ApiError, Writer};
 use crate::api::EventReason;
 
+const COMPONENT: &str = "wavegate.io/controller";
 const QUEUE: usize = 4096;
 const IN_FLIGHT: usize = 4;
 /// The API server's limits, in bytes.
@@ -62,7 +63,7 @@ pub async fn publish(events: &Events, writer: &Writer, mut queued: mpsc::Receive
     let publish_one = |queued: Queued| async move {
         let event = event_of(queued, &events.identity);
         let mut result = create(writer, &event).await;
-        if matches!(result, Err(ApiError::NoReply(_) | ApiError::Status { code: 429 | 500.., .. })) {
+        if result.as_ref().is_err_and(ApiError::may_pass) {
             tokio::time::sleep(Duration::from_secs(1)).await;
             result = create(writer, &event).await;
         }
@@ -86,6 +87,7 @@ fn event_of(Queued { regarding, reason, note, at }: Queued, identity: &str) -> E
     use EventReason::{Forced, ManualSync, Orphaned, RequestRejected, RollbackStarted, Skipped, Stalled};
     let is_warning =
         matches!(reason, Forced | ManualSync | Orphaned | RequestRejected | RollbackStarted | Skipped | Stalled);
+    let is_warning = is_warning || matches!(reason, EventReason::LeftBehind | EventReason::RolledBack);
     let subject = cut(regarding.name.as_deref().unwrap_or_default(), 200);
     Event {
         metadata: ObjectMeta {
@@ -97,9 +99,13 @@ fn event_of(Queued { regarding, reason, note, at }: Queued, identity: &str) -> E
         action: Some("Reconcile".to_owned()),
         reason: Some(reason.to_string()),
         type_: Some(if is_warning { "Warning" } else { "Normal" }.to_owned()),
-        note: Some(note),
-        regarding: Some(regarding),
-        reporting_controller: Some("wavegate.io/controller".to_owned()),
+        first_timestamp: Some(Time(at)),
+        last_timestamp: Some(Time(at)),
+        count: Some(1),
+        message: Some(note),
+        involved_object: regarding,
+        source: Some(EventSource { component: Some(COMPONENT.to_owned()), host: None }),
+        reporting_component: Some(COMPONENT.to_owned()),
         reporting_instance: Some(identity.to_owned()),
         ..Event::default()
     }

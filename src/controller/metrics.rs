@@ -14,7 +14,7 @@ use prometheus_client::registry::Registry;
 
 use crate::api::{ENFORCED, EventReason, READY, RECONCILING, Reason, STALLED, WaveGateStatus, WavePhase};
 use crate::engine::Note;
-use crate::model::{Action, GateKey, Outcome, Purpose, Verb};
+use crate::model::{Action, GateKey, Outcome, Purpose, ReceiverTally, Verb};
 
 const CONDITIONS: [&str; 4] = [READY, RECONCILING, STALLED, ENFORCED];
 const PHASES: [&str; 5] = ["Ready", "Progressing", "AwaitingApproval", "Suspended", "Stalled"];
@@ -75,6 +75,7 @@ pub struct GateMetrics {
     syncs: BTreeMap<Purpose, u64>,
     refreshes: u64,
     bypasses: [u64; 3],
+    pub receivers: Vec<ReceiverTally>,
 }
 
 fn phase_of(status: &WaveGateStatus) -> &'static str {
@@ -140,6 +141,9 @@ struct GateFamilies {
     syncs: Family<Labels, Counter>,
     refreshes: Family<Labels, Counter>,
     bypasses: Family<Labels, Counter>,
+    failing_receivers: Family<Labels, Gauge>,
+    pending_notifications: Family<Labels, Gauge>,
+    notifications: Family<Labels, Counter>,
 }
 
 impl GateFamilies {
@@ -169,6 +173,16 @@ impl GateFamilies {
         for ((kind, _), count) in BYPASSES.into_iter().zip(gate.bypasses) {
             self.bypasses.get_or_create(&labels(&[("kind", kind)])).inc_by(count);
         }
+        for tally in &gate.receivers {
+            let receiver = ("receiver", tally.receiver.as_str());
+            self.failing_receivers.get_or_create(&labels(&[receiver])).set(tally.is_failing.into());
+            self.pending_notifications.get_or_create(&labels(&[receiver])).set(tally.pending as i64);
+            for (result, count) in
+                [("delivered", tally.delivered), ("failed", tally.failed), ("dropped", tally.dropped)]
+            {
+                self.notifications.get_or_create(&labels(&[receiver, ("result", result)])).inc_by(count);
+            }
+        }
     }
 }
 
@@ -195,6 +209,9 @@ pub fn render<'a>(
     registry.register("syncs_started", "Operations that WaveGate started", gates.syncs);
     registry.register("refreshes", "Refreshes that WaveGate asked of Argo CD", gates.refreshes);
     registry.register("bypasses", "Manual syncs, forced syncs and skips", gates.bypasses);
+    registry.register("receiver_failing", "Whether the gate's messages do not reach it", gates.failing_receivers);
+    registry.register("notifications_pending", "Messages that it has yet to accept", gates.pending_notifications);
+    registry.register("notifications", "Tries to deliver a message, and messages given up", gates.notifications);
     registry.register("rollout_duration_seconds", "From a rollout's start to its end", rollouts.clone());
     registry.register("wave_duration_seconds", "From a wave's first sync until it is Healthy", waves.clone());
     registry.register("handover_seconds", "From seeing a wave pass to the next one's first sync", handovers.clone());

@@ -4,16 +4,13 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kube::Resource;
-use kube::api::{DynamicObject, GetParams};
 use tracing::warn;
 
 use super::api::ApiError;
-use super::apply::requests_for;
 use super::context::Context;
 use super::index::Index;
+use super::member_events::refer_to;
 use crate::api::{EventReason, keys};
-use crate::argocd;
 use crate::engine::layout::Exclusion;
 use crate::model::{App, GateKey, Key};
 
@@ -65,7 +62,6 @@ fn exclusion(index: &Index, gate: &GateKey, app: &App) -> Option<Exclusion> {
     is_left_out.then_some(if app.shape.never_accepted { Exclusion::NeverAccepted } else { Exclusion::NoWave })
 }
 
-/// Snapshots do not keep the uid, by which `kubectl describe` finds an object's Events.
 async fn announce(context: &Context, Orphan { key, gate, exclusion }: &Orphan) -> Result<(), ApiError> {
     let cause = match exclusion {
         Some(exclusion) => format!("its label names the WaveGate {gate}, but {}", exclusion.message()),
@@ -76,8 +72,6 @@ async fn announce(context: &Context, Orphan { key, gate, exclusion }: &Orphan) -
         ),
     };
     warn!(gate = gate.to_string(), application = key.to_string(), cause, "Orphaned");
-    let request = requests_for(key.kind, Some(&key.namespace)).get_metadata(&key.name, &GetParams::default())?;
-    let object: DynamicObject = serde_json::from_slice(&context.writer.send(request).await?)?;
-    context.events.queue(object.object_ref(&argocd::resource(key.kind)), EventReason::Orphaned, &cause);
+    context.events.queue(refer_to(context, key).await?, EventReason::Orphaned, &cause);
     Ok(())
 }

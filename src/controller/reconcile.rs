@@ -20,7 +20,7 @@ use super::metrics::GateMetrics;
 use super::records::Records;
 use super::required::keep_up;
 use super::run::Run;
-use super::{apply, probes};
+use super::{apply, deliveries, probes};
 use crate::api::{EventReason, WaveGate, keys};
 use crate::engine::{self, Facts, Note, Protocol, Reply, Request};
 use crate::model::{Action, GateKey, Outcome, Probe, RenderAnswer, RenderQuestion};
@@ -167,14 +167,18 @@ fn decide(context: &Arc<Context>, index: &mut Index, key: &GateKey) -> Result<Tu
         waits: &index.waits,
         one_watch: context.settings.watch_namespaces.len() <= 1,
         has_argocd_api: context.argocd_api.is_some(),
+        is_receiver_open: &|name| context.receivers.is_open_to(key, name),
+        room_for_events: context.member_events.capacity(),
         now: now(),
     });
+    step.member_events.into_iter().for_each(|event| _ = context.member_events.try_send(event));
     for question in step.questions {
         tokio::spawn(ask_argocd(context.clone(), key.clone(), question));
     }
     let untidy = step.jobs_in_use.map(|jobs| run.jobs.update(jobs, run.protocol.state.job_namespaces()));
     run.metrics.observe_notes(&step.notes, &context.metrics);
     step.status.iter().for_each(|status| run.metrics.observe_status(status));
+    run.metrics.receivers = run.protocol.outbox.tallies();
     let longest_rest = LONGEST_REST.max(REST_FOR_EACH.mul_f64(run.protocol.state.size() as f64));
     let woken_at = entry.woken_at.take();
 
@@ -225,6 +229,10 @@ async fn carry_out(context: &Arc<Context>, key: &GateKey, mut turn: Turn) -> Nex
     }
     for namespace in std::mem::take(&mut turn.untidy) {
         tokio::spawn(probes::sweep(context.clone(), key.clone(), uid.clone(), namespace));
+    }
+
+    for delivery in with_run(context, key, &turn, |run| run.protocol.take_deliveries(now())).unwrap_or_default() {
+        tokio::spawn(deliveries::deliver(context.clone(), key.clone(), delivery));
     }
 
     let wake_at = with_run(context, key, &turn, |run| run.protocol.end(now())).flatten();

@@ -25,8 +25,9 @@ use super::leadership::Leadership;
 use super::lease::Elector;
 use super::metrics::Metrics;
 use super::probes::{Evaluator, Sources};
+use super::receivers::Receivers;
 use super::settings::Settings;
-use super::{events, gates, http, orphans, preflight, reconcile, snapshots, surroundings};
+use super::{events, gates, http, member_events, orphans, preflight, reconcile, snapshots, surroundings};
 use crate::model::{Catalog, Kind};
 
 /// A standby should take over within two seconds of a clean stop, so writes under way get only part of that.
@@ -108,6 +109,7 @@ fn start(
     snapshots::set_tracking_label(&settings.tracking_label);
     let (wake, woken) = mpsc::unbounded();
     let (events, queued_events) = Events::new(&settings.identity);
+    let (member_events, queued_member_events) = tokio::sync::mpsc::channel(member_events::QUEUE);
     let leadership = Arc::new(Leadership::default());
     let mut catalog = Catalog::new(&settings.argocd_namespace);
     catalog.own_namespace_only = settings.own_namespace_only;
@@ -116,6 +118,8 @@ fn start(
         writer: Writer::new(client.clone(), leadership.clone()),
         fairness: Fairness::default(),
         metrics: Metrics::default(),
+        receivers: Receivers::new(&settings.receivers),
+        member_events,
         settings,
         client,
         argocd_api,
@@ -137,6 +141,7 @@ fn start(
     tasks.spawn(surroundings::follow_settings(context.clone()));
     tasks.spawn(surroundings::follow_fence(context.clone()));
     tasks.spawn(orphans::report(context.clone()));
+    tasks.spawn(member_events::publish(context.clone(), queued_member_events));
     let shared = context.clone();
     tasks.spawn(async move { events::publish(&shared.events, &shared.writer, queued_events).await });
     tasks.spawn(http::serve(context.clone(), listener));

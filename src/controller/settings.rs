@@ -16,6 +16,26 @@ pub struct Settings {
     pub tracking_label: String,
     pub argocd_link: Option<Link>,
     pub sources: Vec<Source>,
+    pub receivers: Vec<Receiver>,
+}
+
+/// A webhook that gates may notify.
+#[derive(Clone)]
+pub struct Receiver {
+    pub name: String,
+    pub format: Format,
+    pub url_file: PathBuf,
+    pub headers_file: Option<PathBuf>,
+    /// None for the system's CAs.
+    pub ca_file: Option<PathBuf>,
+    /// Of the gates that may.
+    pub namespaces: globset::GlobSet,
+}
+
+#[derive(Clone, Copy)]
+pub enum Format {
+    Slack,
+    Cloudevents,
 }
 
 /// A Prometheus that checks may query.

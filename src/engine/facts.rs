@@ -20,6 +20,10 @@ pub struct Facts<'a> {
     pub one_watch: bool,
     /// Argo CD's API can be asked what a target renders to.
     pub has_argocd_api: bool,
+    /// Whether there is a receiver of this name that the gate may use.
+    pub is_receiver_open: &'a dyn Fn(&str) -> bool,
+    /// How many Events on members the controller can take now.
+    pub room_for_events: usize,
     pub now: Timestamp,
 }
 

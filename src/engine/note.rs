@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 
-use crate::api::EventReason;
+use crate::api::{EventReason, Reason};
 use crate::model::{Key, Text};
 
 #[derive(Debug)]
@@ -12,11 +12,23 @@ pub struct Note {
     pub application: Option<Key>,
     pub message: String,
     pub took: Option<SignedDuration>,
+    /// The number of the rollout, where it is about one as a whole.
+    pub rollout: Option<i64>,
+    /// Of a stall or a rollback.
+    pub cause: Option<Reason>,
 }
 
 impl Note {
     pub(super) fn new(event: EventReason, message: impl Into<String>) -> Self {
-        Self { event: Some(event), wave: None, application: None, message: message.into(), took: None }
+        Self {
+            event: Some(event),
+            wave: None,
+            application: None,
+            message: message.into(),
+            took: None,
+            rollout: None,
+            cause: None,
+        }
     }
 
     pub(super) fn in_wave(self, wave: &Text) -> Self {

@@ -4,6 +4,7 @@
 //! 1. What a crash could not find again goes into the record. If that fails, no operation is sent.
 //! 2. The actions go out, and then any catch-up.
 //! 3. The rest of the record follows, and the status last: it never shows more than a restart would know.
+//! 4. The messages that the status has go out: [`Protocol::take_deliveries`].
 
 use std::collections::{BTreeSet, VecDeque};
 
@@ -15,11 +16,11 @@ use super::layout::Role;
 use super::note::Note;
 use super::plan::jobs_in_use;
 use super::state::{Decided, State};
-use super::status::{LARGEST, Reporter, fit, waits_for_other_gates};
+use super::status::{LARGEST, MemberEvents, Outbox, Reporter, fit, waits_for_other_gates, with_reason};
 use super::store::{Store, Urgency, restore};
 use super::time::{after, backoff};
 use crate::api::{WaveGate, WaveGateStatus, WaveRollout};
-use crate::model::{Action, Key, Outcome, Probe, RenderQuestion, Text};
+use crate::model::{Action, Delivery, Key, MemberEvent, Outcome, Probe, RenderQuestion, Text};
 
 /// Status is built at most this often, unless someone may be waiting for what changed.
 const STATUS_INTERVAL: SignedDuration = SignedDuration::from_secs(1);
@@ -28,8 +29,10 @@ const CONFLICTS_IN_A_TURN: u8 = 3;
 
 pub struct Protocol {
     pub state: State,
+    pub outbox: Outbox,
     store: Store,
     reporter: Reporter,
+    member_events: MemberEvents,
     /// The newest resourceVersion of the gate that is known. A write of status takes effect only on that, so a deposed
     /// leader's cannot land over its successor's.
     gate_version: u64,
@@ -45,6 +48,7 @@ pub struct Protocol {
 /// What a step has to tell.
 pub struct Turn {
     pub notes: Vec<Note>,
+    pub member_events: Vec<MemberEvent>,
     pub waits: Option<Waits>,
     /// For Argo CD's API. The turn does not wait for them, and each must get an answer.
     pub questions: Vec<RenderQuestion>,
@@ -98,10 +102,13 @@ impl Protocol {
     /// `rollouts` has the objects of the gate's newest rollout, and of those that it lists as unfinished. All must
     /// have been read afresh.
     pub fn new(gate: &WaveGate, rollouts: Vec<WaveRollout>) -> Self {
+        let outbox = Outbox::new(gate, &rollouts);
         let restored = restore(gate, rollouts);
         Self {
             state: State::new(gate, restored.record, restored.recalled),
+            outbox,
             store: restored.store,
+            member_events: MemberEvents::default(),
             reporter: Reporter::new(gate.status.as_ref()),
             gate_version: gate.metadata.resource_version.as_ref().and_then(|it| it.parse().ok()).unwrap_or_default(),
             stored_status: Some(digest_of_status(gate.status.as_ref())),
@@ -124,38 +131,49 @@ impl Protocol {
     }
 
     pub fn begin(&mut self, facts: &Facts<'_>) -> Turn {
-        let Self { reporter, milestones, status_due, stored_status, gate_version, failures, .. } = self;
+        let Self {
+            outbox, reporter, member_events, milestones, status_due, stored_status, gate_version, failures, ..
+        } = self;
         let (is_first, has_failed) = (milestones.is_none(), *failures > 0);
         let (turn, pending) = self.state.step(facts, &mut self.store, |store, decided| {
             let Decided { explainer, actions, needs_catch_up, mut notes } = decided;
             let (view, record) = (explainer.view, explainer.record);
             let waits = waits_for_other_gates(explainer);
             let is_news = milestones.replace(Reporter::milestones(explainer, waits.as_ref())) != *milestones;
-            let is_due = is_news || view.has_come(*status_due);
+            let is_due = outbox.take(explainer, &notes) || is_news || view.has_come(*status_due);
             let operates = actions.iter().any(|(_, action)| action.operates());
 
-            let to_request = |object: WaveRollout| Request::Record(Box::new(object));
+            let to_request = |mut object: WaveRollout| {
+                outbox.carry_in(&mut object);
+                Request::Record(Box::new(object))
+            };
             let ahead = if operates { store.changes(view, record, Urgency::BeforeActing) } else { Vec::new() };
             let mut queue: VecDeque<Request> = ahead.into_iter().map(to_request).collect();
-            queue.extend((!actions.is_empty()).then(|| Request::Act(actions.iter().map(|it| it.1.clone()).collect())));
+            let worded = actions.iter().map(|(app, action)| with_reason(explainer, *app, action));
+            queue.extend((!actions.is_empty()).then(|| Request::Act(worded.collect())));
             queue.extend(needs_catch_up.then(|| {
                 let others = view.graph.apps().map(|app| view.graph.place(app));
                 let owned = others.filter(|place| place.role != Role::Member && place.owner.proven().is_some());
                 Request::CatchUp(owned.map(|place| place.key.clone()).collect())
             }));
 
-            let (mut status, mut digest) = (None, None);
+            let (mut status, mut digest, mut events) = (None, None, Vec::new());
             if is_due {
                 *status_due = after(view.now, STATUS_INTERVAL);
                 queue.extend(store.changes(view, record, Urgency::AtLeisure).into_iter().map(to_request));
-                let built = WaveGateStatus {
+                let planned = notes.len();
+                let mut built = WaveGateStatus {
                     rollouts: Some(record.newest),
                     ..reporter.report(explainer, waits.as_ref(), &mut notes)
                 };
+                outbox.take(explainer, &notes[planned..]);
+                outbox.report(&view.rules.gate.namespace, &mut built);
+                events = member_events.take(explainer);
                 let mut json = Vec::with_capacity(4096);
                 _ = serde_json::to_writer(&mut json, &built);
                 let fitted = (json.len() > LARGEST).then(|| fit(built.clone()));
                 let fingerprint = fitted.as_ref().map_or_else(|| hash(json), |it| digest_of_status(Some(it)));
+                outbox.note_built(fingerprint);
                 if *stored_status != Some(fingerprint) {
                     queue.push_back(Request::Status(Box::new(fitted.unwrap_or_else(|| built.clone())), *gate_version));
                     digest = Some(fingerprint);
@@ -178,7 +196,7 @@ impl Protocol {
             let is_running = !view.graph.layout.is_held;
             let probes = if is_running { view.observed.probes.take_probes() } else { Vec::new() };
             let jobs_in_use = is_running.then(|| jobs_in_use(view, record, explainer.standing));
-            (Turn { notes, waits, questions, probes, jobs_in_use, status }, pending)
+            (Turn { notes, member_events: events, waits, questions, probes, jobs_in_use, status }, pending)
         });
         self.pending = Some(Box::new(pending));
         turn
@@ -238,10 +256,16 @@ impl Protocol {
         }
     }
 
+    /// The messages to send now, once the turn has no more requests. No turn waits for them.
+    pub fn take_deliveries(&mut self, now: Timestamp) -> Vec<Delivery> {
+        self.outbox.take_deliveries(self.stored_status, now)
+    }
+
     /// Returns when the next turn is due, if nothing else happens.
     pub fn end(&mut self, now: Timestamp) -> Option<Timestamp> {
         let mut pending = self.pending.take()?;
         self.store.end_turn();
+        self.outbox.next_try().into_iter().for_each(|time| pending.wake_by(time.max(now)));
         if pending.has_failed {
             pending.wake_by(after(now, backoff(STATUS_INTERVAL, 2, self.failures / 4, SignedDuration::from_mins(1))));
         }

@@ -23,6 +23,8 @@ pub enum Verb {
         work: Work,
         prune: bool,
         stamp: Stamp,
+        /// Why it starts, in words. The stage `status` fills it in.
+        reason: Text,
     },
     Terminate,
     /// Lets Argo CD delete the resources of an Application that is being deleted.

@@ -12,6 +12,7 @@ mod removal;
 mod rendering;
 mod set_pass;
 mod surroundings;
+mod telling;
 mod text;
 
 pub use action::*;
@@ -26,4 +27,5 @@ pub use removal::{Deletion, Removal};
 pub use rendering::{RenderAnswer, RenderQuestion};
 pub use set_pass::end_of_queued_pass;
 pub use surroundings::*;
+pub use telling::*;
 pub use text::{Text, clip, clip_middle, is_commit, short_revisions, tells_of_lost_cluster};

@@ -83,7 +83,10 @@ fn metrics_probes_and_logs_follow_a_rollout() {
     let leader = lab.controller();
     lab.wait("a leader", || sum(&leader, &["wavegate_leader"]) == 1.0);
     let standby = lab.start_controller("standby");
-    let scene = lab.scene(2, 1).installed();
+    let mut scene = lab.scene(2, 1);
+    // Only a gate that names a receiver has the series about receivers.
+    scene.gate["spec"]["notify"] = json!([{"receiver": "absent"}]);
+    let scene = scene.installed();
     let (gate, lower, upper) = (scene.gate.name(), scene.wave(0)[0], scene.wave(1)[0]);
     let reaches =
         |parts: &[&str], value: f64| lab.wait(&format!("{parts:?} = {value}"), || sum(&leader, parts) == value);

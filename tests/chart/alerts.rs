@@ -82,6 +82,18 @@ fn an_order_that_is_not_enforced_fires() {
 }
 
 #[test]
+fn a_receiver_that_keeps_failing_fires() {
+    let input = [
+        series("receiver_failing", "shop", r#"receiver="chat""#, "1+0x15"),
+        series("receiver_failing", "shop", r#"receiver="brief""#, "1+0x7 0+0x7"),
+    ];
+    let mut fired =
+        about_shop("cannot notify chat", "Nobody there hears of approvals or rollbacks.", "a-gate-has-a-warning");
+    fired["exp_labels"]["receiver"] = "chat".into();
+    check("WaveGateReceiverFailing", &input, [14, 15], &fired);
+}
+
+#[test]
 fn no_leader_fires_with_only_standbys_and_with_no_pods() {
     let fired = json!({
         "exp_labels": {"severity": "critical"},
@@ -100,7 +112,7 @@ fn no_leader_fires_with_only_standbys_and_with_no_pods() {
 fn each_alert_links_to_a_section_of_the_runbook() {
     let objects = render(&everything());
     let rules = only(&objects, "PrometheusRule").items("/spec/groups/0/rules");
-    assert_eq!(rules.len(), 5);
+    assert_eq!(rules.len(), 6);
     for rule in rules {
         let (page, anchor) = rule.text("/annotations/runbook_url").split_once('#').expect("a link with an anchor");
         let names_it = |line: &str| {

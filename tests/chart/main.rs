@@ -6,6 +6,7 @@ mod alerts;
 mod health_check;
 mod manifests;
 mod promtool;
+mod receivers;
 mod release;
 mod render;
 mod values;

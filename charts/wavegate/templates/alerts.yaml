@@ -48,6 +48,14 @@ spec:
             summary: Gate {{ $gate }} does not enforce its order
             description: Its Applications can sync out of order. See `{{ $status }}`.
             runbook_url: {{ printf "%s#the-order-is-not-enforced" $runbook | quote }}
+        - alert: WaveGateReceiverFailing
+          expr: max by (gate_namespace, gate, receiver) (wavegate_receiver_failing) == 1
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Gate {{ $gate }} cannot notify {{ "{{ $labels.receiver }}" }}
+            description: Nobody there hears of approvals or rollbacks. See `{{ $status }}`.
+            runbook_url: {{ printf "%s#a-gate-has-a-warning" $runbook | quote }}
         - alert: WaveGateNoLeader
           expr: absent(wavegate_leader == 1)
           for: 5m

@@ -101,6 +101,60 @@ spec:
                 minimum: 0.0
                 nullable: true
                 type: integer
+              notify:
+                description: >-
+                  Up to 5 receivers that get a message when something happens to the gate. No
+                  rollout waits for one.
+                items:
+                  description: One receiver of a gate's messages.
+                  properties:
+                    reasons:
+                      description: >-
+                        The reasons of the gate's Events that it gets. The default is ApprovalNeeded,
+                        Stalled, RolledBack and RolloutFinished.
+                      items:
+                        enum:
+                        - RolloutStarted
+                        - RolloutReplaced
+                        - RolloutFinished
+                        - WaveReleased
+                        - WaveHealthy
+                        - CheckPassed
+                        - CheckFailed
+                        - WavePruned
+                        - DeletionConfirmed
+                        - ApprovalNeeded
+                        - Approved
+                        - Skipped
+                        - Retried
+                        - RequestRejected
+                        - Suspended
+                        - Resumed
+                        - ManualSync
+                        - Forced
+                        - RollbackStarted
+                        - RolledBack
+                        - Stalled
+                        type: string
+                      maxItems: 32
+                      minItems: 1
+                      type: array
+                    receiver:
+                      description: >-
+                        A name from the chart value receivers, which has to be open to the gate's
+                        namespace.
+                      maxLength: 40
+                      minLength: 1
+                      pattern: ^[a-z0-9-]+$
+                      type: string
+                  required:
+                  - receiver
+                  type: object
+                maxItems: 5
+                type: array
+                x-kubernetes-list-map-keys:
+                - receiver
+                x-kubernetes-list-type: map
               onFailure:
                 description: >-
                   What follows a failed or timed-out wave. Halt, the default, holds what depends
@@ -173,6 +227,113 @@ spec:
                       - Automatic
                       - Manual
                       type: string
+                    checks:
+                      description: >-
+                        Up to 10 things to prove once the wave is Healthy, whenever a rollout has
+                        changed it or anything below it. A check that fails, fails the wave. A wave may have
+                        nothing but checks.
+                      items:
+                        description: "One thing to prove: a Prometheus query or a Job."
+                        properties:
+                          job:
+                            description: A Job that must succeed.
+                            nullable: true
+                            properties:
+                              cronJob:
+                                description: "The CronJob whose template makes the Job. It needs the label wavegate.io/check: \"true\"."
+                                maxLength: 52
+                                pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                                type: string
+                              namespace:
+                                description: "Its namespace. The default is the gate's. In any other it also needs the label wavegate.io/visible: \"true\"."
+                                maxLength: 63
+                                nullable: true
+                                pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - cronJob
+                            type: object
+                          name:
+                            description: "The check's name, unique in the wave: up to 40 small letters, digits and hyphens."
+                            maxLength: 40
+                            minLength: 1
+                            pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
+                            type: string
+                          prometheus:
+                            description: A query whose value must stay within bounds through the wave's soak.
+                            nullable: true
+                            properties:
+                              delay:
+                                description: >-
+                                  How long after the wave turned Healthy the first sample is taken. Make it as
+                                  long as the query's window, so that it leaves the release before behind. The
+                                  default is 0s.
+                                maxLength: 32
+                                minLength: 2
+                                nullable: true
+                                pattern: >-
+                                  ^(([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?([0-9]{1,7}ms)?|[0-9]{1,5}\.[0-9]{1,3}[hms])$
+                                type: string
+                              failureLimit:
+                                description: >-
+                                  How many samples may be out of bounds. One more fails the wave. The default is
+                                  0.
+                                format: int64
+                                maximum: 1000.0
+                                minimum: 0.0
+                                nullable: true
+                                type: integer
+                              interval:
+                                description: The time between samples, at least 5s. The default is 30s.
+                                maxLength: 32
+                                minLength: 2
+                                nullable: true
+                                pattern: >-
+                                  ^(([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?([0-9]{1,7}ms)?|[0-9]{1,5}\.[0-9]{1,3}[hms])$
+                                type: string
+                              max:
+                                description: The highest value that is within bounds.
+                                format: double
+                                nullable: true
+                                type: number
+                              min:
+                                description: The lowest value that is within bounds.
+                                format: double
+                                nullable: true
+                                type: number
+                              query:
+                                description: >-
+                                  PromQL that gives a scalar or an instant vector. Every series must be within
+                                  the bounds.
+                                maxLength: 4096
+                                minLength: 1
+                                type: string
+                              source:
+                                description: >-
+                                  The name of a Prometheus that the platform team has opened to the gate's
+                                  namespace.
+                                maxLength: 40
+                                minLength: 1
+                                pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - query
+                            - source
+                            type: object
+                            x-kubernetes-validations:
+                            - message: a prometheus check must give min, max or both
+                              rule: has(self.min) || has(self.max)
+                        required:
+                        - name
+                        type: object
+                        x-kubernetes-validations:
+                        - message: a check must give exactly one of prometheus and job
+                          rule: has(self.prometheus) != has(self.job)
+                      maxItems: 10
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - name
+                      x-kubernetes-list-type: map
                     clusters:
                       description: >-
                         Globs on the name or the server of the Application's destination, as written
@@ -228,10 +389,12 @@ spec:
                       type: boolean
                     requires:
                       description: >-
-                        Objects in the controller's cluster that must have a condition before the wave
-                        passes.
+                        Objects in the controller's cluster that must have a condition, or meet an
+                        expression, before the wave passes.
                       items:
-                        description: An object, and the condition that it must have.
+                        description: >-
+                          An object, and the condition that it must have or the expression that it must
+                          meet.
                         properties:
                           apiVersion:
                             description: The object's apiVersion, such as v1 or apps/v1.
@@ -242,6 +405,12 @@ spec:
                             description: The type of the condition that must be True, such as Established or Ready.
                             maxLength: 316
                             minLength: 1
+                            type: string
+                          expression:
+                            description: "In place of condition: CEL over the object, as self, that must be true. A Secret, and any object outside the gate's namespace, needs the label wavegate.io/check: \"true\"."
+                            maxLength: 1024
+                            minLength: 1
+                            nullable: true
                             type: string
                           kind:
                             description: The object's kind.
@@ -261,10 +430,12 @@ spec:
                             type: string
                         required:
                         - apiVersion
-                        - condition
                         - kind
                         - name
                         type: object
+                        x-kubernetes-validations:
+                        - message: a requirement must give exactly one of condition and expression
+                          rule: has(self.condition) != has(self.expression)
                       maxItems: 20
                       type: array
                     selector:
@@ -355,17 +526,20 @@ spec:
                   x-kubernetes-validations:
                   - message: >-
                       a wave must give at least one of applications, gates, namespaces, clusters,
-                      selector and syncWave
+                      selector, syncWave and checks
                     rule: >-
                       has(self.applications) && size(self.applications) > 0 || has(self.namespaces)
                       && size(self.namespaces) > 0 || has(self.clusters) && size(self.clusters) > 0 ||
-                      has(self.selector) || has(self.syncWave) || has(self.gates) && size(self.gates) > 0
+                      has(self.selector) || has(self.syncWave) || has(self.gates) && size(self.gates) >
+                      0 || has(self.checks) && size(self.checks) > 0
                 maxItems: 200
                 minItems: 1
                 type: array
                 x-kubernetes-validations:
                 - message: each wave needs a name of its own
                   rule: self.all(a, self.exists_one(b, a.name == b.name))
+                - message: a gate may have 100 checks at most
+                  rule: "self.map(wave, has(wave.checks) ? size(wave.checks) : 0).sum() <= 100"
                 - message: a wave's after may name only waves that stand before it in the list
                   rule: "[0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31,32,33,34,35,36,37,38,39,40,41,42,43,44,45,46,47,48,49,50,51,52,53,54,55,56,57,58,59,60,61,62,63,64,65,66,67,68,69,70,71,72,73,74,75,76,77,78,79,80,81,82,83,84,85,86,87,88,89,90,91,92,93,94,95,96,97,98,99,100,101,102,103,104,105,106,107,108,109,110,111,112,113,114,115,116,117,118,119,120,121,122,123,124,125,126,127,128,129,130,131,132,133,134,135,136,137,138,139].all(i, i >= size(self) || !has(self[i].after) || sets.contains([0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31,32,33,34,35,36,37,38,39,40,41,42,43,44,45,46,47,48,49,50,51,52,53,54,55,56,57,58,59,60,61,62,63,64,65,66,67,68,69,70,71,72,73,74,75,76,77,78,79,80,81,82,83,84,85,86,87,88,89,90,91,92,93,94,95,96,97,98,99,100,101,102,103,104,105,106,107,108,109,110,111,112,113,114,115,116,117,118,119,120,121,122,123,124,125,126,127,128,129,130,131,132,133,134,135,136,137,138].map(j, j < i, self[j].name), self[i].after))"
                 - message: a wave's after may name only waves that stand before it in the list
@@ -542,6 +716,10 @@ spec:
                       description: Why the rollout was rolled back, and the Git state that is held.
                       nullable: true
                       properties:
+                        application:
+                          description: The Application that failed, as namespace/name, if it was one.
+                          nullable: true
+                          type: string
                         cause:
                           description: How it failed.
                           type: string
@@ -566,6 +744,10 @@ spec:
                           items:
                             type: string
                           type: array
+                        reason:
+                          description: That cause, in one word.
+                          nullable: true
+                          type: string
                         revisions:
                           description: >-
                             Digests of the revisions that the members showed. Any other ends the hold. When
@@ -637,6 +819,104 @@ spec:
                   - application
                   type: object
                 type: array
+              notifications:
+                description: What the receivers in spec.notify have yet to get, and whether they fail.
+                nullable: true
+                properties:
+                  newest:
+                    description: The number of the gate's newest message, or 0.
+                    format: int64
+                    type: integer
+                  receivers:
+                    description: Each receiver in spec.notify.
+                    items:
+                      properties:
+                        dropped:
+                          description: >-
+                            How many messages were given up, as too many waited or it kept refusing one as
+                            malformed.
+                          format: int64
+                          nullable: true
+                          type: integer
+                        failingSince:
+                          description: Since when it has had a failure.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        failure:
+                          description: Why the last try failed, once three in a row have.
+                          nullable: true
+                          type: string
+                        name:
+                          description: The receiver's name.
+                          type: string
+                        pending:
+                          description: The messages that it has yet to accept, oldest first.
+                          items:
+                            description: One message.
+                            properties:
+                              application:
+                                description: The Application, as namespace/name.
+                                nullable: true
+                                type: string
+                              cause:
+                                description: For a stall or a rollback, its cause in one word.
+                                nullable: true
+                                type: string
+                              command:
+                                description: The command that helps.
+                                type: string
+                              id:
+                                description: It is the same in each delivery of this message.
+                                type: string
+                              message:
+                                description: What happened, in words.
+                                type: string
+                              number:
+                                description: Counts the gate's messages, from 1.
+                                format: int64
+                                type: integer
+                              reason:
+                                description: The reason of the Event.
+                                type: string
+                              revisions:
+                                description: Up to five of the commits or chart versions that it is about.
+                                items:
+                                  type: string
+                                type: array
+                              rollout:
+                                description: The number of the rollout.
+                                format: int64
+                                nullable: true
+                                type: integer
+                              time:
+                                description: When it happened.
+                                format: date-time
+                                type: string
+                              token:
+                                description: For ApprovalNeeded, the approval's token.
+                                nullable: true
+                                type: string
+                              wave:
+                                description: The wave.
+                                nullable: true
+                                type: string
+                            required:
+                            - command
+                            - id
+                            - message
+                            - number
+                            - reason
+                            - time
+                            type: object
+                          type: array
+                      required:
+                      - name
+                      type: object
+                    type: array
+                required:
+                - newest
+                type: object
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 format: int64
@@ -685,6 +965,10 @@ spec:
                     description: Why the rollout was rolled back, and the Git state that is held.
                     nullable: true
                     properties:
+                      application:
+                        description: The Application that failed, as namespace/name, if it was one.
+                        nullable: true
+                        type: string
                       cause:
                         description: How it failed.
                         type: string
@@ -709,6 +993,10 @@ spec:
                         items:
                           type: string
                         type: array
+                      reason:
+                        description: That cause, in one word.
+                        nullable: true
+                        type: string
                       revisions:
                         description: >-
                           Digests of the revisions that the members showed. Any other ends the hold. When
@@ -901,6 +1189,39 @@ spec:
                         - message
                         - namespace
                         - reason
+                        type: object
+                      type: array
+                    checks:
+                      description: Its checks, as of the last change that they were run for.
+                      items:
+                        description: Where one check stands.
+                        properties:
+                          job:
+                            description: Its Job, as namespace/name.
+                            nullable: true
+                            type: string
+                          message:
+                            description: >-
+                              The query with its last value and its limit, or the Job and how it ended, or
+                              why there is no answer.
+                            type: string
+                          name:
+                            description: The check's name.
+                            type: string
+                          phase:
+                            description: Waiting, Running, Unanswered, Invalid, Passed, Failed or Skipped.
+                            enum:
+                            - Waiting
+                            - Running
+                            - Unanswered
+                            - Invalid
+                            - Passed
+                            - Failed
+                            - Skipped
+                            type: string
+                        required:
+                        - name
+                        - phase
                         type: object
                       type: array
                     healthySince:

@@ -57,6 +57,9 @@ spec:
             - --argocd-ca-file=/etc/argocd/ca.crt
             {{- end }}
             {{- end }}
+            {{- if .Values.receivers }}
+            {{- include "wavegate.receiverArgs" . | trim | nindent 12 }}
+            {{- end }}
             {{- range .Values.watchNamespaces }}
             - --watch-namespace={{ . }}
             {{- end }}
@@ -91,10 +94,17 @@ spec:
           {{- with .Values.securityContext }}
           securityContext: {{- toYaml . | nindent 12 }}
           {{- end }}
-          {{- if $api.url }}
+          {{- if or $api.url .Values.receivers }}
           volumeMounts:
+            {{- if $api.url }}
             - {name: argocd, mountPath: /etc/argocd, readOnly: true}
+            {{- end }}
+            {{- if .Values.receivers }}
+            - {name: receivers, mountPath: /etc/receivers, readOnly: true}
+            {{- end }}
       volumes:
+          {{- end }}
+          {{- if $api.url }}
         - name: argocd
           projected:
             sources:
@@ -107,4 +117,7 @@ spec:
               {{- if $api.ca }}
               - configMap: {name: {{ printf "%s-argocd-ca" $name | quote }}}
               {{- end }}
+          {{- end }}
+          {{- if .Values.receivers }}
+          {{- include "wavegate.receiverVolume" . | trim | nindent 8 }}
           {{- end }}

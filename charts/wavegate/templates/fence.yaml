@@ -45,9 +45,12 @@ spec:
   validations:
     - expression: "!variables.automated || variables.installsWaveGate"
       reason: Forbidden
-      message: WaveGate starts this sync when the lower waves are Healthy. In an incident, use `kubectl wavegate force`.
+      # People's notification triggers look for the words "WaveGate starts this sync".
+      message: >-
+        Waiting is normal: WaveGate starts this sync when its turn has come. In an incident, use `kubectl wavegate force`.
       messageExpression: >-
-        'WaveGate starts this sync when the lower waves are Healthy. See `kubectl wavegate why ' + variables.target +
+        'Waiting is normal: WaveGate starts this sync when its turn has come. The Events of this Application say what ' +
+        'it waits for, as does `kubectl wavegate why ' + variables.target +
         '`. In an incident: `kubectl wavegate force ' + variables.target + ' --reason TEXT`.'
     {{- if eq .Values.fence.manualSync "Deny" }}
     - expression: >-

@@ -38,6 +38,15 @@ spec:
             matchLabels: {app.kubernetes.io/name: argocd-server}
       {{- end }}
     {{- end }}
+    {{- if .Values.receivers }}
+    - ports:
+        {{- range (.Values.networkPolicy.receivers).ports | default (list 443) }}
+        - {protocol: TCP, port: {{ . }}}
+        {{- end }}
+      {{- with (.Values.networkPolicy.receivers).to }}
+      to: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    {{- end }}
     # Some managed clusters give pods the API server by name.
     - ports:
         - {protocol: UDP, port: 53}

@@ -5,7 +5,8 @@
 - {apiGroups: [wavegate.io], resources: [waverollouts], verbs: [get, list, create, update, deletecollection]}
 # patch starts a sync or asks for a refresh.
 - {apiGroups: [argoproj.io], resources: [applications, applicationsets], verbs: [get, list, watch, patch]}
-- {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
+# A replica of an earlier release, which may still lead during an upgrade, uses the second group.
+- {apiGroups: ["", events.k8s.io], resources: [events], verbs: [create]}
 {{- end }}
 
 {{- define "wavegate.rules.argocd" }}

@@ -187,7 +187,7 @@ fn body(patch: Patch<Value>) -> Value {
 }
 
 fn patch(object: &Value, work: Work, purpose: Purpose) -> Result<Value, PatchError> {
-    let verb = Verb::Operate { work, prune: true, stamp: stamp(purpose) };
+    let verb = Verb::Operate { work, prune: true, stamp: stamp(purpose), reason: "it is its turn".into() };
     patch_for(&Action { app: Arc::new(read(object)), wave: None, verb, cause: "" }, Some(&object.to_string())).map(body)
 }
 
@@ -201,6 +201,7 @@ fn a_sync_carries_its_source_its_options_and_its_stamp() {
         json!({"source": source, "revision": "abc", "prune": true, "syncOptions": options})
     );
     assert_eq!(patch["operation"]["retry"], json!({"limit": 2}));
+    assert_eq!(patch["operation"]["info"][0], json!({"name": "Reason", "value": "it is its turn"}));
     assert_eq!(
         (&patch["metadata"]["resourceVersion"], &patch["status"]),
         (&json!("7"), &json!({"operationState": null}))

@@ -4,7 +4,7 @@ use crate::engine::graph::AppId;
 use crate::engine::record::Record;
 use crate::engine::view::View;
 use crate::engine::wait::Wait;
-use crate::model::{Action, Digest, OperationState, Purpose, Stamp, Verb, Work};
+use crate::model::{Action, Digest, OperationState, Purpose, Stamp, Text, Verb, Work};
 
 pub struct Writes<'a> {
     pub view: &'a View<'a>,
@@ -55,7 +55,12 @@ impl<'a> Writes<'a> {
             Work::Restore(_) => false,
             _ => observation.app.policy.prune && !view.rules.prune_last,
         };
-        let verb = |writes: &Self| Verb::Operate { stamp: writes.stamp(app, &work, target), work, prune };
+        let verb = |writes: &Self| Verb::Operate {
+            stamp: writes.stamp(app, &work, target),
+            work,
+            prune,
+            reason: Text::default(),
+        };
         let is_sent = self.write(app, verb, cause);
         self.refusal(app).or(is_sent.then_some(Wait::Operating))
     }

@@ -8,7 +8,7 @@ use super::criteria::Criteria;
 use super::effort::Effort;
 use super::parts::Pacing;
 use super::scope::Scope;
-use crate::api::{DeletionOrder, OnFailure, PruneOrder, RollbackHold, Wave, WaveGateSpec};
+use crate::api::{DeletionOrder, Notify, OnFailure, PruneOrder, RollbackHold, Wave, WaveGateSpec};
 use crate::model::{App, Child, GateKey, Key, Kind, Term, TermId, clip};
 
 pub struct Rules {
@@ -23,6 +23,7 @@ pub struct Rules {
     pub holds_until_retry: bool,
     pub suspend: bool,
     pub history_limit: i64,
+    pub notify: Box<[Notify]>,
     /// What holds the whole gate. Its waves then keep only their names.
     pub fault: Option<Box<str>>,
     pub(super) scope: Scope,
@@ -68,6 +69,7 @@ impl Rules {
             holds_until_retry: spec.rollback_hold == Some(RollbackHold::UntilRetry),
             suspend: spec.suspend,
             history_limit: spec.history_limit.unwrap_or(10),
+            notify: spec.notify.as_slice().into(),
             fault: scope.as_ref().err().map(|fault| clip(fault, 300).into()),
             scope: scope.unwrap_or_default(),
         }

@@ -111,6 +111,8 @@ pub fn take(view: &View<'_>, record: &Record, number: i64, wave: String, cause: 
     RollbackStatus {
         wave,
         cause,
+        reason: None,
+        application: None,
         kept: Vec::new(),
         specs: specs(view, &direct, !lists).unwrap_or_default().to_string(),
         specs_alone: (!lists).then(|| specs(view, &direct, false).unwrap_or_default().to_string()),

@@ -134,7 +134,11 @@ pub fn finish(view: &View<'_>, record: &mut Record, is_busy: bool, notes: &mut V
         .map(|rollout| {
             let note =
                 Note::new(EventReason::RolloutFinished, "the rollout has finished").at(&record.revisions(rollout));
-            notes.push(Note { took: Some(view.now.duration_since(rollout.started_at)), ..note });
+            notes.push(Note {
+                took: Some(view.now.duration_since(rollout.started_at)),
+                rollout: Some(rollout.number),
+                ..note
+            });
             rollout.number
         })
         .collect();

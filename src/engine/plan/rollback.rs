@@ -135,7 +135,7 @@ pub fn last_look(view: &View<'_>, record: &Record, standing: &Standing, failure:
 
 pub fn begin(view: &View<'_>, record: &mut Record, standing: &Standing, failure: &Failure) -> Note {
     let graph = view.graph;
-    let cause = describe_batch(Explainer { view, record, standing, waits: &standing.waits }, failure.batch).message;
+    let cause = describe_batch(Explainer { view, record, standing, waits: &standing.waits }, failure.batch);
     let apps: Vec<AppId> =
         graph.apps().filter(|it| graph.is_in(*it, &failure.scope) && record.live_task(*it).is_some()).collect();
     let kept = kept(view, record, failure, &apps);
@@ -152,8 +152,11 @@ pub fn begin(view: &View<'_>, record: &mut Record, standing: &Standing, failure:
     }
 
     let name = &graph.wave(graph.wave_of_batch(failure.batch)).name;
-    let hold = RollbackStatus { kept, ..hold::take(view, record, number, name.to_string(), clip(&cause, 600)) };
+    let (reason, application) = (Some(cause.reason.to_string()), cause.application.as_ref().map(ToString::to_string));
+    let hold = hold::take(view, record, number, name.to_string(), clip(&cause.message, 600));
+    let hold = RollbackStatus { kept, reason, application, ..hold };
     let note = Note::new(EventReason::RollbackStarted, format!("rolling back from the top down: {}", hold.cause));
+    let note = Note { rollout: Some(number), cause: Some(cause.reason), ..note };
     record.rollout_mut(number).into_iter().for_each(|rollout| rollout.course = Course::Back(Box::new(hold.clone())));
     note.in_wave(name).at(&record.rollout(number).map(|rollout| record.revisions(rollout)).unwrap_or_default())
 }

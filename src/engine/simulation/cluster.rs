@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 
+use super::audience::Audience;
 use super::clock::{Millis, START};
 use super::features::Feature;
 use super::gate::Gate;
@@ -88,6 +89,7 @@ pub struct Cluster {
     /// Every Event and every action that took effect, where a story is kept.
     pub events: Vec<(EventReason, String)>,
     pub done: Vec<Action>,
+    pub audience: Audience,
     pub status_writes: usize,
     pub record_writes: usize,
 }
@@ -134,6 +136,7 @@ impl Cluster {
             hindered_until: 0,
             events: Vec::new(),
             done: Vec::new(),
+            audience: Audience::default(),
             status_writes: 0,
             record_writes: 0,
             scenario,

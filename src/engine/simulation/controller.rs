@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::api::{self, Call};
+use super::audience::UNKNOWN_RECEIVER;
 use super::clock::{Millis, millis, time};
 use super::cluster::Cluster;
 use super::features::Feature;
@@ -92,13 +93,23 @@ impl Controller {
             say!(cluster, "    {}", note.message);
             cluster.events.extend(note.event.map(|reason| (reason, note.message.clone())));
         }
+        cluster.audience.note_events(now, turn.member_events);
         while let Some(request) = self.protocol.request() {
+            if cluster.audience.dies_before(&request) {
+                return Err(Crash);
+            }
             let is_write = !matches!(request, Request::CatchUp(_) | Request::Status(..));
             let reply = self.send(cluster, judge, request);
             if is_write && cluster.chance(cluster.odds.crash) {
                 return Err(Crash);
             }
             self.protocol.reply(reply, time(now));
+        }
+        for delivery in self.protocol.take_deliveries(time(now)) {
+            if let Some(receipt) = cluster.audience.receive(now, &delivery) {
+                self.protocol.outbox.note_receipt(&delivery, receipt, time(now));
+                self.wake(now + 1);
+            }
         }
         let wake_at = self.protocol.end(time(now)).map(millis);
         wake_at.into_iter().for_each(|at| self.wake(at.max(now + 1)));
@@ -140,6 +151,8 @@ impl Controller {
             waits: &HashMap::new(),
             one_watch: true,
             has_argocd_api: cluster.has_api,
+            is_receiver_open: &|name| name != UNKNOWN_RECEIVER,
+            room_for_events: cluster.audience.room_for_events,
             now: time(cluster.now),
         })
     }

@@ -9,6 +9,7 @@
 
 mod api;
 mod argo;
+mod audience;
 mod chaos;
 mod clock;
 mod cluster;
@@ -34,6 +35,7 @@ mod sync;
 mod watches;
 mod world;
 
+pub use self::audience::UNKNOWN_RECEIVER;
 pub use self::clock::SECOND;
 use self::features::Features;
 pub use self::git::Source;

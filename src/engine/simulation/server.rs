@@ -38,7 +38,7 @@ pub fn perform(cluster: &mut Cluster, judge: &mut Judge, action: &Action) -> Out
             judge.note_termination(index);
             cluster.terminate(index);
         }
-        Verb::Operate { work, prune, stamp } => {
+        Verb::Operate { work, prune, stamp, .. } => {
             let source = match work {
                 Work::Sync(target) => Some(source_of(target)),
                 Work::Heal | Work::Prune => stored.status.as_ref().map(|status| status.source),

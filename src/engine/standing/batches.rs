@@ -65,7 +65,7 @@ fn reason_of_obstacle(obstacle: &Obstacle) -> Reason {
 }
 
 /// The worst cause, and the Application whose it is.
-fn worst(explainer: Explainer<'_>, batch: BatchId) -> Option<(Reason, Option<AppId>)> {
+pub fn worst_of_batch(explainer: Explainer<'_>, batch: BatchId) -> Option<(Reason, Option<AppId>)> {
     let blocker = ranked_blockers(explainer, batch).min_by_key(|it| it.0).map(|(reason, app)| (reason, Some(app)));
     let obstacle = explainer.standing.batches[batch].obstacle.as_ref().map(|it| (reason_of_obstacle(it), None));
     // What a wave requires is often brought by its own Applications, so those come first.
@@ -75,7 +75,7 @@ fn worst(explainer: Explainer<'_>, batch: BatchId) -> Option<(Reason, Option<App
 
 /// None if nothing holds it up.
 pub fn reason_of_batch(explainer: Explainer<'_>, batch: BatchId) -> Option<Reason> {
-    let (reason, _) = worst(explainer, batch)?;
+    let (reason, _) = worst_of_batch(explainer, batch)?;
     Some(if explainer.standing.batches[batch].has_timed_out { reason.min(Reason::TimedOut) } else { reason })
 }
 
@@ -119,7 +119,7 @@ pub fn describe_obstacle(explainer: Explainer<'_>, batch: BatchId) -> Option<Str
 pub fn describe_batch(explainer: Explainer<'_>, batch: BatchId) -> Finding {
     let (view, wave) = (explainer.view, explainer.view.graph.wave_of_batch(batch));
     let layout = view.graph.wave(wave);
-    let (reason, blocker) = worst(explainer, batch).unwrap_or((Reason::Confirming, None));
+    let (reason, blocker) = worst_of_batch(explainer, batch).unwrap_or((Reason::Confirming, None));
     let (place, cause) = match blocker.and_then(|app| Some((app, explainer.waits[app]?))) {
         Some((app, wait)) => {
             let namespace = clip(view.app(app).shape.destination.namespace_or_scope(), 100);

@@ -6,9 +6,10 @@ use std::hash::{Hash, Hasher};
 use jiff::Timestamp;
 
 use super::conditions::{Causes, KINDS, condition, describe, describe_gap, describe_ready, present_batch};
+use super::rollback::note_rolled_back;
 use super::warnings::warnings;
 use super::{deletions, lists};
-use crate::api::{EventReason, Reason, STALLED, WaveGateStatus, WavePhase, WaveRequest};
+use crate::api::{EventReason, Reason, RolloutPhase, STALLED, WaveGateStatus, WavePhase, WaveRequest};
 use crate::engine::facts::Waits;
 use crate::engine::fingerprint::{self, hash};
 use crate::engine::graph::AppId;
@@ -26,6 +27,8 @@ pub struct Reporter {
     /// The suspensions as last announced. None until a gate with a past has been looked at once.
     suspensions: Option<String>,
     announced_approvals: Vec<Digest>,
+    /// The tokens of the rollouts that are known to have been rolled back.
+    announced_rollbacks: Vec<Digest>,
     /// By a digest of the name of each Application that does not pass.
     blocked_since: HashMap<u64, Timestamp>,
 }
@@ -46,6 +49,10 @@ impl Reporter {
                 .waves
                 .iter()
                 .filter_map(|it| it.approval.as_ref()?.token.parse().ok())
+                .collect(),
+            announced_rollbacks: (stored.rollout.iter().chain(&stored.later_rollouts))
+                .filter(|rollout| rollout.phase == RolloutPhase::RolledBack)
+                .filter_map(|rollout| rollout.token.parse().ok())
                 .collect(),
             blocked_since: blockers.filter_map(|it| Some((name_of(&it.application), it.since.as_ref()?.0))).collect(),
         }
@@ -75,6 +82,7 @@ impl Reporter {
         let stall = causes.stall.and_then(|cause| describe(explainer, waits, cause));
         self.announce_suspensions(explainer, notes);
         self.announce_approvals(explainer, notes);
+        self.announce_rollbacks(explainer, notes);
         self.announce_causes(explainer, stall.as_ref(), blocker.as_ref(), notes);
 
         let ready = blocker.unwrap_or_else(|| describe_ready(explainer));
@@ -114,6 +122,7 @@ impl Reporter {
             deletions: deletions::list(explainer),
             manual_syncs: lists::manual_syncs(view),
             failed_syncs: lists::failed_syncs(view),
+            notifications: None,
             handled: record.handled.clone(),
         }
     }
@@ -157,6 +166,19 @@ impl Reporter {
         }
     }
 
+    fn announce_rollbacks(&mut self, explainer: Explainer<'_>, notes: &mut Vec<Note>) {
+        let Explainer { view, record, .. } = explainer;
+        if !view.graph.layout.is_held {
+            self.announced_rollbacks.retain(|token| record.rolled_back().any(|rollout| rollout.token == *token));
+        }
+        for rollout in record.rolled_back() {
+            if !self.announced_rollbacks.contains(&rollout.token) && record.phase(rollout) == RolloutPhase::RolledBack {
+                self.announced_rollbacks.push(rollout.token);
+                notes.extend(note_rolled_back(explainer, rollout));
+            }
+        }
+    }
+
     fn announce_causes(
         &mut self,
         explainer: Explainer<'_>,
@@ -171,6 +193,8 @@ impl Reporter {
             application: finding.application.clone(),
             message: finding.message.clone(),
             took: None,
+            rollout: None,
+            cause: Some(finding.reason),
         };
         if let Some(stall) = stall.filter(|stall| self.stall != Some(stall.reason)) {
             let revisions = record.revisions_of(

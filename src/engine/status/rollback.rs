@@ -1,23 +1,41 @@
 //! How far a rollback has come, and what it left.
 
-use crate::api::{Reason, RolloutPhase, TaskState};
+use crate::api::{EventReason, Reason, RolloutPhase, TaskState};
 use crate::engine::graph::AppId;
+use crate::engine::note::Note;
 use crate::engine::observe::Progress;
 use crate::engine::record::Rollout;
 use crate::engine::standing::{Explainer, Finding, command};
 use crate::engine::view::View;
 use crate::engine::wait::Wait;
-use crate::model::{Health, Purpose};
+use crate::model::{Health, Key, Purpose};
 
 const NAMED: usize = 3;
 
 pub fn describe_rollback(explainer: Explainer<'_>) -> Option<Finding> {
-    let Explainer { view, record, standing, .. } = explainer;
+    let record = explainer.record;
     // Of several, one that needs a person comes first.
     let rank = |it: &&Rollout| {
         [RolloutPhase::RollbackFailed, RolloutPhase::RollingBack].iter().position(|phase| *phase == record.phase(it))
     };
-    let rollout = record.rolled_back().min_by_key(|it| rank(it).unwrap_or(usize::MAX))?;
+    describe_rollback_of(explainer, record.rolled_back().min_by_key(|it| rank(it).unwrap_or(usize::MAX))?)
+}
+
+/// The note for a rollback that has returned all that it can.
+pub fn note_rolled_back(explainer: Explainer<'_>, rollout: &Rollout) -> Option<Note> {
+    let rollback = rollout.rollback()?;
+    let failed = rollback.application.as_deref().and_then(|application| application.split_once('/'));
+    let note = Note {
+        application: failed.map(|(namespace, name)| Key::application(namespace, name)),
+        rollout: Some(rollout.number),
+        cause: rollback.reason.as_deref().and_then(|reason| reason.parse().ok()),
+        ..Note::new(EventReason::RolledBack, describe_rollback_of(explainer, rollout)?.message)
+    };
+    Some(note.in_wave(&rollback.wave.as_str().into()).at(&explainer.record.revisions(rollout)))
+}
+
+fn describe_rollback_of(explainer: Explainer<'_>, rollout: &Rollout) -> Option<Finding> {
+    let Explainer { view, record, standing, .. } = explainer;
     let cause = &rollout.rollback()?.cause;
     // A failure comes first, and then a refusal.
     let rank = |app: &AppId| {

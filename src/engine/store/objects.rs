@@ -77,6 +77,7 @@ fn rollout_of(view: &View<'_>, record: &Record, rollout: &Rollout) -> RolloutRec
         unfinished: record.open().map(|it| it.number).filter(|number| is_newest && *number < rollout.number).collect(),
         interventions: rollout.interventions.clone(),
         handled: record.handled.clone(),
+        notifications: Vec::new(),
     }
 }
 

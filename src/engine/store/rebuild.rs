@@ -38,6 +38,7 @@ pub fn rollout(status: &WaveGateStatus) -> RolloutRecord {
         clocks: status.waves.iter().map(wave).collect(),
         interventions: manual_syncs.collect(),
         handled: status.handled.clone(),
+        notifications: Vec::new(),
     }
 }
 

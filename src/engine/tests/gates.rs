@@ -53,6 +53,8 @@ pub fn first_step(name: &str, spec: Value, apps: &[App], around: &Around) -> Ste
         waits: &around.waits,
         has_argocd_api: false,
         one_watch: true,
+        is_receiver_open: &|_| false,
+        room_for_events: 0,
         now,
     });
     let mut step = Step { waits: turn.waits, ..Step::default() };
