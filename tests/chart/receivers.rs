@@ -6,10 +6,13 @@ use crate::lab::{Json, checkout};
 use crate::render::{CHART, only, render, template};
 
 fn receivers() -> Value {
-    let secret = json!({"name": "ci", "urlKey": "address", "headersKey": "auth", "caKey": "ca.crt"});
+    let of_ci = |key: &str| json!({"name": "ci", "key": key});
     json!([
-        {"name": "releases", "format": "slack", "secret": {"name": "slack"}},
-        {"name": "2026", "format": "cloudevents", "secret": secret, "namespaces": ["argocd", "*-prod"]},
+        {"name": "releases", "format": "slack", "urlSecret": {"name": "slack", "key": "url"}},
+        {
+            "name": "2026", "format": "cloudevents", "namespaces": ["argocd", "*-prod"],
+            "urlSecret": of_ci("address"), "headersSecret": of_ci("auth"), "caSecret": of_ci("ca.crt"),
+        },
     ])
 }
 
@@ -56,7 +59,7 @@ fn a_mistake_in_a_receiver_fails_and_is_named() {
         ("name", json!("Releases"), "name"),
         ("format", json!("teams"), "format"),
         ("url", json!("https://chat.example.com/hook"), "url"),
-        ("secret", json!({}), "name"),
+        ("urlSecret", json!({"name": "slack"}), "key"),
         ("namespaces", json!([]), "namespaces"),
     ] {
         let mut values = json!({"receivers": receivers()});

@@ -1,15 +1,13 @@
-{{- define "wavegate.receiverArgs" -}}
+{{- define "wavegate.receivers.args" -}}
 {{- $seen := dict }}
 {{- range $receiver := .Values.receivers }}
 {{- if hasKey $seen .name }}{{ fail (printf "receivers has the name %s twice" .name) }}{{ end }}
 {{- $_ := set $seen .name true }}
 - --receiver={{ .name }}={{ .format }}
-- --receiver-url-file={{ .name }}=/etc/receivers/{{ .name }}/url
-{{- if .secret.headersKey }}
-- --receiver-headers-file={{ .name }}=/etc/receivers/{{ .name }}/headers
+{{- range $file := list "url" "headers" "ca" }}
+{{- if get $receiver (printf "%sSecret" $file) }}
+- --receiver-{{ $file }}-file={{ $receiver.name }}=/etc/receivers/{{ $receiver.name }}.{{ $file }}
 {{- end }}
-{{- if .secret.caKey }}
-- --receiver-ca-file={{ .name }}=/etc/receivers/{{ .name }}/ca.crt
 {{- end }}
 {{- range .namespaces }}
 - {{ printf "--receiver-namespace=%s=%s" $receiver.name . | quote }}
@@ -17,22 +15,17 @@
 {{- end }}
 {{- end -}}
 
-{{/* Rollouts go on without a receiver, so a missing Secret must not keep the controller from starting. */}}
-{{- define "wavegate.receiverVolume" -}}
-- name: receivers
-  projected:
-    sources:
-      {{- range $receiver := .Values.receivers }}
-      - secret:
-          name: {{ .secret.name | quote }}
-          optional: true
-          items:
-            - {key: {{ .secret.urlKey | default "url" | quote }}, path: {{ .name }}/url}
-            {{- with .secret.headersKey }}
-            - {key: {{ quote . }}, path: {{ $receiver.name }}/headers}
-            {{- end }}
-            {{- with .secret.caKey }}
-            - {key: {{ quote . }}, path: {{ $receiver.name }}/ca.crt}
-            {{- end }}
-      {{- end }}
+{{/* The sources of a projected volume. A missing Secret must not keep the controller from starting. */}}
+{{- define "wavegate.receivers.files" -}}
+{{- range $receiver := .Values.receivers }}
+{{- range $file := list "url" "headers" "ca" }}
+{{- with get $receiver (printf "%sSecret" $file) }}
+- secret:
+    name: {{ .name | quote }}
+    optional: true
+    items:
+      - {key: {{ .key | quote }}, path: {{ $receiver.name }}.{{ $file }}}
+{{- end }}
+{{- end }}
+{{- end }}
 {{- end -}}

@@ -38,6 +38,15 @@ spec:
             matchLabels: {app.kubernetes.io/name: argocd-server}
       {{- end }}
     {{- end }}
+    {{- if .Values.prometheus }}
+    - ports:
+        {{- range (.Values.networkPolicy.prometheus).ports | default (list 9090) }}
+        - {protocol: TCP, port: {{ . }}}
+        {{- end }}
+      {{- with (.Values.networkPolicy.prometheus).to }}
+      to: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    {{- end }}
     {{- if .Values.receivers }}
     - ports:
         {{- range (.Values.networkPolicy.receivers).ports | default (list 443) }}

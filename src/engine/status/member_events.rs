@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use jiff::{SignedDuration, Timestamp};
 
 use super::member_words::describe_situation;
-use super::situation::{Hold, Situation, Situations};
+use super::situation::{Hold, Situation, Situations, differs};
 use crate::api::{EventReason, Reason, TaskState};
 use crate::engine::fingerprint::hash;
 use crate::engine::graph::AppId;
@@ -177,8 +177,8 @@ fn members_of_held_gate(explainer: Explainer<'_>) -> impl Iterator<Item = (&App,
     let (view, catalog) = (explainer.view, explainer.view.facts.catalog);
     let members = view.graph.layout.is_held.then(|| catalog.members_of(&view.rules.gate)).into_iter().flatten();
     members.filter(|member| !catalog.orphans.contains(&member.key)).map(|member| {
-        let has_change = member.compared().is_some_and(|compared| compared.diff.changed.is_some());
-        let situation = if has_change { Situation::Held(Hold::Plain(Reason::InvalidSpec)) } else { Situation::Other };
+        let situation =
+            if differs(member) { Situation::Held(Hold::Plain(Reason::InvalidSpec)) } else { Situation::Other };
         (&**member, None, situation)
     })
 }

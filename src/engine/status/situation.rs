@@ -7,6 +7,7 @@ use crate::engine::graph::{AppId, BatchId, WaveId};
 use crate::engine::observe::Need;
 use crate::engine::standing::{DeletionWait, Explainer, reason_of_batch, worst_of_batch};
 use crate::engine::wait::Wait;
+use crate::model::App;
 
 #[derive(Clone, Copy, PartialEq, Hash)]
 pub enum Situation {
@@ -57,6 +58,10 @@ impl Situation {
     }
 }
 
+pub fn differs(member: &App) -> bool {
+    member.compared().is_some_and(|compared| compared.diff.changed.is_some())
+}
+
 /// Finds the situations of one step. Thousands of members may wait behind one batch, which is looked at once.
 pub struct Situations<'a> {
     explainer: Explainer<'a>,
@@ -84,13 +89,17 @@ impl<'a> Situations<'a> {
         if standing.is_tolerated(app) {
             return Situation::LeftBehind(Some(wait.map_or(Reason::TimedOut, |wait| wait.reason(&observation.app))));
         }
+        // No need is weighed for a member that a mistake holds.
+        if let Some(mistake) = view.graph.place(app).held.filter(|_| differs(&observation.app)) {
+            return Situation::Held(Hold::Plain(mistake));
+        }
         let has_change = observation.need == Need::Sync || record.pending(app).is_some();
         let batch = view.graph.batch_of(app).map(|batch| &standing.batches[batch]);
         let hold = match wait {
             Some(Wait::Turn) if batch.is_some_and(|batch| batch.is_skipped) => return Situation::LeftBehind(None),
             Some(wait @ (Wait::ManualHold | Wait::WouldEmpty | Wait::WriteRefused)) => self.hold(app, wait),
             Some(wait) if has_change => self.hold(app, wait),
-            None if has_change => view.graph.place(app).held.map(Hold::Plain).or_else(|| self.hold(app, Wait::Turn)),
+            None if has_change => self.hold(app, Wait::Turn),
             None | Some(Wait::Prune) if observation.needs_prune => Some(Hold::Prune),
             _ => None,
         };
@@ -129,7 +138,7 @@ impl<'a> Situations<'a> {
             Wait::Deferred(other) | Wait::CatchingUp(other) => Hold::After(other),
             Wait::Owner(owner, _) => Hold::Owner(owner),
             Wait::Approval => Hold::Approval(view.graph.wave_of(app)?),
-            Wait::Held(_) | Wait::Window(_) | Wait::Slot | Wait::Confirming | Wait::LostSet(_) => {
+            Wait::Window(_) | Wait::Slot | Wait::Confirming | Wait::LostSet(_) => {
                 Hold::Plain(wait.reason(view.app(app)))
             }
             Wait::ManualHold | Wait::WouldEmpty | Wait::WriteRefused => Hold::Plain(wait.reason(view.app(app))),

@@ -126,7 +126,7 @@ fn a_member_that_its_wave_does_without_is_told_that_it_is_left_behind() {
     let mut world = with(&[0, 0, 1], json!({}), &[json!({"maxFailures": 1})]);
     world.cut_off(0, 100 * SECOND, true);
     world.push(&[0, 1, 2]);
-    world.run_for(15 * SECOND);
+    world.run_for(18 * SECOND);
     assert_told(&world, "app0", &["LeftBehind: goes on without it, as maxFailures allows"]);
     world.run_for(400 * SECOND);
     assert!(

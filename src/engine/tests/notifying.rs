@@ -84,7 +84,7 @@ fn a_rollback_is_told_as_it_begins_and_once_as_it_ends() {
 fn a_crash_between_the_record_and_the_status_loses_no_message_and_doubles_none() {
     let mut world = notifying(json!({}), &[]);
     world.audience.crash_after = Some(RecordPhase::Succeeded);
-    roll_out(&mut world, 1);
+    world.push(&[0, 1]);
     world.run_for(30 * SECOND);
     world.restart();
     assert_eq!((world.audience.crash_after, reasons(&world, "chat")), (None, vec!["RolloutFinished"]));
