@@ -152,9 +152,9 @@ spec:
                   type: object
                 maxItems: 5
                 type: array
-                x-kubernetes-list-map-keys:
-                - receiver
-                x-kubernetes-list-type: map
+                x-kubernetes-validations:
+                - message: notify may name each receiver only once
+                  rule: self.all(a, self.exists_one(b, a.receiver == b.receiver))
               onFailure:
                 description: >-
                   What follows a failed or timed-out wave. Halt, the default, holds what depends

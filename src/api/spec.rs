@@ -78,7 +78,8 @@ pub struct WaveGateSpec {
     /// Up to 5 receivers that get a message when something happens to the gate. No rollout waits for one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 5))]
-    #[x_kube(merge_strategy = ListMerge::Map(vec!["receiver".to_owned()]))]
+    #[x_kube(validation = Rule::new("self.all(a, self.exists_one(b, a.receiver == b.receiver))")
+        .message("notify may name each receiver only once"))]
     pub notify: Vec<Notify>,
 
     /// Start no sync. Running syncs finish.

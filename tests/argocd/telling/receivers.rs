@@ -89,7 +89,7 @@ fn messages_outlast_bad_receivers_and_a_failover_and_hold_no_rollout() {
     scene.create();
     scene.names().iter().for_each(|name| drop(lab.refresh(name)));
     lab.apply(&scene.gate);
-    // With no members it is Stalled from the start.
+    // It is Stalled from the start.
     let broken = json!({"waves": [{"name": "w", "namespaces": ["["]}], "notify": [{"receiver": "unmounted"}]});
     let other = lab.apply(&lab::gate(&lab.name("other"), broken));
 
@@ -164,7 +164,7 @@ fn a_mistake_in_notify_or_in_the_flags_is_refused_and_named() {
         (json!([{"receiver": "chat", "reasons": ["Finished"]}]), "RolloutFinished"),
         (json!([{"receiver": "chat", "reasons": ["Held"]}]), "Unsupported value"),
         (json!([{"receiver": "https://chat.example.com"}]), "receiver"),
-        (json!([{"receiver": "chat"}, {"receiver": "chat"}]), "Duplicate"),
+        (json!([{"receiver": "chat"}, {"receiver": "chat"}]), "only once"),
     ] {
         let gate = lab::gate(&lab.name("gate"), json!({"notify": notify}));
         assert_says(&lab.api().call("POST", &GATE.within("argocd"), &gate).unwrap_err().message, &[named]);
