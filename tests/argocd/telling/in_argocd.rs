@@ -130,8 +130,8 @@ fn the_documented_triggers_keep_quiet_for_the_fence_and_tell_of_other_errors_and
     );
 
     // Argo CD refuses by itself to prune all that an Application has.
+    scene.repo.write(&format!("{top}/nothing.txt"), &json!("no manifests"));
     scene.repo.remove(&format!("{top}/app.json"));
-    scene.repo.write(&format!("{top}/nothing.txt"), &json!(null));
     scene.repo.commit();
     lab.refresh(&top);
     lab.wait("a SyncError that is not the fence's to be told", || has("app-sync-error", &top));

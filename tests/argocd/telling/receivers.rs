@@ -8,16 +8,16 @@ use serde_json::{Value, json};
 
 use super::formats::{assert_is_cloudevent, read_slack_message};
 use super::webhook::{HANG, OK, Request, Webhook};
-use crate::lab::{self, Controller, GATE, Json, Lab, Scene};
+use crate::lab::{self, Component, Controller, GATE, Json, Lab, Scene};
 use crate::steering::*;
 
 /// It is in every URL, and must be nowhere else.
 const SECRET: &str = "T0ken";
 const HOSTILE: &str = "<!channel> @here <https://example.com|click> & www.example.com ``` *x*";
 
-fn write_url(lab: &Lab, name: &str, webhook: &Webhook) {
+fn write_url(lab: &Lab, name: &str, origin: &str) {
     // As an editor on Windows saves it.
-    let url = format!("\u{feff}{}/hook/{SECRET}?key={SECRET}\r\n", webhook.origin);
+    let url = format!("\u{feff}{origin}/hook/{SECRET}?key={SECRET}\r\n");
     fs::write(lab.dir().join(lab.name(name)), url).unwrap();
 }
 
@@ -31,7 +31,7 @@ fn start_controller(lab: &Lab, identity: &str, receivers: &[&str]) -> Arc<Contro
     }
     fs::write(lab.dir().join(lab.name("headers")), format!("Authorization: Bearer {SECRET}\n")).unwrap();
     command = command.arg(format!("--receiver-headers-file=ci={}", lab.name("headers")));
-    lab.spawn_controller(command.arg("--receiver-namespace=closed=team-*"))
+    lab.spawn_controller(command.args(&["--receiver-namespace=closed=team-*", "--receiver-ca-file=trusted=lab.crt"]))
 }
 
 #[track_caller]
@@ -73,8 +73,11 @@ fn messages_outlast_bad_receivers_and_a_failover_and_hold_no_rollout() {
     let ci = Webhook::start(&["429 Too Many Requests\r\nRetry-After: 3", "500 Internal Server Error", OK]);
     let (stuck, moved) = (Webhook::start(&[HANG]), Webhook::start(&[&redirect]));
     let all = [("chat", &chat), ("ci", &ci), ("stuck", &stuck), ("moved", &moved), ("closed", &elsewhere)];
-    all.iter().for_each(|(name, webhook)| write_url(&lab, name, webhook));
-    let names = [&all.map(|(name, _)| name)[..], &["unmounted"]].concat();
+    all.iter().for_each(|(name, webhook)| write_url(&lab, name, &webhook.origin));
+    // The lab's API server stands in for a receiver with TLS.
+    let with_tls = format!("https://127.0.0.1:{}", lab.port(Component::ApiServer));
+    ["trusted", "untrusted"].iter().for_each(|name| write_url(&lab, name, &with_tls));
+    let names = [&all.map(|(name, _)| name)[..], &["unmounted", "trusted", "untrusted"]].concat();
     lab.stop_controllers();
     let leader = start_controller(&lab, "first", &names);
     lab.wait("a leader", || metric(&leader, "wavegate_leader", "") == Some(1));
@@ -90,7 +93,8 @@ fn messages_outlast_bad_receivers_and_a_failover_and_hold_no_rollout() {
     scene.names().iter().for_each(|name| drop(lab.refresh(name)));
     lab.apply(&scene.gate);
     // It is Stalled from the start.
-    let broken = json!({"waves": [{"name": "w", "namespaces": ["["]}], "notify": [{"receiver": "unmounted"}]});
+    let notify = ["unmounted", "trusted", "untrusted"].map(|name| json!({"receiver": name}));
+    let broken = json!({"waves": [{"name": "w", "namespaces": ["["]}], "notify": notify});
     let other = lab.apply(&lab::gate(&lab.name("other"), broken));
 
     let first = scene.repo.head();
@@ -110,6 +114,8 @@ fn messages_outlast_bad_receivers_and_a_failover_and_hold_no_rollout() {
     wait_warning(&lab, &gate, "UnknownReceiver", &[r#"no receiver "closed" is open to namespace "argocd""#]);
     wait_warning(&lab, &gate, "ReceiverFailing", &["moved", "307", "no redirect is followed"]);
     wait_warning(&lab, &other, "ReceiverFailing", &["unmounted", "its URL cannot be read from"]);
+    wait_warning(&lab, &other, "ReceiverFailing", &[r#""trusted" keeps failing: it answered 40"#]);
+    wait_warning(&lab, &other, "ReceiverFailing", &[r#""untrusted" keeps failing"#, "certificate"]);
     assert_eq!(lab.get(&gate).condition("Ready")["status"], "True");
     assert_says(&lab.wavegate(&["status", scene.gate.name()]).output().stdout, &["no redirect is followed"]);
     let failing = |name: &str| metric(&leader, "wavegate_receiver_failing", &format!("receiver=\"{name}\""));
@@ -124,7 +130,7 @@ fn messages_outlast_bad_receivers_and_a_failover_and_hold_no_rollout() {
         leader.get("/metrics").1 + &json!([lab.get(&gate)["status"], lab.get(&other)["status"]]).to_string();
     leader.kill();
     let new_home = Webhook::start(&[OK]);
-    write_url(&lab, "moved", &new_home);
+    write_url(&lab, "moved", &new_home.origin);
     stuck.answer(&[OK]);
     for webhook in [&stuck, &new_home] {
         lab.wait("the new leader to deliver what waited", || webhook.accepted() == ci.accepted());
