@@ -160,7 +160,9 @@ fn messages_outlast_bad_receivers_and_a_failover_and_hold_no_rollout() {
     assert!(elsewhere.requests().is_empty(), "a redirect was followed, or a closed receiver was used");
     public += &(leader.log() + &standby.log() + &json!(lab.events(&gate)).to_string());
     public += &lab.kubectl(&["get", "wavegates,waverollouts", "--output=json"]).ok();
-    assert!(!public.contains(SECRET) && all.iter().all(|(_, it)| !public.contains(&it.origin)), "{public}");
+    for part in all.iter().map(|(_, it)| it.origin.trim_start_matches("http://")).chain([SECRET]) {
+        assert_eq!(public.lines().find(|line| line.contains(part)), None);
+    }
 }
 
 #[test]
