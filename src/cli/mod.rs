@@ -24,7 +24,7 @@ enum Command {
     Cluster(cluster::Command),
     #[command(flatten)]
     Offline(offline::Command),
-    Run(run::Run),
+    Run(Box<run::Run>),
 }
 
 /// Runs the program with the process's arguments.
