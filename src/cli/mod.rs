@@ -19,12 +19,13 @@ struct Arguments {
 }
 
 #[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "there is one for the life of the process")]
 enum Command {
     #[command(flatten)]
     Cluster(cluster::Command),
     #[command(flatten)]
     Offline(offline::Command),
-    Run(Box<run::Run>),
+    Run(run::Run),
 }
 
 /// Runs the program with the process's arguments.
