@@ -101,6 +101,60 @@ spec:
                 minimum: 0.0
                 nullable: true
                 type: integer
+              notify:
+                description: >-
+                  Up to 5 receivers that get a message when something happens to the gate. No
+                  rollout waits for one.
+                items:
+                  description: One receiver of a gate's messages.
+                  properties:
+                    reasons:
+                      description: >-
+                        The reasons of the gate's Events that it gets. The default is ApprovalNeeded,
+                        Stalled, RolledBack and RolloutFinished.
+                      items:
+                        enum:
+                        - RolloutStarted
+                        - RolloutReplaced
+                        - RolloutFinished
+                        - WaveReleased
+                        - WaveHealthy
+                        - CheckPassed
+                        - CheckFailed
+                        - WavePruned
+                        - DeletionConfirmed
+                        - ApprovalNeeded
+                        - Approved
+                        - Skipped
+                        - Retried
+                        - RequestRejected
+                        - Suspended
+                        - Resumed
+                        - ManualSync
+                        - Forced
+                        - RollbackStarted
+                        - RolledBack
+                        - Stalled
+                        type: string
+                      maxItems: 32
+                      minItems: 1
+                      type: array
+                    receiver:
+                      description: >-
+                        A name from the chart value receivers, which has to be open to the gate's
+                        namespace.
+                      maxLength: 40
+                      minLength: 1
+                      pattern: ^[a-z0-9-]+$
+                      type: string
+                  required:
+                  - receiver
+                  type: object
+                maxItems: 5
+                type: array
+                x-kubernetes-validations:
+                - message: notify may name each receiver only once
+                  rule: self.all(a, self.exists_one(b, a.receiver == b.receiver))
               onFailure:
                 description: >-
                   What follows a failed or timed-out wave. Halt, the default, holds what depends
@@ -662,6 +716,10 @@ spec:
                       description: Why the rollout was rolled back, and the Git state that is held.
                       nullable: true
                       properties:
+                        application:
+                          description: The Application that failed, as namespace/name, if it was one.
+                          nullable: true
+                          type: string
                         cause:
                           description: How it failed.
                           type: string
@@ -686,6 +744,10 @@ spec:
                           items:
                             type: string
                           type: array
+                        reason:
+                          description: That cause, in one word.
+                          nullable: true
+                          type: string
                         revisions:
                           description: >-
                             Digests of the revisions that the members showed. Any other ends the hold. When
@@ -757,6 +819,104 @@ spec:
                   - application
                   type: object
                 type: array
+              notifications:
+                description: What the receivers in spec.notify have yet to get, and whether they fail.
+                nullable: true
+                properties:
+                  newest:
+                    description: The number of the gate's newest message, or 0.
+                    format: int64
+                    type: integer
+                  receivers:
+                    description: Each receiver in spec.notify.
+                    items:
+                      properties:
+                        dropped:
+                          description: >-
+                            How many messages were given up, as too many waited or it kept refusing one as
+                            malformed.
+                          format: int64
+                          nullable: true
+                          type: integer
+                        failingSince:
+                          description: Since when it has had a failure.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        failure:
+                          description: Why the last try failed, once three in a row have.
+                          nullable: true
+                          type: string
+                        name:
+                          description: The receiver's name.
+                          type: string
+                        pending:
+                          description: The messages that it has yet to accept, oldest first.
+                          items:
+                            description: One message.
+                            properties:
+                              application:
+                                description: The Application, as namespace/name.
+                                nullable: true
+                                type: string
+                              cause:
+                                description: For a stall or a rollback, its cause in one word.
+                                nullable: true
+                                type: string
+                              command:
+                                description: The command that helps.
+                                type: string
+                              id:
+                                description: It is the same in each delivery of this message.
+                                type: string
+                              message:
+                                description: What happened, in words.
+                                type: string
+                              number:
+                                description: Counts the gate's messages, from 1.
+                                format: int64
+                                type: integer
+                              reason:
+                                description: The reason of the Event.
+                                type: string
+                              revisions:
+                                description: Up to five of the commits or chart versions that it is about.
+                                items:
+                                  type: string
+                                type: array
+                              rollout:
+                                description: The number of the rollout.
+                                format: int64
+                                nullable: true
+                                type: integer
+                              time:
+                                description: When it happened.
+                                format: date-time
+                                type: string
+                              token:
+                                description: For ApprovalNeeded, the approval's token.
+                                nullable: true
+                                type: string
+                              wave:
+                                description: The wave.
+                                nullable: true
+                                type: string
+                            required:
+                            - command
+                            - id
+                            - message
+                            - number
+                            - reason
+                            - time
+                            type: object
+                          type: array
+                      required:
+                      - name
+                      type: object
+                    type: array
+                required:
+                - newest
+                type: object
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 format: int64
@@ -805,6 +965,10 @@ spec:
                     description: Why the rollout was rolled back, and the Git state that is held.
                     nullable: true
                     properties:
+                      application:
+                        description: The Application that failed, as namespace/name, if it was one.
+                        nullable: true
+                        type: string
                       cause:
                         description: How it failed.
                         type: string
@@ -829,6 +993,10 @@ spec:
                         items:
                           type: string
                         type: array
+                      reason:
+                        description: That cause, in one word.
+                        nullable: true
+                        type: string
                       revisions:
                         description: >-
                           Digests of the revisions that the members showed. Any other ends the hold. When

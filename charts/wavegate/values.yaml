@@ -42,6 +42,16 @@ watchNamespaces: []
 # trust each other.
 ownNamespaceOnly: false
 
+# Whom a gate's `notify` may name.
+receivers: []
+#  - name: releases
+#    # Or cloudevents.
+#    format: slack
+#    # Globs on the namespaces whose gates may use it. The default is argocd.namespace.
+#    namespaces: [argocd, "team-*"]
+#    # A Secret in the release's namespace. headersSecret and caSecret are optional, and have the same form.
+#    urlSecret: {name: slack-releases, key: url}
+
 fence:
   # Deny also refuses a person's sync of a member, unless it carries the info wavegate=override.
   manualSync: Allow
@@ -116,6 +126,10 @@ networkPolicy:
   prometheus:
     to: []
     ports: [9090]
+  # Only with receivers. Empty `to` means any address on these ports.
+  receivers:
+    to: []
+    ports: [443]
 
 serviceMonitor:
   enabled: false

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod offline;
+mod receivers;
 mod run;
 mod sources;
 mod terminal;
@@ -18,6 +19,7 @@ struct Arguments {
 }
 
 #[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "there is one for the life of the process")]
 enum Command {
     #[command(flatten)]
     Cluster(cluster::Command),

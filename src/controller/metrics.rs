@@ -14,7 +14,7 @@ use prometheus_client::registry::Registry;
 
 use crate::api::{CheckPhase, ENFORCED, EventReason, READY, RECONCILING, Reason, STALLED, WaveGateStatus, WavePhase};
 use crate::engine::Note;
-use crate::model::{Action, GateKey, Outcome, Purpose, Verb};
+use crate::model::{Action, GateKey, Outcome, Purpose, ReceiverTally, Verb};
 
 const CONDITIONS: [&str; 4] = [READY, RECONCILING, STALLED, ENFORCED];
 const PHASES: [&str; 5] = ["Ready", "Progressing", "AwaitingApproval", "Suspended", "Stalled"];
@@ -79,6 +79,7 @@ pub struct GateMetrics {
     /// By wave and name.
     checks: Vec<(String, String, CheckPhase)>,
     verdicts: [u64; 2],
+    pub receivers: Vec<ReceiverTally>,
 }
 
 fn phase_of(status: &WaveGateStatus) -> &'static str {
@@ -150,6 +151,9 @@ struct GateFamilies {
     bypasses: Family<Labels, Counter>,
     check_phases: Family<Labels, Gauge>,
     verdicts: Family<Labels, Counter>,
+    failing_receivers: Family<Labels, Gauge>,
+    pending_notifications: Family<Labels, Gauge>,
+    notifications: Family<Labels, Counter>,
 }
 
 impl GateFamilies {
@@ -186,6 +190,16 @@ impl GateFamilies {
         for ((verdict, _), count) in VERDICTS.into_iter().zip(gate.verdicts) {
             self.verdicts.get_or_create(&labels(&[("verdict", verdict)])).inc_by(count);
         }
+        for tally in &gate.receivers {
+            let receiver = ("receiver", tally.receiver.as_str());
+            self.failing_receivers.get_or_create(&labels(&[receiver])).set(tally.is_failing.into());
+            self.pending_notifications.get_or_create(&labels(&[receiver])).set(tally.pending as i64);
+            for (result, count) in
+                [("delivered", tally.delivered), ("failed", tally.failed), ("dropped", tally.dropped)]
+            {
+                self.notifications.get_or_create(&labels(&[receiver, ("result", result)])).inc_by(count);
+            }
+        }
     }
 }
 
@@ -214,6 +228,9 @@ pub fn render<'a>(
     registry.register("bypasses", "Manual syncs, forced syncs and skips", gates.bypasses);
     registry.register("check_phase", "1 for the check's present phase", gates.check_phases);
     registry.register("check_verdicts", "Checks that passed or failed", gates.verdicts);
+    registry.register("receiver_failing", "Whether the gate's messages do not reach it", gates.failing_receivers);
+    registry.register("notifications_pending", "Messages that it has yet to accept", gates.pending_notifications);
+    registry.register("notifications", "Tries to deliver a message, and messages given up", gates.notifications);
     registry.register("rollout_duration_seconds", "From a rollout's start to its end", rollouts.clone());
     registry.register("wave_duration_seconds", "From a wave's first sync until it is Healthy", waves.clone());
     registry.register("handover_seconds", "From seeing a wave pass to the next one's first sync", handovers.clone());

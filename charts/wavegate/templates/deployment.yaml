@@ -59,6 +59,7 @@ spec:
             {{- end }}
             {{- end }}
             {{- with include "wavegate.prometheus.args" . }}{{ trim . | nindent 12 }}{{ end }}
+            {{- with include "wavegate.receivers.args" . }}{{ trim . | nindent 12 }}{{ end }}
             {{- range .Values.watchNamespaces }}
             - --watch-namespace={{ . }}
             {{- end }}
@@ -94,7 +95,7 @@ spec:
           securityContext: {{- toYaml . | nindent 12 }}
           {{- end }}
           {{- $volumes := dict }}
-          {{- range $folder := list "argocd" "prometheus" }}
+          {{- range $folder := list "argocd" "prometheus" "receivers" }}
           {{- with include (printf "wavegate.%s.files" $folder) $ }}{{ $_ := set $volumes $folder . }}{{ end }}
           {{- end }}
           {{- with $volumes }}

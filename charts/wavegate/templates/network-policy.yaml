@@ -47,6 +47,15 @@ spec:
       to: {{- toYaml . | nindent 8 }}
       {{- end }}
     {{- end }}
+    {{- if .Values.receivers }}
+    - ports:
+        {{- range (.Values.networkPolicy.receivers).ports | default (list 443) }}
+        - {protocol: TCP, port: {{ . }}}
+        {{- end }}
+      {{- with (.Values.networkPolicy.receivers).to }}
+      to: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    {{- end }}
     # Some managed clusters give pods the API server by name.
     - ports:
         - {protocol: UDP, port: 53}

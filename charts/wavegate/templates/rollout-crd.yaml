@@ -290,6 +290,68 @@ spec:
                       - at
                       type: object
                     type: array
+                  notifications:
+                    description: >-
+                      The messages that the gate's status did not have yet when this was written, so
+                      that no crash loses them.
+                    items:
+                      description: One message.
+                      properties:
+                        application:
+                          description: The Application, as namespace/name.
+                          nullable: true
+                          type: string
+                        cause:
+                          description: For a stall or a rollback, its cause in one word.
+                          nullable: true
+                          type: string
+                        command:
+                          description: The command that helps.
+                          type: string
+                        id:
+                          description: It is the same in each delivery of this message.
+                          type: string
+                        message:
+                          description: What happened, in words.
+                          type: string
+                        number:
+                          description: Counts the gate's messages, from 1.
+                          format: int64
+                          type: integer
+                        reason:
+                          description: The reason of the Event.
+                          type: string
+                        revisions:
+                          description: Up to five of the commits or chart versions that it is about.
+                          items:
+                            type: string
+                          type: array
+                        rollout:
+                          description: The number of the rollout.
+                          format: int64
+                          nullable: true
+                          type: integer
+                        time:
+                          description: When it happened.
+                          format: date-time
+                          type: string
+                        token:
+                          description: For ApprovalNeeded, the approval's token.
+                          nullable: true
+                          type: string
+                        wave:
+                          description: The wave.
+                          nullable: true
+                          type: string
+                      required:
+                      - command
+                      - id
+                      - message
+                      - number
+                      - reason
+                      - time
+                      type: object
+                    type: array
                   parts:
                     description: How many objects hold it.
                     format: int64
@@ -316,6 +378,10 @@ spec:
                     description: Why it was rolled back, and the Git state that is held.
                     nullable: true
                     properties:
+                      application:
+                        description: The Application that failed, as namespace/name, if it was one.
+                        nullable: true
+                        type: string
                       cause:
                         description: How it failed.
                         type: string
@@ -340,6 +406,10 @@ spec:
                         items:
                           type: string
                         type: array
+                      reason:
+                        description: That cause, in one word.
+                        nullable: true
+                        type: string
                       revisions:
                         description: >-
                           Digests of the revisions that the members showed. Any other ends the hold. When
