@@ -193,6 +193,7 @@ impl Walk<'_> {
                 for (index, item) in items.iter().enumerate() {
                     self.value(&format!("{path}[{index}]"), item, &schema["items"]);
                 }
+                self.unique(path, items, &schema["x-kubernetes-list-map-keys"]);
             }
             (Value::Text(text), wanted) if wanted == "string" || is_either => self.text(path, node, text, schema),
             (Value::Integer(number), wanted) if wanted == "integer" || is_either => {
@@ -212,6 +213,13 @@ impl Walk<'_> {
                 };
                 self.refuse(node, format!("{path} is {}", node.sort()), format!("write {wanted}"));
             }
+        }
+    }
+
+    fn unique(&mut self, path: &str, items: &[Node], keys: &Json) {
+        let (Some(key), mut seen) = (keys[0].as_str(), std::collections::HashSet::new()) else { return };
+        for item in items.iter().filter(|item| item[key].as_str().is_some_and(|text| !seen.insert(text))) {
+            self.refuse(&item[key], format!("{path} has that {key} twice"), format!("give each a {key} of its own"));
         }
     }
 
@@ -283,7 +291,12 @@ mod tests {
                     "properties" => pending.extend(value.as_object().unwrap().values()),
                     "items" | "additionalProperties" => pending.push(value),
                     "pattern" => drop(Regex::new(value.as_str().unwrap()).unwrap()),
-                    "format" => assert_eq!(value, "int64"),
+                    "format" => assert!(
+                        value == "int64"
+                            || value == "double" && schema.get("minimum").or(schema.get("maximum")).is_none()
+                    ),
+                    "x-kubernetes-list-type" => assert_eq!(value, "map"),
+                    "x-kubernetes-list-map-keys" => assert_eq!(value.as_array().unwrap().len(), 1),
                     _ => assert!(KNOWN.split(' ').any(|known| known == keyword), "lint does not check {keyword}"),
                 }
             }

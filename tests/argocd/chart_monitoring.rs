@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use crate::check_jobs::{smoke, smoke_tests};
 use crate::lab::{self, Controller, Json, Lab, Owner, Pods, Scene, app};
 use crate::promtool::test_rules;
 use crate::render::{everything, only, read, render};
@@ -84,7 +85,8 @@ fn metrics_probes_and_logs_follow_a_rollout() {
     lab.wait("a leader", || sum(&leader, &["wavegate_leader"]) == 1.0);
     let standby = lab.start_controller("standby");
     let mut scene = lab.scene(2, 1);
-    // Only a gate that names a receiver has the series about receivers.
+    // Only a gate with a receiver and a check has the series about those.
+    scene.gate["spec"]["waves"][1]["checks"] = smoke(&smoke_tests(&lab).0);
     scene.gate["spec"]["notify"] = json!([{"receiver": "absent"}]);
     let scene = scene.installed();
     let (gate, lower, upper) = (scene.gate.name(), scene.wave(0)[0], scene.wave(1)[0]);

@@ -25,12 +25,12 @@ fn write_cron_job(lab: &Lab, namespace: &str, image: &str, labels: &[&str]) {
     lab.apply(&CRON_JOB.object(namespace, "smoke", json!({"metadata": {"labels": labels}, "spec": spec})));
 }
 
-fn smoke(namespace: &str) -> Value {
+pub fn smoke(namespace: &str) -> Value {
     json!([{"name": "smoke", "job": {"cronJob": "smoke", "namespace": namespace}}])
 }
 
 /// A namespace with a CronJob that any gate may run, and a recording of its Jobs.
-fn smoke_tests(lab: &Lab) -> (String, Recording) {
+pub fn smoke_tests(lab: &Lab) -> (String, Recording) {
     let namespace = lab.namespace("smoke");
     grant(lab, &namespace);
     write_cron_job(lab, &namespace, "smoke", &["check", "visible"]);

@@ -50,3 +50,10 @@ fn a_wave_of_checks_alone_is_sound_and_bounds_that_cross_are_not() {
     assert!(with(0.5).run("plan .").transcript().contains("1 check"));
     assert!(with(2.0).expect("gate-invalid", &["error"]).contains("is above its max"));
 }
+
+#[test]
+fn two_checks_of_one_name_are_refused_as_the_api_server_does() {
+    let check = json!({"name": "errors", "prometheus": {"source": "main", "query": "up", "max": 0.5}});
+    let repo = Repo::of(&[checked("checks", json!([check, check])), app("db").member()]);
+    assert!(repo.expect("gate-invalid", &["error"]).contains("has that name twice"));
+}

@@ -212,8 +212,8 @@ spec:
                               type: array
                             deployedAt:
                               description: >-
-                                The newest entry, at that time, in the histories of the wave's Applications and
-                                of those below.
+                                When, as of that time, one of the wave's Applications or of those below had
+                                last been synced.
                               format: date-time
                               nullable: true
                               type: string
@@ -688,8 +688,8 @@ spec:
                               type: array
                             deployedAt:
                               description: >-
-                                The newest entry, at that time, in the histories of the wave's Applications and
-                                of those below.
+                                When, as of that time, one of the wave's Applications or of those below had
+                                last been synced.
                               format: date-time
                               nullable: true
                               type: string

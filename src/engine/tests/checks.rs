@@ -105,10 +105,12 @@ fn a_fix_that_a_person_syncs_in_part_has_a_failed_check_run_again() {
 
 #[test]
 fn a_retry_runs_a_failed_check_whose_rollout_has_ended() {
-    let mut world = with(&[0, 0], json!({}), &[json!({"checks": smoke("w0")})]);
-    world.push_with(&[1], |files, _| files[1].has_errors = true);
+    let mut world = with(&[0, 1, 1], json!({}), &[json!({}), json!({"after": [], "checks": smoke("w1")})]);
+    world.push_with(&[2], |files, _| files[2].has_errors = true);
     world.run_for(30 * SECOND);
-    world.delete(&[1]);
+    world.push(&[0]);
+    world.run_for(30 * SECOND);
+    world.delete(&[2]);
     world.run_for(30 * SECOND);
     assert_eq!((world.ready().0, &world.status().rollout), ("CheckFailed", &None), "{}", world.story());
     world.annotate(crate::api::keys::RETRY, "1");
