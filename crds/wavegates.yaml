@@ -723,6 +723,12 @@ spec:
                         cause:
                           description: How it failed.
                           type: string
+                        delivered_specs:
+                          description: >-
+                            A digest of the specs of the returned members whose parent was delivering when
+                            the hold began.
+                          nullable: true
+                          type: string
                         heads:
                           description: >-
                             Digests of the repositories and refs that those revisions came from. A member
@@ -971,6 +977,12 @@ spec:
                         type: string
                       cause:
                         description: How it failed.
+                        type: string
+                      delivered_specs:
+                        description: >-
+                          A digest of the specs of the returned members whose parent was delivering when
+                          the hold began.
+                        nullable: true
                         type: string
                       heads:
                         description: >-

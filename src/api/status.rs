@@ -269,6 +269,9 @@ pub struct RollbackStatus {
     /// That digest without the revisions, where it covers them.
     #[serde(default, rename = "specsAlone", skip_serializing_if = "Option::is_none")]
     pub specs_alone: Option<String>,
+    /// A digest of the specs of the returned members whose parent was delivering when the hold began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delivered_specs: Option<String>,
     /// Digests of the revisions that the members showed. Any other ends the hold. When they are too many to list, specs covers them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub revisions: Vec<String>,

@@ -385,6 +385,12 @@ spec:
                       cause:
                         description: How it failed.
                         type: string
+                      delivered_specs:
+                        description: >-
+                          A digest of the specs of the returned members whose parent was delivering when
+                          the hold began.
+                        nullable: true
+                        type: string
                       heads:
                         description: >-
                           Digests of the repositories and refs that those revisions came from. A member

@@ -91,6 +91,15 @@ pub fn specs(view: &View<'_>, apps: &[AppId], with_revisions: bool) -> Option<Di
     apps.iter().map(state_of).collect::<Option<Vec<_>>>().map(Digest::sum)
 }
 
+/// Of the delivered members that this rollback returns. A parent outside the gate is not returned, so their specs
+/// change only with Git.
+pub fn returned_specs(view: &View<'_>, record: &Record, number: i64, delivered: &[AppId]) -> Option<String> {
+    let is_returned = |app: &AppId| record.task(*app).is_some_and(|it| it.rollout == number && it.out_since.is_some());
+    let apps: Vec<AppId> =
+        delivered.iter().copied().filter(is_returned).filter(|app| !view.graph.has_member_ancestor(*app)).collect();
+    specs(view, &apps, false).filter(|_| !apps.is_empty()).map(|digest| digest.to_string())
+}
+
 /// Such a hold covers only the revisions that were tried, since a later one ends it only if it may be the fix.
 pub fn compares_renderings(view: &View<'_>) -> bool {
     view.has_argocd_api() && !view.rules.holds_until_retry
@@ -116,6 +125,7 @@ pub fn take(view: &View<'_>, record: &Record, number: i64, wave: String, cause: 
         kept: Vec::new(),
         specs: specs(view, &direct, !lists).unwrap_or_default().to_string(),
         specs_alone: (!lists).then(|| specs(view, &direct, false).unwrap_or_default().to_string()),
+        delivered_specs: returned_specs(view, record, number, &delivered),
         revisions: revisions.into_iter().filter(|_| lists).collect(),
         heads: heads.into_iter().collect(),
         parents,

@@ -1,6 +1,6 @@
 //! What ends a rollback's hold, besides a retry.
 
-use super::hold::{held_by, revisions_of, specs, subjects, tied_to};
+use super::hold::{compares_renderings, held_by, returned_specs, revisions_of, specs, subjects, tied_to};
 use super::sameness::observed_deployments;
 use crate::api::{RollbackStatus, TaskState};
 use crate::engine::graph::AppId;
@@ -24,9 +24,9 @@ pub fn has_ended(view: &View<'_>, record: &Record, rollout: &Rollout) -> bool {
     let (direct, delivered) = subjects(view, &tied_to(view, record, rollout.number, &taken.wave), &taken.parents);
     let hold = Hold { view, record, number: rollout.number, taken, direct, delivered };
     match hold.has_git_changed() {
-        false => false,
+        false => compares_renderings(view) && hold.has_late_fix(),
         true if view.rules.holds_until_retry => hold.has_spec_changed() || hold.matches_git(),
-        true if view.has_argocd_api() => hold.has_spec_changed() || hold.may_be_fixed(),
+        true if view.has_argocd_api() => hold.has_spec_changed() || hold.has_new_delivery() || hold.may_be_fixed(),
         true => true,
     }
 }
@@ -50,6 +50,11 @@ impl Hold<'_> {
     fn has_spec_changed(&self) -> bool {
         let before = self.taken.specs_alone.as_ref().unwrap_or(&self.taken.specs);
         specs(self.view, &self.direct, false).is_some_and(|specs| specs.to_string() != *before)
+    }
+
+    fn has_new_delivery(&self) -> bool {
+        let present = || returned_specs(self.view, self.record, self.number, &self.delivered);
+        self.taken.delivered_specs.as_ref().is_some_and(|before| Some(before) != present().as_ref())
     }
 
     /// All that was returned, or has yet to be, runs what Git holds.
@@ -90,11 +95,22 @@ impl Hold<'_> {
             || members.any(|(app, is_delivered)| graph.is_in(app, &counted) && self.has_change(app, is_delivered))
     }
 
+    /// A member of the failed wave was tried on an older commit than others were, and has only now heard of theirs.
+    fn has_late_fix(&self) -> bool {
+        let graph = self.view.graph;
+        let has_failed = |app: &AppId| graph.wave_of(*app).is_some_and(|it| *graph.wave(it).name == self.taken.wave);
+        let mut tried =
+            self.direct.iter().copied().filter(has_failed).filter(|app| self.record.task_out(*app).is_some());
+        tried.any(|app| self.has_change(app, false))
+    }
+
     /// With no answer it has none, so the hold stays.
     fn has_change(&self, app: AppId, is_delivered: bool) -> bool {
         let view = self.view;
         // A spec that the return of its parent has put back may follow another ref than the one that failed.
-        let counts = |it: &Revision| !is_delivered || self.taken.heads.is_empty() || lists(&self.taken.heads, it.head);
+        let may_be_put_back = is_delivered && view.graph.has_member_ancestor(app);
+        let counts =
+            |it: &Revision| !may_be_put_back || self.taken.heads.is_empty() || lists(&self.taken.heads, it.head);
         let Some(task) = self.record.live_task(app) else {
             return view.of(app).need == Need::Sync && revisions_of(view, app).any(counts);
         };

@@ -195,3 +195,40 @@ fn sync_on_revision_syncs_at_each_target_or_with_the_api_at_each_that_renders_di
         assert_eq!((world.ready().0, world.versions()), ("SyncFailed", vec![1, 0]));
     }
 }
+
+#[test]
+fn a_fix_in_a_childs_spec_ends_a_hold_that_began_while_its_parent_was_delivering() {
+    let spec = json!({"onFailure": "Rollback", "defaults": {"timeout": "20s"}});
+    let mut scenario = Scenario::of(&[0, 1], spec, &[]);
+    scenario.objects.iter_mut().for_each(|child| (child.owner, child.is_pinned) = (Some(0), true));
+    scenario.objects.insert(0, Object::owner(Role::Parent { lua: false }));
+    let mut world = World::calm(scenario);
+    world.has_api = true;
+    world.push_with(&[1], |files, seq| (files[1].spec, files[1].ready_after) = (seq, None));
+    world.run_for(15 * SECOND);
+    world.pause_parents(30 * SECOND);
+    world.push_with(&[2], |files, seq| files[2].spec = seq);
+    world.run_for(60 * SECOND);
+    be_busy(&mut world, 3);
+    assert_eq!((world.ready().0, world.started(Purpose::Sync).len()), ("RolledBack", 1), "{}", world.story());
+    world.push_with(&[1], |files, seq| files[1].spec = seq);
+    world.run_for(60 * SECOND);
+    assert!(world.is_at_head(), "{}", world.story());
+}
+
+#[test]
+fn a_fix_that_the_failed_member_hears_of_after_the_others_were_returned_from_it_ends_the_hold() {
+    let spec = json!({"onFailure": "Rollback", "defaults": {"timeout": "60s"}});
+    let mut scenario = Scenario::of(&[0, 0, 0], spec, &[]).with_edges(&[(1, 0), (2, 0)]);
+    scenario.is_installed = false;
+    let mut world = World::new(scenario, fastrand::Rng::with_seed(1), true);
+    world.has_api = true;
+    world.cut_off(2, 30 * SECOND, true);
+    world.run_for(40 * SECOND);
+    assert_eq!(world.ready().0, "SyncFailed", "{}", world.story());
+    world.commit(0, |files, seq| files.iter_mut().for_each(|file| file.version = seq));
+    world.notify(1);
+    world.run_for(400 * SECOND);
+    assert!(world.is_at_head(), "{}", world.story());
+    println!("{}", world.story());
+}
