@@ -21,6 +21,7 @@ mod cli_errors;
 mod cli_reading;
 mod cli_waiting;
 mod crashes;
+mod dashboard;
 mod deletion;
 mod deletion_holds;
 mod dependencies;
