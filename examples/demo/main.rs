@@ -3,7 +3,7 @@
 
 mod screen;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, panic, thread};
 
@@ -16,8 +16,14 @@ use crate::screen::Timeline;
 const WAVES: [(&str, &[&str]); 4] =
     [("operator", &["operator"]), ("database", &["db-eu", "db-us"]), ("api", &["api"]), ("edge", &["edge"])];
 
-const SITE: [(&str, &[&str]); 4] =
-    [("postgres", &[]), ("cache", &[]), ("web", &["postgres"]), ("worker", &["postgres", "cache"])];
+const SITE: [(&str, &[&str]); 6] = [
+    ("postgres", &[]),
+    ("cache", &[]),
+    ("web", &["postgres"]),
+    ("worker", &["postgres", "cache"]),
+    ("cdn", &["web"]),
+    ("mailer", &["worker"]),
+];
 
 /// Starts Kubernetes and Argo CD on loopback, and shows what a WaveGate does to a small shop's rollouts.
 #[derive(Parser)]
@@ -26,6 +32,9 @@ struct Arguments {
     /// Keep the lab up afterwards, to explore it with kubectl
     #[arg(long)]
     keep: bool,
+    /// Save a picture of the dashboard, as the README has it. This needs Chromium, or apt to fetch it
+    #[arg(long, value_name = "FILE")]
+    screenshot: Option<PathBuf>,
 }
 
 fn main() -> ExitCode {
@@ -50,6 +59,9 @@ fn main() -> ExitCode {
     with_a_broken_namespace(&lab, &shop);
     with_the_fix(&lab, &shop);
     with_a_broken_branch(&lab);
+    if let Some(file) = &arguments.screenshot {
+        take_screenshot(&lab, file);
+    }
     if arguments.keep {
         keep(&lab, &shop);
     }
@@ -157,17 +169,30 @@ fn with_a_broken_branch(lab: &Lab) {
     let mut timeline = Timeline::new(&site.judge).without_waves();
     site.commit_broken(2, &["cache"]);
     site.notify_all();
-    timeline.follow(&["postgres", "web"], 2);
-    site.assert_held(2, &["worker"]);
+    timeline.follow(&["postgres", "web", "cdn"], 2);
+    site.assert_held(2, &["worker", "mailer"]);
     timeline.catch_up();
     site.judge.assert_in_order();
-    screen::outcome(true, "Only worker is held. web does not depend on cache, so it has version 2.");
+    screen::outcome(
+        true,
+        "Only worker and mailer are held. web and cdn do not depend on cache, so they have version 2.",
+    );
     site.wait_blocked("cache");
     show_gates(lab);
 }
 
 fn show_gates(lab: &Lab) {
     screen::command("kubectl get wavegates", &lab.kubectl(&["get", "wavegates"]).ok());
+}
+
+fn take_screenshot(lab: &Lab, file: &Path) {
+    let (dashboard, browser) = (lab.dashboard(lab.kubectl(&["wavegate", "dashboard", "site"])), lab.browser());
+    browser.resize(1100, 760);
+    browser.open(&dashboard.url);
+    browser.wait_text(".node.root", "cache");
+    browser.wait_text(".node.healthy", "cdn");
+    browser.screenshot(file);
+    screen::say(&format!("Saved a picture of the dashboard as {}.", file.display()));
 }
 
 fn keep(lab: &Lab, shop: &Scene) -> ! {
@@ -177,7 +202,8 @@ fn keep(lab: &Lab, shop: &Scene) -> ! {
     screen::quote(&format!(
         "export KUBECONFIG={} PATH={dir}/bin:$PATH\n\
          kubectl get wavegates,applications\n\
-         kubectl wavegate status shop",
+         kubectl wavegate status shop\n\
+         kubectl wavegate dashboard",
         kubeconfig.display()
     ));
     screen::say("To roll out a commit of your own (a pod whose image says `broken` never turns ready):");

@@ -32,6 +32,7 @@
 //! | talk to Argo CD | `notify`, `refresh` (and wait for the answer), `configure_argocd` | `webhook.rs`, `cluster.rs` |
 //! | have Argo CD's API | `lab.argocd_server()`: `link`, `cli`, `rotate_token`, `renderings` | `argocd_server.rs` |
 //! | run programs | `lab.kubectl(&[..])`, `helm`, `wavegate`, `command`; then `.stdin(..)`, `.kubeconfig(..)`; then `.ok()`, `.fails()`, `.output()` or `.spawn(lab.log("name"))` | `process.rs` |
+//! | use the dashboard | `lab.dashboard(lab.wavegate(&["dashboard"]))`: `url`, `at`, `request`; `lab.browser()`: `open`, `wait_text`, `click`, `press`, `script`, `screenshot` | `dashboard.rs`, `browser.rs` |
 //! | have fewer rights | `lab.user(name, namespace, rules)`, `lab.service_account(..)` give kubeconfigs | `cluster.rs` |
 //! | handle controllers | `lab.controller()`, `start_controller(identity)`, `spawn_controller(lab.controller_command(..))`; on each `kill`, `terminate`, `freeze`, `thaw`, `log_lines`, `get("/metrics")`, `pid` | `wavegate.rs` |
 //! | see what the controller asked of the API server | `lab.controller_requests()`, from the audit log | `wavegate.rs` |
@@ -44,8 +45,11 @@
 
 mod api;
 mod argocd_server;
+mod browser;
+mod chromium;
 mod cluster;
 mod components;
+mod dashboard;
 mod judge;
 mod kubelet;
 mod objects;
@@ -73,8 +77,10 @@ use serde_json::json;
 
 pub use self::api::{Api, ApiError, Change, Recording, Watching};
 pub use self::argocd_server::ArgoCdServer;
+pub use self::browser::{Browser, ENTER, ESCAPE, TAB};
 pub use self::cluster::project;
 pub use self::components::Component;
+pub use self::dashboard::{Answer, Dashboard};
 pub use self::judge::{Judge, Step, What};
 pub use self::kubelet::Pods;
 pub use self::objects::*;

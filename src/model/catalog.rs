@@ -51,6 +51,7 @@ pub struct GateOutline {
     pub application_namespaces: Option<Vec<String>>,
 }
 
+#[derive(Clone)]
 pub struct Catalog {
     pub gates: HashMap<GateKey, GateOutline>,
     /// The Applications whose label names no gate that takes them.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{ApiResource, DynamicObject, ListParams, Patch, PatchParams, PostParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config};
@@ -49,7 +50,7 @@ impl Resource {
 
 pub struct Cluster {
     client: Client,
-    server: String,
+    pub server: String,
     /// The one that was asked for, or the context's.
     pub namespace: String,
     pub options: Connection,
@@ -235,6 +236,20 @@ impl Cluster {
     pub async fn ask(&self, verb: Verb, app: &App) -> Result<Option<u64>> {
         let action = Action { app: app.clone().into(), wave: None, verb, cause: "a command" };
         self.patch_app(&app.key, &argocd::patch_for(&action, None)?, false).await
+    }
+
+    /// Where people reach Argo CD, if its settings say so and the caller may read them.
+    pub async fn argocd_url(&self) -> Option<String> {
+        let api: Api<ConfigMap> = Api::namespaced(self.client.clone(), &self.options.argocd_namespace);
+        self.send(None, api.get("argocd-cm")).await.ok()?.data?.remove("url")
+    }
+
+    /// Whether the API server answers in this time, be it with a refusal.
+    pub async fn answers_within(&self, limit: Duration) -> bool {
+        matches!(
+            tokio::time::timeout(limit, self.client.apiserver_version()).await,
+            Ok(Ok(_) | Err(kube::Error::Api(_)))
+        )
     }
 
     /// The caller's name as the API server knows it. A cluster that will not tell must not stop an incident's repair.

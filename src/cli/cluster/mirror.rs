@@ -1,10 +1,12 @@
 //! Reads as much of a cluster as the user may, and keeps that up to date.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::stream::{self, LocalBoxStream, SelectAll};
 use futures::{FutureExt, StreamExt, TryFutureExt};
+use kube::ResourceExt;
 use kube::api::{DynamicObject, WatchEvent, WatchParams};
 use tokio::time::{sleep, timeout};
 
@@ -33,6 +35,9 @@ pub struct Mirror<'a> {
     /// A kind without which the command is pointless, and where. With no namespace, any one will do.
     needed: (Resource, Option<String>),
     pub snapshot: Snapshot,
+    /// Counts the times that the snapshot has changed.
+    pub changes: u64,
+    has_rollouts: bool,
     /// They start only once they are polled.
     watches: SelectAll<LocalBoxStream<'static, Change>>,
 }
@@ -40,8 +45,8 @@ pub struct Mirror<'a> {
 impl<'a> Mirror<'a> {
     pub async fn load(cluster: &'a Cluster, resource: Resource, namespace: Option<&str>) -> Result<Self> {
         let snapshot = Snapshot::new(&cluster.options.argocd_namespace);
-        let mut mirror =
-            Self { cluster, needed: (resource, namespace.map(str::to_owned)), snapshot, watches: SelectAll::new() };
+        let (needed, watches) = ((resource, namespace.map(str::to_owned)), SelectAll::new());
+        let mut mirror = Self { cluster, needed, snapshot, changes: 0, has_rollouts: false, watches };
         let mut namespaces: BTreeSet<String> = namespace
             .into_iter()
             .chain([&*cluster.namespace, &cluster.options.argocd_namespace])
@@ -55,6 +60,23 @@ impl<'a> Mirror<'a> {
         mirror.snapshot.lease_scope = mirror.read(Resource::Leases, &[USUAL_HOME.to_owned()].into()).await?;
         mirror.snapshot.relate_gates();
         Ok(mirror)
+    }
+
+    /// Also follows the gates' WaveRollouts.
+    pub async fn with_rollouts(mut self) -> Result<Self> {
+        let namespaces = self.snapshot.gates.keys().map(|gate| gate.namespace.to_string());
+        let namespaces = namespaces.chain([self.cluster.namespace.clone()]).collect();
+        self.snapshot.rollout_scope = self.read(Resource::Rollouts, &namespaces).await?;
+        Ok(Self { has_rollouts: true, ..self })
+    }
+
+    /// Reads everything anew. After a failure, so does the next [`Self::advance`].
+    pub async fn reload(&mut self) -> Result<()> {
+        self.watches.clear();
+        let fresh = Self::load(self.cluster, self.needed.0, self.needed.1.as_deref()).await?;
+        let fresh = if self.has_rollouts { fresh.with_rollouts().await? } else { fresh };
+        *self = Self { changes: self.changes + 1, ..fresh };
+        Ok(())
     }
 
     /// Everywhere, or else in those of `namespaces` where that is allowed.
@@ -116,7 +138,10 @@ impl<'a> Mirror<'a> {
                 let spec = object.data.get_mut("spec").and_then(|spec| serde_json::from_value(spec.take()).ok());
                 self.snapshot.leases.insert(place(object), spec.unwrap_or_default());
             }
-            Resource::Rollouts => {}
+            Resource::Rollouts => {
+                let place = (object.namespace().unwrap_or_default(), object.name_any());
+                self.snapshot.rollouts.extend(object.try_parse().ok().map(|rollout| (place, Arc::new(rollout))));
+            }
         }
     }
 
@@ -126,7 +151,7 @@ impl<'a> Mirror<'a> {
             Resource::Gates => drop(self.snapshot.gates.remove(&GateKey::new(namespace, name))),
             Resource::Argo(kind) => drop(self.snapshot.catalog.remove(&Key::new(kind, namespace, &name))),
             Resource::Leases => drop(self.snapshot.leases.remove(&(namespace, name))),
-            Resource::Rollouts => {}
+            Resource::Rollouts => drop(self.snapshot.rollouts.remove(&(namespace, name))),
         }
     }
 
@@ -146,13 +171,14 @@ impl<'a> Mirror<'a> {
                 Some((_, WatchEvent::Error(_))) | None => {
                     self.watches.clear();
                     sleep(PAUSE).await;
-                    *self = Self::load(self.cluster, self.needed.0, self.needed.1.as_deref()).await?;
+                    self.reload().await?;
                     break;
                 }
             }
             next = self.watches.next().now_or_never();
         }
         self.snapshot.relate_gates();
+        self.changes += 1;
         Ok(())
     }
 }

@@ -4,6 +4,7 @@ mod act;
 mod advice;
 mod client;
 mod completion;
+mod dashboard;
 mod failure;
 #[cfg(test)]
 mod fixtures;
@@ -34,6 +35,8 @@ pub enum Command {
     Why(why::Arguments),
     /// Show what a gate rolled out, when, and who had a hand in it
     History(history::Arguments),
+    /// Serve a live page of the gates on loopback, with your own rights
+    Dashboard(dashboard::Arguments),
     /// Refresh a gate's Applications, or a part of them, and wait until what Git now holds is rolled out
     #[command(after_help = "Exit codes: 0 rolled out, 1 error, 2 usage, 3 the rollout failed, 4 timed out")]
     Wait(wait::Arguments),
@@ -79,6 +82,7 @@ impl Command {
             Self::Status(command) => command.run().await,
             Self::Why(command) => command.run().await,
             Self::History(command) => command.run().await,
+            Self::Dashboard(command) => command.run().await,
             Self::Wait(command) => command.run().await,
             Self::Approve(command) => command.run().await,
             Self::Suspend(command) => command.run().await,

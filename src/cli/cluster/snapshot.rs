@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::coordination::v1::LeaseSpec;
@@ -10,8 +11,8 @@ use serde::Serialize;
 
 use super::failure::Failure;
 use crate::api::{
-    READY, Reason, RolloutStatus, STALLED, Suspension, WaveGateSpec, WaveGateStatus, WavePhase, WaveStatus, is_set,
-    keys,
+    READY, Reason, RolloutStatus, STALLED, Suspension, WaveGateSpec, WaveGateStatus, WavePhase, WaveRollout,
+    WaveStatus, is_set, keys,
 };
 use crate::argocd::Details;
 use crate::engine::layout::{Exclusion, Layout, Rules, Sight};
@@ -23,6 +24,7 @@ const LEASE_GRACE: SignedDuration = SignedDuration::from_secs(5);
 #[derive(Clone, Debug)]
 pub struct Gate {
     pub key: GateKey,
+    pub uid: String,
     pub version: Option<String>,
     pub generation: Option<i64>,
     pub annotations: BTreeMap<String, String>,
@@ -52,6 +54,7 @@ impl Gate {
         let metadata = object.metadata;
         Self {
             key: GateKey::new(metadata.namespace.unwrap_or_default(), metadata.name.unwrap_or_default()),
+            uid: metadata.uid.unwrap_or_default(),
             version: metadata.resource_version,
             generation: metadata.generation,
             visible: is_set(metadata.labels.unwrap_or_default().get(keys::VISIBLE).map(String::as_str)),
@@ -227,11 +230,15 @@ pub enum Leader {
 
 pub const NO_LEADER: &str = "no controller holds the Lease, so statuses are stale and every member is held";
 
+#[derive(Clone)]
 pub struct Snapshot {
     pub gates: BTreeMap<GateKey, Gate>,
     pub catalog: Catalog,
     pub details: HashMap<Key, Details>,
     pub leases: BTreeMap<(String, String), LeaseSpec>,
+    /// Read only for the dashboard, and by namespace and name like the Leases.
+    pub rollouts: BTreeMap<(String, String), Arc<WaveRollout>>,
+    pub rollout_scope: Scope,
     pub gate_scope: Scope,
     pub application_scope: Scope,
     pub set_scope: Scope,
@@ -240,10 +247,21 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn new(argocd_namespace: &str) -> Self {
-        let (gates, details, leases) = Default::default();
-        let [gate_scope, application_scope, set_scope, lease_scope] = Default::default();
+        let (gates, details, leases, rollouts) = Default::default();
+        let [rollout_scope, gate_scope, application_scope, set_scope, lease_scope] = Default::default();
         let catalog = Catalog::new(argocd_namespace);
-        Self { gates, catalog, details, leases, gate_scope, application_scope, set_scope, lease_scope }
+        Self {
+            gates,
+            catalog,
+            details,
+            leases,
+            rollouts,
+            rollout_scope,
+            gate_scope,
+            application_scope,
+            set_scope,
+            lease_scope,
+        }
     }
 
     pub fn gate(&self, key: &GateKey) -> Result<&Gate, Failure> {

@@ -5,12 +5,13 @@ use jiff::Timestamp;
 
 use super::annotation::{find_wave, rejected, send};
 use super::diff::show_diffs;
-use super::steps::{confirm, end_dry_run};
+use super::steps::confirm;
+use super::voice::{Terminal, Voice};
 use crate::api::{ApprovalStatus, ApprovalTarget, WavePhase, WaveRequest, keys};
 use crate::cli::cluster::client::Cluster;
 use crate::cli::cluster::failure::{Exit, Failure, Result};
 use crate::cli::cluster::options::{Connection, Named};
-use crate::cli::cluster::output::{Page, cell, count, say};
+use crate::cli::cluster::output::{Page, cell, count};
 use crate::cli::cluster::snapshot::{Gate, GateState};
 use crate::model::GateKey;
 
@@ -54,11 +55,16 @@ pub struct Retry {
     connection: Connection,
 }
 
-fn show_targets(gate: &GateKey, wave: &str, approval: &ApprovalStatus) -> Page {
-    let mut page = Page::default();
+/// The line above the list of an approval's targets.
+pub fn describe_approval(gate: &GateKey, wave: &str, approval: &ApprovalStatus) -> String {
     let deletes = approval.targets.iter().any(|target| target.revision == ApprovalTarget::DELETED);
     let what = if deletes { "delete these Applications, with all their resources" } else { "sync these changes" };
-    page.line(format!("The wave {wave} of {gate} waits to {what} (token {}):", approval.token));
+    format!("The wave {wave} of {gate} waits to {what} (token {}):", approval.token)
+}
+
+fn show_targets(gate: &GateKey, wave: &str, approval: &ApprovalStatus) -> Page {
+    let mut page = Page::default();
+    page.line(describe_approval(gate, wave, approval));
     page.header(&["APPLICATION", "REVISION"]);
     for target in &approval.targets {
         page.row([cell(&target.application), cell(&target.revision)]);
@@ -74,47 +80,67 @@ impl Approve {
         let Subject { gate, wave, yes, dry_run } = self.subject;
         let cluster = Cluster::connect(self.connection).await?;
         let key = cluster.gate_key(&gate)?;
-        let gate = cluster.gate(&key).await?;
-        let found = find_wave(&gate, &wave)?;
-        let Some(approval) = &found.approval else {
-            let cause =
-                gate.cause().map(|(_, message)| format!("; the gate is not Ready: {message}")).unwrap_or_default();
-            return Err(Failure::new(format!(
-                "the wave {wave} has nothing to approve, and is {:?}{cause}",
-                found.phase
-            )));
-        };
-        if self.token.is_some_and(|token| token != approval.token) {
-            let message = format!("the changes in the wave {wave} are no longer those of that token; review them anew");
-            return Err(Failure::ending(Exit::Failed, message));
-        }
-        if let Some(by) = &approval.approved_by {
-            say(format!("The changes in the wave {wave} of {key} are already approved, by {by}."))?;
+        let Some(approval) = awaited_approval(&cluster, &key, &wave, self.token.as_deref(), &mut Terminal).await?
+        else {
             return Ok(Exit::Done);
-        }
-
-        show_targets(&key, &wave, approval).print()?;
+        };
+        show_targets(&key, &wave, &approval).print()?;
         if !self.no_diff {
             show_diffs(&cluster, &approval.targets).await?;
         }
         confirm("Approve them?", yes || dry_run)?;
-        let request = WaveRequest { wave, token: approval.token.clone(), by: cluster.user().await? };
-        let annotation = (keys::APPROVE, request.to_string());
-        let Some(gate) = send(&cluster, &key, annotation, |it| &it.approve, dry_run).await? else {
-            return end_dry_run();
-        };
-        match gate.wave(&request.wave).and_then(|wave| wave.approval.as_ref()) {
-            Some(now) if now.token == request.token && now.approved_by.is_some() => {
-                say(format!("Approved{}.", request.by.map(|by| format!(" by {by}")).unwrap_or_default()))?;
-            }
-            Some(_) => {
-                let what = "the approval was not accepted: the wave's changes are no longer those shown; approve anew";
-                return Err(rejected(&cluster, &key, what));
-            }
-            None => say("The controller has seen the approval, and the wave no longer waits for one.")?,
-        }
-        Ok(Exit::Done)
+        approve(&cluster, &key, (&wave, &approval), dry_run, &mut Terminal).await
     }
+}
+
+/// What the wave waits to have approved, unless someone has done that. It fails if that no longer has `token`.
+pub async fn awaited_approval(
+    cluster: &Cluster,
+    key: &GateKey,
+    wave: &str,
+    token: Option<&str>,
+    voice: &mut dyn Voice,
+) -> Result<Option<ApprovalStatus>> {
+    let gate = cluster.gate(key).await?;
+    let found = find_wave(&gate, wave)?;
+    let Some(approval) = &found.approval else {
+        let cause = gate.cause().map(|(_, message)| format!("; the gate is not Ready: {message}")).unwrap_or_default();
+        return Err(Failure::new(format!("the wave {wave} has nothing to approve, and is {:?}{cause}", found.phase)));
+    };
+    if token.is_some_and(|token| token != approval.token) {
+        let message = format!("the changes in the wave {wave} are no longer those of that token; review them anew");
+        return Err(Failure::ending(Exit::Failed, message));
+    }
+    if let Some(by) = &approval.approved_by {
+        voice.say(format!("The changes in the wave {wave} of {key} are already approved, by {by}."))?;
+        return Ok(None);
+    }
+    Ok(Some(approval.clone()))
+}
+
+pub async fn approve(
+    cluster: &Cluster,
+    key: &GateKey,
+    (wave, approval): (&str, &ApprovalStatus),
+    dry_run: bool,
+    voice: &mut dyn Voice,
+) -> Result<Exit> {
+    let request = WaveRequest { wave: wave.to_owned(), token: approval.token.clone(), by: cluster.user().await? };
+    let annotation = (keys::APPROVE, request.to_string());
+    let Some(gate) = send(cluster, key, annotation, |it| &it.approve, dry_run).await? else {
+        return voice.end_dry_run();
+    };
+    match gate.wave(wave).and_then(|wave| wave.approval.as_ref()) {
+        Some(now) if now.token == request.token && now.approved_by.is_some() => {
+            voice.say(format!("Approved{}.", request.by.map(|by| format!(" by {by}")).unwrap_or_default()))?;
+        }
+        Some(_) => {
+            let what = "the approval was not accepted: the wave's changes are no longer those shown; approve anew";
+            return Err(rejected(cluster, key, what));
+        }
+        None => voice.say("The controller has seen the approval, and the wave no longer waits for one.".to_owned())?,
+    }
+    Ok(Exit::Done)
 }
 
 /// What a retry would undo or try again.
@@ -139,30 +165,34 @@ fn effects(gate: &Gate) -> Vec<String> {
 
 impl Retry {
     pub async fn run(self) -> Result<Exit> {
-        const MOST: usize = 10;
         let cluster = Cluster::connect(self.connection).await?;
-        let key = cluster.gate_key(&self.gate)?;
-        let gate = cluster.gate(&key).await?;
-        let effects = effects(&gate);
-        if effects.is_empty() && gate.state() == GateState::Ready && gate.staleness().is_none() {
-            say(format!("{key} is Ready, and has nothing to retry."))?;
-            return Ok(Exit::Done);
-        }
-        say(format!("A retry of {key} starts a new rollout{}", if effects.is_empty() { "." } else { ", which:" }))?;
-        effects.iter().take(MOST).try_for_each(|effect| say(format!("  {effect}")))?;
-        if effects.len() > MOST {
-            say(format!("  and does {} more", count(effects.len() - MOST, "such thing")))?;
-        }
-
-        let by = cluster.user().await?.map(|by| format!(" by {by}")).unwrap_or_default();
-        let annotation = (keys::RETRY, format!("{:.3}{by}", Timestamp::now()));
-        let Some(gate) = send(&cluster, &key, annotation, |it| &it.retry, self.dry_run).await? else {
-            return end_dry_run();
-        };
-        say(match gate.state() {
-            GateState::Suspended => "Accepted, but the gate is suspended: nothing starts until it is resumed.",
-            _ => "Accepted.",
-        })?;
-        Ok(Exit::Done)
+        retry(&cluster, &cluster.gate_key(&self.gate)?, self.dry_run, &mut Terminal).await
     }
+}
+
+pub async fn retry(cluster: &Cluster, key: &GateKey, dry_run: bool, voice: &mut dyn Voice) -> Result<Exit> {
+    const MOST: usize = 10;
+    let gate = cluster.gate(key).await?;
+    let effects = effects(&gate);
+    if effects.is_empty() && gate.state() == GateState::Ready && gate.staleness().is_none() {
+        voice.say(format!("{key} is Ready, and has nothing to retry."))?;
+        return Ok(Exit::Done);
+    }
+    voice.say(format!("A retry of {key} starts a new rollout{}", if effects.is_empty() { "." } else { ", which:" }))?;
+    effects.iter().take(MOST).try_for_each(|effect| voice.say(format!("  {effect}")))?;
+    if effects.len() > MOST {
+        voice.say(format!("  and does {} more", count(effects.len() - MOST, "such thing")))?;
+    }
+
+    let by = cluster.user().await?.map(|by| format!(" by {by}")).unwrap_or_default();
+    let annotation = (keys::RETRY, format!("{:.3}{by}", Timestamp::now()));
+    let Some(gate) = send(cluster, key, annotation, |it| &it.retry, dry_run).await? else {
+        return voice.end_dry_run();
+    };
+    let answer = match gate.state() {
+        GateState::Suspended => "Accepted, but the gate is suspended: nothing starts until it is resumed.",
+        _ => "Accepted.",
+    };
+    voice.say(answer.to_owned())?;
+    Ok(Exit::Done)
 }

@@ -4,14 +4,15 @@ use clap::Args;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::steps::{ANSWER, describe_operation, end_dry_run, terminate};
+use super::steps::{ANSWER, describe_operation, terminate};
+use super::voice::{Terminal, Voice};
 use crate::api::{READY, Reason, Suspension, keys};
 use crate::argocd::{REPLACE, SYNC_OPTIONS};
 use crate::cli::cluster::client::{Cluster, Resource, poll};
 use crate::cli::cluster::failure::{Exit, Failure, Refusal, Result};
 use crate::cli::cluster::mirror::Mirror;
 use crate::cli::cluster::options::{self, Connection, Named};
-use crate::cli::cluster::output::{count, say, some_of, warn};
+use crate::cli::cluster::output::{count, say, some_of};
 use crate::cli::cluster::snapshot::{Gate, Scope, Snapshot, application_key};
 use crate::model::{App, GateKey, Key};
 
@@ -116,7 +117,7 @@ async fn look(cluster: &Cluster, gate: &GateKey) -> Result<Snapshot> {
 }
 
 /// A name with a typo would stop nothing, and seem to.
-fn check_members(snapshot: &Snapshot, gate: &GateKey, names: &[String]) -> Result<()> {
+fn check_members(snapshot: &Snapshot, gate: &GateKey, names: &[String], voice: &mut dyn Voice) -> Result<()> {
     snapshot.gate(gate)?;
     for name in names {
         if snapshot.catalog.members_of(gate).any(|member| member.key.is_called(name)) {
@@ -125,7 +126,7 @@ fn check_members(snapshot: &Snapshot, gate: &GateKey, names: &[String]) -> Resul
         if snapshot.application_scope == Scope::Everywhere {
             return Err(Failure::new(format!("{gate} has no member {name}; `status --all` lists its Applications")));
         }
-        warn(format!("{name} is no member of {gate} that you may see; check the name"));
+        voice.warn(format!("{name} is no member of {gate} that you may see; check the name"));
     }
     Ok(())
 }
@@ -134,39 +135,55 @@ impl Suspend {
     pub async fn run(self) -> Result<Exit> {
         let cluster = Cluster::connect(self.connection).await?;
         let key = cluster.gate_key(&self.gate)?;
-        let applications: Vec<String> = self.applications.iter().map(written).collect();
-        if !applications.is_empty() {
-            check_members(&look(&cluster, &key).await?, &key, &applications)?;
-        }
-        let entry = Suspension { by: cluster.user().await?, reason: self.reason, applications };
-        let (gate, _) = edit(&cluster, &key, self.dry_run, |entries| with(entries, &entry)).await?;
-        let verb = if self.dry_run { "Would suspend" } else { "Suspended" };
-        say(format!("{verb} in {key}: {}", describe_suspension(&entry)))?;
-
-        // The suspension stands, whatever follows.
-        let snapshot = if self.dry_run { look(&cluster, &key).await } else { look_once_noticed(&cluster, &key).await };
-        risk_of_loss(&gate, snapshot.as_ref().ok()).into_iter().for_each(warn);
-        if self.dry_run {
-            return end_dry_run();
-        }
-        let running = match snapshot {
-            Err(failure) if !self.terminate => {
-                warn(format!("cannot tell which syncs are running: {failure}"));
-                return Ok(Exit::Done);
-            }
-            result => running_syncs(&result?, &key, &entry),
-        };
-        if self.terminate {
-            return terminate_all(&cluster, &key, &running).await;
-        }
-        if !running.is_empty() {
-            say(format!("{} will still finish, unless you add --terminate:", count(running.len(), "running sync")))?;
-        }
-        for (app, operation) in running.iter().filter_map(|app| Some((app, app.active_operation()?))).take(MOST_LINES) {
-            say(format!("  {}: {}", app.key, describe_operation(operation, Timestamp::now())))?;
-        }
-        Ok(Exit::Done)
+        let applications = self.applications.iter().map(written).collect();
+        let entry = Suspension { by: None, reason: self.reason, applications };
+        suspend(&cluster, &key, entry, self.terminate, self.dry_run, &mut Terminal).await
     }
+}
+
+/// Adds the entry under the caller's name.
+pub async fn suspend(
+    cluster: &Cluster,
+    key: &GateKey,
+    entry: Suspension,
+    terminate: bool,
+    dry_run: bool,
+    voice: &mut dyn Voice,
+) -> Result<Exit> {
+    if !entry.applications.is_empty() {
+        check_members(&look(cluster, key).await?, key, &entry.applications, voice)?;
+    }
+    let entry = Suspension { by: cluster.user().await?, ..entry };
+    let (gate, _) = edit(cluster, key, dry_run, |entries| with(entries, &entry)).await?;
+    let verb = if dry_run { "Would suspend" } else { "Suspended" };
+    voice.say(format!("{verb} in {key}: {}", describe_suspension(&entry)))?;
+
+    // The suspension stands, whatever follows.
+    let snapshot = if dry_run { look(cluster, key).await } else { look_once_noticed(cluster, key).await };
+    risk_of_loss(&gate, snapshot.as_ref().ok()).into_iter().for_each(|risk| voice.warn(risk));
+    if dry_run {
+        return voice.end_dry_run();
+    }
+    let snapshot = match snapshot {
+        Err(failure) if !terminate => {
+            voice.warn(format!("cannot tell which syncs are running: {failure}"));
+            return Ok(Exit::Done);
+        }
+        result => result?,
+    };
+    snapshot.application_scope.gap("Applications").into_iter().for_each(|gap| voice.warn(gap));
+    let running = running_syncs(&snapshot, key, &entry);
+    if terminate {
+        return terminate_all(cluster, key, &running).await;
+    }
+    if !running.is_empty() {
+        voice
+            .say(format!("{} will still finish, unless you add --terminate:", count(running.len(), "running sync")))?;
+    }
+    for (app, operation) in running.iter().filter_map(|app| Some((app, app.active_operation()?))).take(MOST_LINES) {
+        voice.say(format!("  {}: {}", app.key, describe_operation(operation, Timestamp::now())))?;
+    }
+    Ok(Exit::Done)
 }
 
 /// Looks once the controller has had time to notice, since until then it may start more.
@@ -193,7 +210,6 @@ fn risk_of_loss(gate: &Gate, snapshot: Option<&Snapshot>) -> Option<String> {
 }
 
 fn running_syncs(snapshot: &Snapshot, key: &GateKey, entry: &Suspension) -> Vec<App> {
-    snapshot.application_scope.gap("Applications").into_iter().for_each(warn);
     let is_meant = |key: &Key| entry.applications.is_empty() || entry.applications.iter().any(|it| key.is_called(it));
     let is_ours = |app: &App| app.active_operation().is_some_and(|operation| operation.stamp().is_some());
     snapshot.catalog.members_of(key).filter(|app| is_meant(&app.key) && is_ours(app)).map(|it| (**it).clone()).collect()
@@ -228,32 +244,42 @@ impl Resume {
         let cluster = Cluster::connect(self.connection).await?;
         let key = cluster.gate_key(&self.gate)?;
         let members: Vec<String> = self.applications.iter().map(written).collect();
-        let change = |entries| if self.all { Vec::new() } else { without(entries, &members) };
-        let (gate, left) = edit(&cluster, &key, self.dry_run, change).await?;
-
-        let before = gate.suspensions();
-        let verb = if self.dry_run { "Would resume" } else { "Resumed" };
-        if before != left && !members.is_empty() {
-            say(format!("{verb} in {key}: {}", members.join(", ")))?;
-        } else {
-            let mut ended = before.iter().filter(|entry| !left.contains(entry));
-            ended.try_for_each(|entry| say(format!("{verb} in {key}: {}", describe_suspension(entry))))?;
-        }
-        left.iter().try_for_each(|entry| say(format!("Still suspended: {}", describe_suspension(entry))))?;
-        if gate.spec.suspend {
-            let command = cluster.shell.resume(&gate, None).command;
-            return Err(Failure::new(format!(
-                "spec.suspend still holds {key}; turn it off in Git, or with `{command}`"
-            )));
-        }
-        if before.is_empty() {
-            say(format!("{key} is not suspended."))?;
-        } else if before == left {
-            let advice = "name a suspended member with --app, leave that out for the whole gate, or give --all";
-            return Err(Failure::new(format!("nothing was resumed; {advice}")));
-        }
-        if self.dry_run { end_dry_run() } else { Ok(Exit::Done) }
+        resume(&cluster, &key, &members, self.all, self.dry_run, &mut Terminal).await
     }
+}
+
+/// Ends the suspensions of these members, or with none those of the whole gate, or else `all`.
+pub async fn resume(
+    cluster: &Cluster,
+    key: &GateKey,
+    members: &[String],
+    all: bool,
+    dry_run: bool,
+    voice: &mut dyn Voice,
+) -> Result<Exit> {
+    let change = |entries| if all { Vec::new() } else { without(entries, members) };
+    let (gate, left) = edit(cluster, key, dry_run, change).await?;
+
+    let before = gate.suspensions();
+    let verb = if dry_run { "Would resume" } else { "Resumed" };
+    if before != left && !members.is_empty() {
+        voice.say(format!("{verb} in {key}: {}", members.join(", ")))?;
+    } else {
+        let mut ended = before.iter().filter(|entry| !left.contains(entry));
+        ended.try_for_each(|entry| voice.say(format!("{verb} in {key}: {}", describe_suspension(entry))))?;
+    }
+    left.iter().try_for_each(|entry| voice.say(format!("Still suspended: {}", describe_suspension(entry))))?;
+    if gate.spec.suspend {
+        let command = cluster.shell.resume(&gate, None).command;
+        return Err(Failure::new(format!("spec.suspend still holds {key}; turn it off in Git, or with `{command}`")));
+    }
+    if before.is_empty() {
+        voice.say(format!("{key} is not suspended."))?;
+    } else if before == left {
+        let advice = "name a suspended member with --app, leave that out for the whole gate, or give --all";
+        return Err(Failure::new(format!("nothing was resumed; {advice}")));
+    }
+    if dry_run { voice.end_dry_run() } else { Ok(Exit::Done) }
 }
 
 #[cfg(test)]

@@ -7,3 +7,5 @@ mod tests;
 mod text;
 
 pub use self::command::Arguments;
+pub use self::report::{Filter, Report, Rollout};
+pub use self::text::{deed, time};

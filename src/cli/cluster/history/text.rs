@@ -28,7 +28,7 @@ pub fn render(report: &Report, filter: &Filter, now: Timestamp) -> String {
     page.to_string()
 }
 
-fn time(at: Timestamp) -> String {
+pub fn time(at: Timestamp) -> String {
     at.strftime("%F %TZ").to_string()
 }
 
@@ -60,7 +60,7 @@ fn state(task: &Task) -> Cell {
     styled(style_of(task.state), format!("{:?}", task.state)).and(styled(BAD, if task.late { " (late)" } else { "" }))
 }
 
-fn deed(intervention: &Intervention) -> String {
+pub fn deed(intervention: &Intervention) -> String {
     let (by, subject) =
         (intervention.by.as_deref().unwrap_or("someone"), intervention.subject.as_deref().unwrap_or_default());
     match intervention.action {

@@ -10,7 +10,8 @@ mod text;
 use clap::Args;
 use jiff::Timestamp;
 
-use self::report::{Report, Selection};
+pub use self::report::{GateReport, Report, Selection, WaveReport};
+pub use self::text::rollout as describe_rollout;
 use super::client::{Cluster, Resource};
 use super::failure::{Exit, Result};
 use super::mirror::Mirror;

@@ -77,7 +77,7 @@ fn namespaces(wave: &WaveReport, limit: usize) -> String {
     some_of(wave.namespaces.iter().map(describe), limit, wave.namespaces.len() + wave.more_namespaces)
 }
 
-fn rollout(rollout: &RolloutStatus, now: Timestamp) -> String {
+pub fn rollout(rollout: &RolloutStatus, now: Timestamp) -> String {
     let mut text = format!("{:?}, begun {} ago", rollout.phase, age(rollout.started_at.0, now));
     if !rollout.skipped.is_empty() {
         let skipped = rollout.skipped.iter().map(|it| it.trim_start_matches(APPLICATION_PREFIX));

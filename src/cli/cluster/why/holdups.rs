@@ -25,6 +25,8 @@ struct Root {
 pub struct Holdups {
     /// By batch: the worst root below it, and the batch among its needs that leads there.
     below: Vec<Option<(Root, usize)>>,
+    /// The batch with the worst root cause in the gate.
+    pub worst_root: Option<usize>,
 }
 
 impl Holdups {
@@ -67,7 +69,7 @@ impl Holdups {
             roots.push(failed.map(root).or(worst.map(|(root, _)| root)).or(own.map(root)));
             below.push(worst);
         }
-        Self { below }
+        Self { below, worst_root: roots.into_iter().flatten().min().map(|root| root.batch) }
     }
 
     pub fn of_entry(&self, entry: usize, verdicts: &Verdicts<'_>) -> Option<Holdup> {

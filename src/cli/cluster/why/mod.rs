@@ -10,7 +10,9 @@ mod text;
 use clap::Args;
 use jiff::Timestamp;
 
-use self::chain::Explanation;
+pub use self::chain::Explanation;
+pub use self::holdups::Holdups;
+pub use self::link::Link;
 use super::client::{APPLICATIONS, Cluster};
 use super::failure::{Exit, Result};
 use super::mirror::Mirror;

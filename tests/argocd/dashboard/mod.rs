@@ -1,0 +1,7 @@
+//! The dashboard, in a real browser.
+
+mod access;
+mod acting;
+mod finding;
+mod outages;
+mod screenshots;
