@@ -15,7 +15,8 @@ fn biome_finds_no_fault_in_the_script_and_the_style_sheet() {
 #[test]
 fn the_script_has_no_type_error() {
     let bin = tool("typescript", "5.9.3");
-    let tsc = Run::new(bin.join("node")).arg(bin.join("tsc")).dir(&checkout(""));
+    // The package's own `tsc` is a wrapper that needs an activated environment.
+    let tsc = Run::new(bin.join("node")).arg(bin.join("../lib/node_modules/typescript/bin/tsc")).dir(&checkout(""));
     let tsc = tsc.args(&["--allowJs", "--checkJs", "--noEmit", "--strict", "--skipLibCheck", "--target", "es2022"]);
     tsc.args(&["--moduleDetection", "force"]).arg(Path::new(ASSETS).join("dashboard.js")).ok();
 }

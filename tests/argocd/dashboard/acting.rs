@@ -101,6 +101,8 @@ fn a_rollback_is_on_the_timeline_and_suspend_retry_and_resume_bring_the_commit_b
     assert_eq!(suspensions, json!([{"by": "admin", "reason": reason}]).to_string());
     browser.click(".button", "Back to the gate");
     browser.wait_text(".facts", reason);
+    browser.wait_text(".node.root", "wave serving");
+    assert_eq!(browser.texts("main > .heading .button"), ["Resume…", "Retry…"]);
     assert_eq!(browser.texts("main img, main script"), [""; 0]);
     keep(&browser, "rolled-back");
 

@@ -5,6 +5,7 @@
 
 mod actions;
 mod address;
+mod cause;
 mod command;
 mod feed;
 mod guard;

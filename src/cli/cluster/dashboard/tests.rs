@@ -69,6 +69,25 @@ fn the_path_runs_from_the_root_cause_through_what_it_holds_and_no_other_branch()
 }
 
 #[test]
+fn after_a_rollback_the_root_cause_is_the_wave_that_failed_and_a_suspended_gate_has_none() {
+    let mut shop = Shop::at_rest();
+    shop.report("shop", &["db-eu", "api", "edge"].map(|name| blocker(name, Reason::AwaitingTurn, "")));
+    let cause = r#"rolled back. The failure: wave "api", namespace "api", Application argocd/api: it timed out"#;
+    condition(shop.gate_mut(), crate::api::STALLED, true, Reason::RolledBack, cause);
+    assert_eq!(super::cause::culprit(shop.gate()), Some("argocd/api"));
+    assert_eq!(arrows(&figure(&shop, &Search::default(), None)), ["wave api => wave edge", "wave data -> wave api"]);
+
+    condition(shop.gate_mut(), crate::api::STALLED, true, Reason::RolledBack, "rolled back");
+    shop.gate_mut().status.rollout.as_mut().unwrap().rollback =
+        from_json(json!({"wave": "edge", "cause": "", "specs": ""}));
+    assert_eq!(roots(&figure(&shop, &Search::default(), None)), ["wave edge"]);
+
+    let mut suspended = Shop::stuck(Reason::Suspended, "it is suspended");
+    suspended.gate_mut().spec.suspend = true;
+    assert_eq!(roots(&figure(&suspended, &Search::default(), None)), [""; 0]);
+}
+
+#[test]
 fn a_split_wave_lies_between_its_neighbours_and_a_glob_is_one_point() {
     let mut shop = Shop::with(&["db", "api-store-a", "api-store-b", "api-x", "api-y", "edge"].map(String::from));
     ["api-x", "api-y"]
@@ -148,6 +167,12 @@ fn gates_that_need_a_person_come_first() {
     let [page, ..] = every_page(&shop, "api");
     let order = ["Needs a person", ">argocd/shop<", "Under way", ">argocd/busy<", "<h2>Ready", ">argocd/at-rest<"];
     assert!(order.map(|text| page.find(text).expect(text)).is_sorted(), "{page}");
+
+    for (reason, needs_person) in [(Reason::Degraded, true), (Reason::ComparisonError, true), (Reason::Syncing, false)]
+    {
+        let [page, ..] = every_page(&Shop::stuck(reason, ""), "api");
+        assert_eq!(page.contains("Needs a person"), needs_person, "{reason}");
+    }
 }
 
 fn record(shop: &mut Shop, rollout: serde_json::Value, tasks: serde_json::Value) {

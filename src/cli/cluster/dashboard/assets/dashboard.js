@@ -60,7 +60,8 @@ function updateChildren(shown, fresh) {
 function update(shown, fresh) {
   if (shown instanceof Element && fresh instanceof Element) {
     for (const name of shown.getAttributeNames()) if (!fresh.hasAttribute(name)) shown.removeAttribute(name);
-    for (const { name, value } of fresh.attributes) if (shown.getAttribute(name) !== value) shown.setAttribute(name, value);
+    for (const { name, value } of fresh.attributes)
+      if (shown.getAttribute(name) !== value) shown.setAttribute(name, value);
     updateChildren(shown, fresh);
   } else {
     shown.nodeValue = fresh.nodeValue;
@@ -74,7 +75,9 @@ function show(html) {
   document.title = `${page.querySelector("main")?.dataset.title} · WaveGate`;
   // When rows change places, the focus follows its link.
   if (focused && document.activeElement?.getAttribute("href") !== focused) {
-    [...page.querySelectorAll("a")].find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
+    [...page.querySelectorAll("a")]
+      .find((link) => link.getAttribute("href") === focused)
+      ?.focus({ preventScroll: true });
   }
 }
 
@@ -110,7 +113,8 @@ async function follow() {
       if (!isLive || (!isWell && answer.status < 500)) return;
       if (isWell) pause = PACE;
     } catch {
-      if (!signal.aborted) complain("The dashboard's command does not answer, so this page is out of date. Is it still running?");
+      if (!signal.aborted)
+        complain("The dashboard's command does not answer, so this page is out of date. Is it still running?");
     }
     await new Promise((resolve) => setTimeout(resolve, pause));
   }

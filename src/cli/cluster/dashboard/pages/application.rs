@@ -5,15 +5,16 @@ use std::collections::BTreeSet;
 use maud::{Markup, html};
 
 use super::frame::{absent, frame};
-use super::parts::{application_link, approve_button, badge, button, more, next, revision, table};
+use super::parts::{application_link, approve_button, badge, button, is_approval_due, more, next, revision, table};
 use super::view::View;
 use crate::cli::cluster::dashboard::actions::{Fields, Verb};
 use crate::cli::cluster::dashboard::address::{self, Search};
+use crate::cli::cluster::dashboard::cause;
 use crate::cli::cluster::dashboard::picture::{self, Focus};
 use crate::cli::cluster::dashboard::rows::Row;
 use crate::cli::cluster::dashboard::tone::Tone;
 use crate::cli::cluster::history::{Filter, deed, time};
-use crate::cli::cluster::snapshot::{Gate, application_key, sync_status};
+use crate::cli::cluster::snapshot::{Gate, sync_status};
 use crate::cli::cluster::verdicts::Verdicts;
 use crate::cli::cluster::why::{Explanation, Link};
 use crate::model::{App, Key};
@@ -59,7 +60,7 @@ fn buttons(view: &View, gate: &Gate, key: &Key, explanation: &Explanation) -> Ma
     let is_suspended = gate.suspensions().iter().flat_map(|it| &it.applications).any(|name| key.is_called(name));
     let last = explanation.chain.last().filter(|link| link.gate == Some(gate.key.to_string()));
     let wave = last.and_then(|link| gate.wave(link.wave.as_ref()?));
-    let awaited = wave.filter(|wave| wave.approval.as_ref().is_some_and(|it| it.approved_by.is_none()));
+    let awaited = wave.filter(|wave| is_approval_due(wave));
     let fields = Fields { app: Some(key.to_string()), ..Fields::default() };
     html! {
         @if let Some(wave) = awaited { (approve_button(view, &gate.key, &wave.name)) }
@@ -106,10 +107,7 @@ fn in_gate(view: &View, gate: &Gate, key: &Key, explanation: &Explanation) -> Ma
     let verdicts = Verdicts::of(gate, view.snapshot(), view.now());
     let (layout, Some(entry)) = (&verdicts.layout, verdicts.position(key)) else { return html! {} };
     let batch_of = |link: &Link| match &link.application {
-        Some(name) => {
-            let entry = &layout.entries[verdicts.position(&application_key(name))?];
-            entry.wave.map(|_| entry.batch as usize)
-        }
+        Some(name) => cause::batch_of(name, &verdicts),
         None if link.gate != Some(gate.key.to_string()) => None,
         None => layout.waves.iter().find(|wave| link.wave.as_deref() == Some(&wave.name)).map(|wave| wave.batch),
     };
@@ -134,9 +132,9 @@ fn in_gate(view: &View, gate: &Gate, key: &Key, explanation: &Explanation) -> Ma
             dl.facts {
                 @for (title, entries) in lists.iter().filter(|(_, entries)| !entries.is_empty()) {
                     dt { (title) }
-                    dd {
+                    dd.list {
                         @for other in entries.iter().filter(|other| **other != entry).take(view.most_rows()) {
-                            (application_link(&layout.entries[*other].key.to_string())) " "
+                            (application_link(&layout.entries[*other].key.to_string()))
                         }
                         (more(view, entries.len()))
                     }
@@ -166,7 +164,7 @@ fn revisions(view: &View, app: &App, gate: Option<&Gate>) -> Markup {
                     @if let Some(newest) = &newest { (revision(newest)) } @else { "never" }
                     @if let Some(at) = app.history.as_ref().and_then(|it| it.newest_at) { " at " (time(at)) }
                 }
-                @if !earlier.is_empty() { dt { "Before that" } dd { @for list in &earlier { (revision(list)) " " } } }
+                @if !earlier.is_empty() { dt { "Before that" } dd.list { @for list in &earlier { (revision(list)) } } }
             }
             @if let Some((gate, rollouts)) = history.filter(|(_, rollouts)| !rollouts.is_empty()) {
                 (table(&["Rollout", "State", "Revision", "Started", "People"], &html! {

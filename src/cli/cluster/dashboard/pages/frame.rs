@@ -2,13 +2,15 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::parts::{next, notice};
+use super::parts::{more_than, next, notice};
 use super::view::View;
 use crate::cli::cluster::advice::Shell;
 use crate::cli::cluster::dashboard::tone::Tone;
 use crate::cli::cluster::history::time;
 use crate::cli::cluster::snapshot::NO_LEADER;
 use crate::cli::terminal::plain;
+
+const MOST_WARNINGS: usize = 3;
 
 /// The document that every address gives. It needs no token, so it tells nothing of the cluster.
 pub fn empty() -> Markup {
@@ -36,6 +38,8 @@ pub fn empty() -> Markup {
 pub fn frame(view: &View, title: &str, trail: &[(String, String)], warnings: &[String], content: &Markup) -> Markup {
     let (site, outage) = (&view.site, &view.reading.outage);
     let for_anyone = Shell { flags: Vec::new(), ..site.shell };
+    let warnings: Vec<&String> = warnings.iter().filter(|warning| *warning != NO_LEADER).collect();
+    let most_warnings = if view.search.all { usize::MAX } else { MOST_WARNINGS };
     let page = html! {
         a.skip href="#content" { "Skip to the content" }
         header {
@@ -47,14 +51,14 @@ pub fn frame(view: &View, title: &str, trail: &[(String, String)], warnings: &[S
         }
         div.notices role="status" {
             @if let Some(outage) = outage {
-                (notice(Tone::Broken, "No connection", &format!("{outage}. This is how things stood at {}, and it goes on by itself once the cluster answers", time(view.now()))))
+                (notice(Tone::Broken, "No connection", outage))
+                p.faint { "This is how things stood at " (time(view.now())) ". It goes on once the cluster answers." }
             } @else if view.snapshot().lacks_leader(view.now()) {
-                (notice(Tone::Broken, "No controller", NO_LEADER))
+                (notice(Tone::Broken, "No controller", "none holds the Lease, so statuses are stale and every member is held"))
                 (next(&[site.shell.find_controller()]))
             }
-            @for warning in warnings.iter().filter(|warning| *warning != NO_LEADER).take(view.most_rows()) {
-                (notice(Tone::Held, "Warning", warning))
-            }
+            @for warning in warnings.iter().take(most_warnings) { (notice(Tone::Held, "Warning", warning)) }
+            (more_than(view, most_warnings, warnings.len()))
         }
         main #content.stale[outage.is_some()] data-title=(title) tabindex="-1" { (content) }
         footer.faint { "Anyone can open this page with their own rights: " code { (for_anyone.ours(&["dashboard", &view.address])) } }

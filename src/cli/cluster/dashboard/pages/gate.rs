@@ -8,6 +8,7 @@ use super::view::View;
 use crate::cli::cluster::act::describe_suspension;
 use crate::cli::cluster::dashboard::actions::{Fields, Verb};
 use crate::cli::cluster::dashboard::address::{self, Search};
+use crate::cli::cluster::dashboard::cause::culprit;
 use crate::cli::cluster::dashboard::picture;
 use crate::cli::cluster::dashboard::rows::{Row, short_name};
 use crate::cli::cluster::dashboard::tone::Tone;
@@ -34,7 +35,7 @@ pub fn gate(view: &View, key: &GateKey) -> Markup {
             h1 { (title) " " (gate_badge(report)) }
             div.buttons {
                 (remedies(view, gate))
-                @if report.state != GateState::Suspended { (button(view, Verb::Suspend, key, Fields::default())) }
+                @if report.suspensions.iter().all(|it| !it.applications.is_empty()) { (button(view, Verb::Suspend, key, Fields::default())) }
             }
         }
         (tabs(key, false))

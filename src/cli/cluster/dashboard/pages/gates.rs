@@ -3,14 +3,14 @@
 use maud::{Markup, html};
 
 use super::frame::frame;
-use super::parts::{application_link, culprit, gate_badge, more, next, remedies, search_box, sign, table};
+use super::parts::{application_link, gate_badge, more, next, remedies, search_box, sign, table};
 use super::view::View;
-use crate::api::WavePhase;
 use crate::cli::cluster::advice::advice;
 use crate::cli::cluster::dashboard::address;
+use crate::cli::cluster::dashboard::cause::culprit;
 use crate::cli::cluster::dashboard::tone::Tone;
 use crate::cli::cluster::output::count;
-use crate::cli::cluster::snapshot::{GateState, sync_status};
+use crate::cli::cluster::snapshot::sync_status;
 use crate::cli::cluster::status::{GateReport, Report, Selection};
 use crate::model::{App, GateKey, Health, Kind};
 
@@ -18,12 +18,17 @@ const GROUPS: [&str; 3] = ["Needs a person", "Under way", "Ready"];
 /// A gate with more waves gets only their count.
 const MOST_SIGNS: usize = 12;
 
+/// A gate is Stalled only once something has failed for good, while a Degraded Application needs a look before that.
+fn tone(gate: &GateReport) -> Tone {
+    let is_broken = gate.tolerated_count() > 0 || gate.reason.as_deref().map(Tone::of_reason) == Some(Tone::Broken);
+    if is_broken { Tone::Broken } else { Tone::of_gate(gate.state) }
+}
+
 fn group(gate: &GateReport) -> &'static str {
-    match gate.state {
-        _ if gate.tolerated_count() > 0 => GROUPS[0],
-        GateState::Progressing => GROUPS[1],
-        GateState::Ready => GROUPS[2],
-        _ => GROUPS[0],
+    match tone(gate) {
+        Tone::Broken | Tone::Held => GROUPS[0],
+        Tone::Moving | Tone::Waiting => GROUPS[1],
+        Tone::Healthy => GROUPS[2],
     }
 }
 
@@ -80,10 +85,8 @@ fn no_gates(view: &View) -> Markup {
 fn card(view: &View, report: &GateReport) -> Markup {
     let key = GateKey::new(&*report.namespace, &*report.name);
     let gate = view.snapshot().gates.get(&key);
-    let is_own_cause = report.state != GateState::Suspended && report.state != GateState::AwaitingApproval;
-    let healthy = report.waves.iter().filter(|wave| wave.phase == WavePhase::Healthy).count();
     html! {
-        li.(Tone::of_gate(report.state).name()) {
+        li.(tone(report).name()) {
             div.summary {
                 a.name href=(address::gate(&key)) { (key) }
                 (gate_badge(report))
@@ -92,14 +95,14 @@ fn card(view: &View, report: &GateReport) -> Markup {
                     @for wave in report.waves.iter().filter(|_| report.waves.len() <= MOST_SIGNS) {
                         span title=(format!("{}: {:?}", wave.name, wave.phase)) { (sign(Tone::of_wave(wave.phase))) }
                     }
-                    span.faint { (healthy) " of " (count(report.waves.len(), "wave")) " Healthy" }
+                    span.faint { (report.healthy_waves()) " of " (count(report.waves.len(), "wave")) " Healthy" }
                 }
             }
             @if let Some(message) = &report.message { p { (message) } }
             @if report.tolerated_count() > 0 { p { "It goes on without " (count(report.tolerated_count(), "failed member")) "." } }
             @if let Some(cause) = &report.not_enforced { p.faint { "The order is not enforced. " (cause) } }
             div.buttons {
-                @if let Some(application) = gate.and_then(culprit).filter(|_| is_own_cause) {
+                @if let Some(application) = gate.and_then(culprit) {
                     span { "Look at " (application_link(application)) }
                 }
                 @if let Some(gate) = gate { (remedies(view, gate)) }

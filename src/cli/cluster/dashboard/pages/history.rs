@@ -43,7 +43,7 @@ fn record(view: &View, gate: &GateKey, rollout: &Rollout, is_in_full: bool) -> M
             div.summary {
                 h2 { a href=(address::history(gate, Some(rollout.number))) { "Rollout " (rollout.number) } }
                 (badge(Tone::of_rollout(rollout.phase), format_args!("{:?}", rollout.phase)))
-                span { @for it in &rollout.revisions { (revision(it)) " " } }
+                span.list { @for it in &rollout.revisions { (revision(it)) } }
                 span.faint {
                     (count(usize::try_from(rollout.applications).unwrap_or_default(), "Application"))
                     " · started " (time(rollout.started_at))

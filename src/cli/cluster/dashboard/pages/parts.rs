@@ -5,6 +5,7 @@ use std::fmt::Display;
 use maud::{Markup, html};
 
 use super::view::View;
+use crate::api::{ApprovalStatus, ApprovalTarget, Reason, WavePhase, WaveStatus};
 use crate::cli::cluster::advice::Advice;
 use crate::cli::cluster::dashboard::actions::{Action, Fields, Verb};
 use crate::cli::cluster::dashboard::address::{self, Search};
@@ -66,25 +67,38 @@ pub fn search_box(view: &View, what: &str) -> Markup {
 
 /// Beneath a list that may have been cut.
 pub fn more(view: &View, total: usize) -> Markup {
+    more_than(view, view.most_rows(), total)
+}
+
+pub fn more_than(view: &View, shown: usize, total: usize) -> Markup {
     let whole = format!("{}{}", view.path(), Search { all: true, ..view.search.clone() }.query());
-    html! { @if total > view.most_rows() { p.faint { (view.most_rows()) " of " (total) ". " a href=(whole) { "Show all" } } } }
+    html! { @if total > shown { p.faint { (shown) " of " (total) ". " a href=(whole) { "Show all" } } } }
 }
 
 /// It leads to the action's review.
 pub fn button(view: &View, verb: Verb, gate: &GateKey, fields: Fields) -> Markup {
     let subject = fields.wave.as_ref().map(|wave| format!(" {wave}")).unwrap_or_default();
+    let wave = fields.wave.as_ref().and_then(|wave| view.snapshot().gates.get(gate)?.wave(wave));
+    let is_due = wave.is_some_and(is_approval_due);
     let address = Action::new(verb, gate, fields).address();
-    html! { @if !view.site.read_only { a.button.primary[verb == Verb::Approve] href=(address) { (verb.title()) (subject) "…" } } }
+    html! { @if !view.site.read_only { a.button.primary[is_due] href=(address) { (verb.title()) (subject) "…" } } }
 }
 
 pub fn approve_button(view: &View, gate: &GateKey, wave: &str) -> Markup {
     button(view, Verb::Approve, gate, Fields { wave: Some(wave.to_owned()), ..Fields::default() })
 }
 
+/// An approval can also be given ahead, while the waves below still have to pass.
+pub fn is_approval_due(wave: &WaveStatus) -> bool {
+    let awaited = wave.approval.as_ref().filter(|approval| approval.approved_by.is_none());
+    let deletes = |approval: &ApprovalStatus| approval.targets.iter().any(|it| it.revision == ApprovalTarget::DELETED);
+    let is_blocker = wave.blockers.iter().any(|blocker| blocker.reason == Reason::AwaitingApproval.as_str());
+    awaited.is_some_and(|approval| wave.phase == WavePhase::AwaitingApproval || is_blocker || deletes(approval))
+}
+
 /// The buttons that may end what the gate waits for.
 pub fn remedies(view: &View, gate: &Gate) -> Markup {
-    let awaited =
-        gate.status.waves.iter().filter(|wave| wave.approval.as_ref().is_some_and(|it| it.approved_by.is_none()));
+    let awaited = gate.status.waves.iter().filter(|wave| is_approval_due(wave));
     let suspensions = gate.suspensions();
     let all = suspensions.iter().all(|suspension| !suspension.applications.is_empty());
     let holds_manual_sync = gate.status.manual_syncs.iter().any(|sync| sync.holds.is_some());
@@ -95,12 +109,6 @@ pub fn remedies(view: &View, gate: &Gate) -> Markup {
             (button(view, Verb::Retry, &gate.key, Fields::default()))
         }
     }
-}
-
-/// The Application that the gate's cause names, or else one that it tolerates.
-pub fn culprit(gate: &Gate) -> Option<&str> {
-    let wave = gate.status.wave.as_deref().and_then(|wave| gate.wave(wave));
-    wave.and_then(|wave| wave.blockers.first()).or(gate.status.tolerated.first()).map(|blocker| &*blocker.application)
 }
 
 pub fn tabs(gate: &GateKey, is_history: bool) -> Markup {

@@ -74,15 +74,15 @@ fn moments(rollout: &Rollout) -> Vec<Moment<'_>> {
         let wave = intervention.subject.as_deref().filter(|_| is_of_wave);
         moments.push(Moment { at: intervention.at.0, wave, tone: Tone::Held, text: deed(intervention) + &detail });
     }
-    // The record has no time for the failure itself.
-    let last_release = rollout.waves.iter().map(|wave| wave.released_at).max();
-    let at = rollback(rollout).map(|(from, _)| from).or(last_release).unwrap_or(rollout.started_at);
-    moments.extend(rollout.failure.iter().map(|cause| Moment {
-        at,
-        wave: None,
-        tone: Tone::Broken,
-        text: format!("rolled back: {cause}"),
-    }));
+    // The record has no time for the failure itself. Its lane is known where only one wave has not passed.
+    let failed = rollout.waves.iter().filter(|wave| wave.passed_at.is_none()).max_by_key(|wave| wave.released_at);
+    let at =
+        rollback(rollout).map(|(from, _)| from).or(failed.map(|wave| wave.released_at)).unwrap_or(rollout.started_at);
+    let wave = failed
+        .map(|wave| &*wave.name)
+        .filter(|_| rollout.waves.iter().filter(|it| it.passed_at.is_none()).count() == 1);
+    let failure = |cause: &String| Moment { at, wave, tone: Tone::Broken, text: format!("rolled back: {cause}") };
+    moments.extend(rollout.failure.iter().map(failure));
     moments.sort_by_key(|moment| moment.at);
     moments
 }
@@ -94,6 +94,7 @@ pub fn legend() -> Markup {
                 span { svg width="28" height="14" aria-hidden="true" { (stretch(bar, "0", "100%")) } (bar) }
             }
             span { (sign(Tone::Held)) "a person" }
+            span { (sign(Tone::Broken)) "a failure" }
         }
     }
 }

@@ -46,3 +46,11 @@ pub struct Edge {
     pub to: usize,
     pub is_on_path: bool,
 }
+
+impl Node {
+    pub fn blank(kind: Kind) -> Self {
+        let (text, description, address, detail, contents) = Default::default();
+        let label = Label { text, tone: Tone::Healthy, description, address, is_picked: false };
+        Self { kind, label, detail, contents, is_root: false, is_on_path: false }
+    }
+}

@@ -1,10 +1,10 @@
 //! A gate's batches as a graph without the arrows that others imply, and the way through it from the root cause.
 
 use crate::api::WavePhase;
+use crate::cli::cluster::dashboard::cause;
 use crate::cli::cluster::dashboard::rows::Row;
 use crate::cli::cluster::dashboard::tone::Tone;
 use crate::cli::cluster::verdicts::Verdicts;
-use crate::cli::cluster::why::Holdups;
 use crate::engine::layout::{Batch, Holds};
 
 /// The Application that a picture is about.
@@ -47,15 +47,21 @@ fn direct_needs(batches: &[Batch]) -> Vec<Vec<usize>> {
                 .for_each(|need| has_dependent[need] = true);
         }
     }
+    // The first need of an Application is the waves below, if there are any. A glob has that of its first match.
+    let floor = |batch: &Batch| {
+        let first = needs_of(batch).next()?;
+        let member =
+            if batch.holds == Holds::Nothing { Some(&batches[first]).filter(|it| is_application(it))? } else { batch };
+        needs_of(member).next().filter(|first| !is_application(&batches[*first]))
+    };
     let direct = |batch: &Batch| -> Vec<usize> {
-        let mut mates =
-            needs_of(batch).filter(|need| is_application(&batches[*need]) && batches[*need].wave == batch.wave);
         if batch.holds == Holds::Wave {
-            let last: Vec<usize> = mates.filter(|mate| !has_dependent[*mate]).collect();
+            let is_last = |need: &usize| is_application(&batches[*need]) && !has_dependent[*need];
+            let last: Vec<usize> = needs_of(batch).filter(is_last).collect();
             return if last.is_empty() { needs_of(batch).collect() } else { last };
         }
-        let floor = batch.needs.first().filter(|first| !is_application(&batches[**first as usize]));
-        let is_implied = floor.is_some() && mates.any(|mate| batches[mate].needs.first() == floor);
+        let own = floor(batch).filter(|_| is_application(batch));
+        let is_implied = own.is_some() && needs_of(batch).skip(1).any(|need| floor(&batches[need]) == own);
         needs_of(batch).skip(is_implied.into()).collect()
     };
     batches.iter().map(direct).collect()
@@ -85,7 +91,7 @@ impl<'a> Order<'a> {
             tones: layout.batches.iter().map(tone).collect(),
             depths,
             is_on_path: Vec::new(),
-            root: focus.map_or_else(|| Holdups::of(verdicts).worst_root, |focus| focus.root),
+            root: focus.map_or_else(|| cause::root(verdicts), |focus| focus.root),
             focus: entry.map(|entry| entry.batch as usize),
         };
         order.is_on_path = order.path(verdicts);
