@@ -50,8 +50,10 @@ fn a_page_follows_a_rollout_and_approves_only_what_it_has_shown() {
     assert_has(&browser.wait_text("#outcome", "waits to sync"), &[&format!("argocd/{gateway} {third}")]);
     keep(&browser, "review");
     assert!(!scene.judge.is_ready(gateway, 2), "a review approves nothing");
+    lab.pods(gateway, Pods::Held);
     browser.click("form button", "Approve");
     browser.wait_text("#outcome", "Approved by admin.");
+    lab.pods(gateway, Pods::Normal);
     scene.wait(3);
     browser.click(".button", "Back to the gate");
     browser.wait_text("h1", "Ready");
@@ -82,7 +84,7 @@ fn a_rollback_is_on_the_timeline_and_suspend_retry_and_resume_bring_the_commit_b
     lab.apply(&scene.gate);
     browser.wait_text(".rollout", "rolled back:");
     lab.pods(&api, Pods::Normal);
-    assert_has(&browser.wait_text(".rollout", "RolledBack"), &["rollback took", "serving not Healthy"]);
+    assert_has(&browser.wait_text(".rollout", "RolledBack"), &["serving rolled back:", "✕ not Healthy rollback took"]);
     browser.click(".rollout h2 a", "Rollout");
     browser.wait_text("td", "Returned");
     keep(&browser, "rollback");

@@ -1,5 +1,7 @@
 //! From the front page to a broken Application, with the keyboard.
 
+use serde_json::json;
+
 use super::screenshots::keep;
 use crate::cli_reading::{assert_has, report};
 use crate::lab::{self, Browser, ENTER, ESCAPE, Json, TAB};
@@ -31,13 +33,13 @@ fn the_front_page_leads_to_a_broken_application_and_the_picture_picks_out_what_i
     let command = lab.wavegate(&["dashboard", "--argocd-url", "https://argocd.example.com/"]);
     let (dashboard, browser) = (lab.dashboard(command), lab.browser());
     browser.open(&dashboard.url);
-    browser.wait_text(".gates li", &site);
+    browser.wait_text("h1", "Gates");
     assert_eq!(browser.url(), format!("{}/", dashboard.origin), "the token has left the address");
 
     // The tests beside this one have gates too.
     browser.press(&format!("/{}", lab.name("")));
     browser.wait_text("#applications", &mailer);
-    scene.repo.write(&format!("{cache}/broken.json"), &serde_json::json!({"kind": "<b>ConfigMap</b>"}));
+    scene.repo.write(&format!("{cache}/broken.json"), &json!({"kind": "<b>ConfigMap</b>"}));
     let second = scene.commit(2);
     scene.notify_all();
     browser.wait_text(".gates li", &format!("Look at argocd/{cache}"));
@@ -71,8 +73,14 @@ fn the_front_page_leads_to_a_broken_application_and_the_picture_picks_out_what_i
     assert_eq!(ground(), "rgb(246, 247, 249)");
     keep(&browser, "graph");
 
+    browser.click(".states a", "waiting");
+    browser.wait_text("#applications h2", "2 of 5");
+    browser.click("#applications h2 a", "Clear");
+    browser.wait_text("#applications h2", "Applications 5");
     browser.press("/MAIL");
-    browser.wait_text("#applications h2", "1 of 5");
+    browser.wait_text("footer", "q=MAIL");
+    browser.press(ENTER);
+    assert_eq!(focused(&browser), mailer);
     let shared = browser.url();
     assert_eq!(shared, format!("{}/gates/argocd/{site}?q=MAIL", dashboard.origin));
     browser.reload();
@@ -93,6 +101,17 @@ fn the_front_page_leads_to_a_broken_application_and_the_picture_picks_out_what_i
     assert_has(&browser.wait_text("#revisions", "In Git"), &[&format!("In Git {} OutOfSync", &second[..7])]);
     browser.resize(1280, 1200);
     keep(&browser, "held-application");
+    let suspensions = || lab.get(&scene.gate_path())["metadata"]["annotations"]["wavegate.io/suspend"].take();
+    let of_mailer = json!([{"by": "admin", "applications": [format!("argocd/{mailer}")]}]).to_string();
+    for (verb, outcome, left) in [("Suspend", "Suspended in", json!(of_mailer)), ("Resume", "Resumed in", json!(null))]
+    {
+        browser.click("a.button", verb);
+        browser.click("form button", verb);
+        browser.wait_text("#outcome", &format!("{outcome} argocd/{site}: argocd/{mailer}"));
+        assert_eq!(suspensions(), left);
+        browser.open(&format!("{}/applications/argocd/{mailer}", colleagues.origin));
+    }
+    browser.wait_text(".picked", &mailer);
     browser.resize(420, 900);
     assert_eq!(browser.script("return document.documentElement.scrollWidth <= innerWidth"), true);
     keep(&browser, "narrow");

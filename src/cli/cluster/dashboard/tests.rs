@@ -120,7 +120,11 @@ fn a_thousand_in_chains_fold_to_the_broken_chain_and_a_search_unfolds_another() 
     );
     let folded = figure(&shop, &Search::default(), None);
     assert_eq!(arrows(&folded), ["997 healthy -> app-300", "app-300 => app-550", "app-550 => app-800"]);
-    let searched = arrows(&figure(&shop, &words("APP-257"), None));
+    let searched = figure(&shop, &words("APP-257"), None);
+    let cut_short: Vec<&str> =
+        searched.nodes.iter().filter(|node| node.leads_on).map(|node| &*node.label.text).collect();
+    assert_eq!(cut_short, ["app-507"], "app-757 depends on it, and is folded");
+    let searched = arrows(&searched);
     assert!(
         ["app-007 -> app-257", "app-257 -> app-507"].iter().all(|it| searched.contains(&it.to_string())),
         "{searched:?}"
@@ -179,7 +183,7 @@ fn record(shop: &mut Shop, rollout: serde_json::Value, tasks: serde_json::Value)
     let spec = json!({"gate": "shop", "number": 1, "part": 1, "rollout": rollout, "tasks": tasks});
     let mut object = WaveRollout::new("", from_json(spec));
     object.metadata.owner_references = Some(vec![Default::default()]);
-    shop.0.rollouts.insert(Default::default(), Arc::new(object));
+    shop.0.rollouts.insert(("argocd".into(), "shop-1".into()), Arc::new(object));
 }
 
 #[test]

@@ -71,6 +71,11 @@ impl Tone {
         }
     }
 
+    /// A gate stalls and a wave fails only once that is for good, and a Degraded Application needs a look before then.
+    pub fn or_broken(self, reason: Option<&str>) -> Self {
+        if self != Self::Healthy && reason.map(Self::of_reason) == Some(Self::Broken) { Self::Broken } else { self }
+    }
+
     pub fn of_rollout(phase: RecordPhase) -> Self {
         match phase {
             RecordPhase::RollingBack | RecordPhase::RolledBack | RecordPhase::RollbackFailed => Self::Broken,

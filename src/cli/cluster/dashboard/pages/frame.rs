@@ -61,7 +61,7 @@ pub fn frame(view: &View, title: &str, trail: &[(String, String)], warnings: &[S
             (more_than(view, most_warnings, warnings.len()))
         }
         main #content.stale[outage.is_some()] data-title=(title) tabindex="-1" { (content) }
-        footer.faint { "Anyone can open this page with their own rights: " code { (for_anyone.ours(&["dashboard", &view.address])) } }
+        footer.faint { "To share this page, pass on the command: " code { (for_anyone.ours(&["dashboard", &view.address])) } }
     };
     // Escaping leaves control codes, and the marks that reorder text.
     PreEscaped(plain(&page.into_string()))

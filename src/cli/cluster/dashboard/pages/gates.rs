@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::frame::frame;
-use super::parts::{application_link, gate_badge, more, next, remedies, search_box, sign, table};
+use super::parts::{application_link, badge, gate_badge, more, next, remedies, search_box, sign, table};
 use super::view::View;
 use crate::cli::cluster::advice::advice;
 use crate::cli::cluster::dashboard::address;
@@ -18,10 +18,8 @@ const GROUPS: [&str; 3] = ["Needs a person", "Under way", "Ready"];
 /// A gate with more waves gets only their count.
 const MOST_SIGNS: usize = 12;
 
-/// A gate is Stalled only once something has failed for good, while a Degraded Application needs a look before that.
 fn tone(gate: &GateReport) -> Tone {
-    let is_broken = gate.tolerated_count() > 0 || gate.reason.as_deref().map(Tone::of_reason) == Some(Tone::Broken);
-    if is_broken { Tone::Broken } else { Tone::of_gate(gate.state) }
+    if gate.tolerated_count() > 0 { Tone::Broken } else { Tone::of_gate(gate.state).or_broken(gate.reason.as_deref()) }
 }
 
 fn group(gate: &GateReport) -> &'static str {
@@ -90,10 +88,11 @@ fn card(view: &View, report: &GateReport) -> Markup {
             div.summary {
                 a.name href=(address::gate(&key)) { (key) }
                 (gate_badge(report))
+                @if let Some(reason) = report.reason.as_ref().filter(|_| tone(report) == Tone::Broken) { (badge(Tone::Broken, reason)) }
                 span.faint { @if report.since.is_some() { "for " (view.age(report.since)) } }
                 span.waves {
                     @for wave in report.waves.iter().filter(|_| report.waves.len() <= MOST_SIGNS) {
-                        span title=(format!("{}: {:?}", wave.name, wave.phase)) { (sign(Tone::of_wave(wave.phase))) }
+                        span title=(format!("{}: {:?}", wave.name, wave.phase)) { (sign(Tone::of_wave(wave.phase).or_broken(wave.reason.as_deref()))) }
                     }
                     span.faint { (report.healthy_waves()) " of " (count(report.waves.len(), "wave")) " Healthy" }
                 }

@@ -64,7 +64,8 @@ impl View {
         if !snapshot.rollout_scope.covers(namespace) {
             return Err(format!("you may not list WaveRollouts in {namespace}; ask for the role wavegate-view"));
         }
-        let own = snapshot.rollouts.values().filter(|object| object.belongs_to(&gate.uid));
-        Report::of(&gate.key, own.map(|object| (**object).clone()).collect(), filter)
+        let own =
+            snapshot.rollouts.iter().filter(|(place, object)| place.0 == namespace && object.belongs_to(&gate.uid));
+        Report::of(&gate.key, own.map(|(_, object)| (**object).clone()).collect(), filter)
     }
 }

@@ -26,6 +26,8 @@ pub struct Node {
     pub detail: String,
     /// A wave's Applications, unless they have nodes of their own.
     pub contents: Vec<Label>,
+    /// Something depends on it, and no arrow leads there.
+    pub leads_on: bool,
     pub is_root: bool,
     pub is_on_path: bool,
 }
@@ -51,6 +53,6 @@ impl Node {
     pub fn blank(kind: Kind) -> Self {
         let (text, description, address, detail, contents) = Default::default();
         let label = Label { text, tone: Tone::Healthy, description, address, is_picked: false };
-        Self { kind, label, detail, contents, is_root: false, is_on_path: false }
+        Self { kind, label, detail, contents, leads_on: false, is_root: false, is_on_path: false }
     }
 }

@@ -74,5 +74,7 @@ pub fn fold<'a>(verdicts: &'a Verdicts<'a>, rows: &'a [Row<'a>], search: &'a Sea
         };
     }
     let (edges, left_out) = thin_out(&nodes, &arrows);
+    arrows.keys().for_each(|(from, _)| nodes[*from].leads_on = nodes[*from].kind != Kind::Fold);
+    edges.iter().for_each(|edge| nodes[edge.from].leads_on = false);
     Figure { nodes, edges, left_out }
 }

@@ -66,7 +66,7 @@ impl<'a> Labels<'a> {
     fn lines(&self, wave: &str, rows: &[&Row<'_>]) -> Vec<Label> {
         let mut rows = rows.to_vec();
         rows.sort_by_cached_key(|row| !self.is_picked(row));
-        let is_telling = |row: &&&Row<'_>| rows.len() <= MOST_LINES || row.tone != Tone::Healthy || self.is_picked(row);
+        let is_telling = |row: &&&Row<'_>| rows.len() <= MOST_LINES || row.tone < Tone::Waiting || self.is_picked(row);
         let (shown, rest) = rows.split_at(rows.iter().take(MOST_LINES).take_while(is_telling).count());
         let counts = Tone::ALL.map(|tone| (tone, rest.iter().filter(|row| row.tone == tone).count()));
         let folds = counts

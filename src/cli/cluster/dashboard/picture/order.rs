@@ -77,7 +77,9 @@ impl<'a> Order<'a> {
             Holds::Wave | Holds::Nothing => None,
         };
         let tone = |batch: &Batch| match batch.holds {
-            Holds::Wave => verdicts.wave(batch.wave as usize).map_or(Tone::Waiting, |it| Tone::of_wave(it.phase)),
+            Holds::Wave => verdicts
+                .wave(batch.wave as usize)
+                .map_or(Tone::Waiting, |it| Tone::of_wave(it.phase).or_broken(it.reason.as_deref())),
             _ => row(batch).map_or(Tone::Healthy, |row| row.tone),
         };
         let mut depths: Vec<usize> = Vec::new();

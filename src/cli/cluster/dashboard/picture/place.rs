@@ -46,7 +46,7 @@ fn lay_out(shape: &Shape) -> Places {
     for (from, to) in &shape.arrows {
         graph.set_edge(from.to_string(), to.to_string(), Some(EdgeLabel::default()), None);
     }
-    let (nodesep, edgesep, ranksep, marginx, marginy) = (22.0, 10.0, 56.0, 16.0, 24.0);
+    let (nodesep, edgesep, ranksep, marginx, marginy) = (22.0, 10.0, 56.0, 30.0, 24.0);
     let options =
         LayoutOptions { rankdir: RankDir::LR, nodesep, edgesep, ranksep, marginx, marginy, ..Default::default() };
     dagre::layout(&mut graph, Some(options));

@@ -69,7 +69,7 @@ fn curve(edge: &Edge, route: &[Point], places: &Places, sizes: &[Point]) -> Stri
     let (from, to) = (places.centres[edge.from], places.centres[edge.to]);
     let direction = (to.0 - from.0).signum();
     let start = (from.0 + direction * sizes[edge.from].0 / 2.0, from.1);
-    let end = (to.0 - direction * (sizes[edge.to].0 / 2.0 + if edge.is_on_path { 5.0 } else { 1.0 }), to.1);
+    let end = (to.0 - direction * (sizes[edge.to].0 / 2.0 + 5.0), to.1);
     // A route has a point in each gap and in each column. Within a column the arrow stays level, to pass its boxes.
     let half = sizes.iter().map(|size| size.0).fold(0.0, f64::max) / 2.0;
     let columns = route.iter().take(route.len().saturating_sub(1)).skip(2).step_by(2);
@@ -92,6 +92,7 @@ fn draw_node(node: &Node, (x, y): Point, (width, height): Point, letters: usize)
     let label = &node.label;
     html! {
         g.node.(label.tone.name()).wave[node.kind == Kind::Wave].folded[node.kind == Kind::Fold].on-path[node.is_on_path].root[node.is_root] transform=(corner) {
+            @if node.leads_on { path.edge.folded d=(format!("M{width} {}h26", height / 2.0)) {} }
             rect.ring x="-4" y="-4" width=(width + 8.0) height=(height + 8.0) rx="10" {}
             rect.box width=(width) height=(height) rx="6" {}
             a.picked[label.is_picked] href=(label.address) {
