@@ -15,6 +15,7 @@ fn root() -> &'static Path {
 
 fn pages() -> Vec<(PathBuf, String)> {
     let docs = fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let docs = docs.filter(|path| path.extension().is_none_or(|extension| extension != "png"));
     let readmes = ["README.md", "benches/README.md"].map(|path| root().join(path));
     docs.chain(readmes).map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
 }
