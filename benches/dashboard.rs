@@ -95,6 +95,13 @@ fn until_painted(browser: &Browser, start: &str, selector: &str) -> f64 {
     browser.script(&script).as_f64().expect("a time")
 }
 
+/// User and kernel time in milliseconds, which other work on the machine hardly changes.
+fn cpu_time(pid: u32) -> f64 {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).expect("read the process's times");
+    let fields = stat.rsplit_once(')').expect("a name in brackets").1.split_whitespace();
+    fields.skip(11).take(2).map(|ticks| ticks.parse::<f64>().expect("ticks of 10 ms") * 10.0).sum()
+}
+
 fn spread(mut samples: Vec<f64>) -> String {
     samples.sort_by(f64::total_cmp);
     format!("{:.0} ms ({:.0} to {:.0})", samples[samples.len() / 2], samples[0], samples[samples.len() - 1])
@@ -111,18 +118,20 @@ fn main() -> ExitCode {
     fs::create_dir_all(&folder).expect("create a folder for the screenshots");
     let mut slowest: f64 = 0.0;
     println!(
-        "| 1,000 Applications in | The command prints its URL | The picture is drawn | A search redraws it |\n|---|---|---|---|"
+        "| 1,000 Applications in | The command prints its URL | The picture is drawn | The command's CPU for that | A search redraws it |\n|---|---|---|---|---|"
     );
     for shape in &SHAPES {
         shape.install(&lab);
-        let [mut starts, mut pictures, mut searches] = [const { Vec::new() }; 3];
+        let [mut starts, mut pictures, mut cpu, mut searches] = [const { Vec::new() }; 4];
         for _ in 0..RUNS {
             // A new process has no layout to reuse.
             let began = Instant::now();
             let dashboard = lab.dashboard(lab.wavegate(&["dashboard", shape.name]));
             starts.push(began.elapsed().as_secs_f64() * 1000.0);
+            let cpu_before = cpu_time(dashboard.process.pid());
             browser.open(&dashboard.url);
             pictures.push(until_painted(&browser, "", ".picture .root"));
+            cpu.push(cpu_time(dashboard.process.pid()) - cpu_before);
             assert!(browser.texts(".picture .root").concat().contains(&shape.member(shape.broken)));
             browser.screenshot(&folder.join(format!("{}.png", shape.name)));
 
@@ -136,7 +145,7 @@ fn main() -> ExitCode {
             browser.screenshot(&folder.join(format!("{}-search.png", shape.name)));
         }
         slowest = pictures.iter().chain(&searches).copied().fold(slowest, f64::max);
-        println!("| {} | {} | {} | {} |", shape.title, spread(starts), spread(pictures), spread(searches));
+        println!("| {} | {} |", shape.title, [starts, pictures, cpu, searches].map(spread).join(" | "));
         lab.clear();
     }
     println!("\nThe slowest drawing took {slowest:.0} ms, and the limit is {LIMIT_MS} ms.");
