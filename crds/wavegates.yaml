@@ -1208,6 +1208,11 @@ spec:
                       items:
                         description: Where one check stands.
                         properties:
+                          decidedAt:
+                            description: When it passed or failed.
+                            format: date-time
+                            nullable: true
+                            type: string
                           job:
                             description: Its Job, as namespace/name.
                             nullable: true

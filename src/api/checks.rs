@@ -87,6 +87,10 @@ pub struct CheckStatus {
     /// Its Job, as namespace/name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub job: Option<String>,
+    /// When it passed or failed.
+    #[serde(default, rename = "decidedAt", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<MicroTime>")]
+    pub decided_at: Option<Timestamp>,
 }
 
 #[derive(JsonSchema, Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -177,6 +177,11 @@ spec:
                                       phase: Waiting
                                     description: Where it stands.
                                     properties:
+                                      decidedAt:
+                                        description: When it passed or failed.
+                                        format: date-time
+                                        nullable: true
+                                        type: string
                                       job:
                                         description: Its Job, as namespace/name.
                                         nullable: true
@@ -477,6 +482,11 @@ spec:
                           items:
                             description: Where one check stands.
                             properties:
+                              decidedAt:
+                                description: When it passed or failed.
+                                format: date-time
+                                nullable: true
+                                type: string
                               job:
                                 description: Its Job, as namespace/name.
                                 nullable: true
@@ -659,6 +669,11 @@ spec:
                                       phase: Waiting
                                     description: Where it stands.
                                     properties:
+                                      decidedAt:
+                                        description: When it passed or failed.
+                                        format: date-time
+                                        nullable: true
+                                        type: string
                                       job:
                                         description: Its Job, as namespace/name.
                                         nullable: true

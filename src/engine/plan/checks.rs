@@ -113,7 +113,7 @@ impl Wave<'_> {
             if !check.status.phase.is_verdict() {
                 let key = Digest::of([&trial.token, &deployed_at, &check.spec]);
                 self.advance_check(record, rule, check, key, began_at);
-                notes.extend(self.note_verdict(record, &check.status));
+                notes.extend(self.note_verdict(record, &mut check.status));
             }
         }
     }
@@ -187,12 +187,13 @@ impl Wave<'_> {
         all.into_iter().take(MOST_REVISIONS).collect::<Vec<_>>().join(",")
     }
 
-    fn note_verdict(&self, record: &mut Record, status: &CheckStatus) -> Option<Note> {
+    fn note_verdict(&self, record: &mut Record, status: &mut CheckStatus) -> Option<Note> {
         let (reason, word) = match status.phase {
             CheckPhase::Passed => (EventReason::CheckPassed, "passed"),
             CheckPhase::Failed => (EventReason::CheckFailed, "failed"),
             _ => return None,
         };
+        status.decided_at = Some(self.view.now);
         let wave = &self.view.graph.wave(self.view.graph.wave_of_batch(self.id)).name;
         let number = self.beneath.rollout.unwrap_or(record.newest);
         record.rollout_mut(number).into_iter().for_each(|rollout| rollout.note_verdict(wave, status));

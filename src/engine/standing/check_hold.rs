@@ -14,7 +14,8 @@ pub struct CheckHold {
 impl CheckHold {
     /// A requirement's expression has no name.
     pub fn invalid(name: &str, message: String) -> Self {
-        let status = CheckStatus { name: name.to_owned(), phase: CheckPhase::Invalid, message, job: None };
+        let status =
+            CheckStatus { name: name.to_owned(), phase: CheckPhase::Invalid, message, ..CheckStatus::default() };
         Self { status, awaits_job: false, runs_out: false }
     }
 
