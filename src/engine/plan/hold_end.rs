@@ -1,6 +1,6 @@
 //! What ends a rollback's hold, besides a retry.
 
-use super::hold::{compares_renderings, held_by, returned_specs, revisions_of, specs, subjects, tied_to};
+use super::hold::{held_by, returned_specs, revisions_of, specs, subjects, tied_to};
 use super::sameness::observed_deployments;
 use crate::api::{RollbackStatus, TaskState};
 use crate::engine::graph::AppId;
@@ -24,7 +24,7 @@ pub fn has_ended(view: &View<'_>, record: &Record, rollout: &Rollout) -> bool {
     let (direct, delivered) = subjects(view, &tied_to(view, record, rollout.number, &taken.wave), &taken.parents);
     let hold = Hold { view, record, number: rollout.number, taken, direct, delivered };
     match hold.has_git_changed() {
-        false => compares_renderings(view) && hold.has_late_fix(),
+        false => false,
         true if view.rules.holds_until_retry => hold.has_spec_changed() || hold.matches_git(),
         true if view.has_argocd_api() => hold.has_spec_changed() || hold.has_new_delivery() || hold.may_be_fixed(),
         true => true,
@@ -93,15 +93,6 @@ impl Hold<'_> {
         let mut members = direct.chain(self.delivered.iter().map(|app| (*app, true)));
         is_deployed_to
             || members.any(|(app, is_delivered)| graph.is_in(app, &counted) && self.has_change(app, is_delivered))
-    }
-
-    /// A member of the failed wave was tried on an older commit than others were, and has only now heard of theirs.
-    fn has_late_fix(&self) -> bool {
-        let graph = self.view.graph;
-        let has_failed = |app: &AppId| graph.wave_of(*app).is_some_and(|it| *graph.wave(it).name == self.taken.wave);
-        let mut tried =
-            self.direct.iter().copied().filter(has_failed).filter(|app| self.record.task_out(*app).is_some());
-        tried.any(|app| self.has_change(app, false))
     }
 
     /// With no answer it has none, so the hold stays.

@@ -122,7 +122,10 @@ pub fn next_failure(view: &View<'_>, record: &Record, standing: &Standing) -> Op
 /// cover it, and it may be the fix. One that was pinned late has not moved from its pin, but shows another revision
 /// than the others of its ref.
 pub fn last_look(view: &View<'_>, record: &Record, standing: &Standing, failure: &Failure) -> Option<Batches> {
-    let is_needed = |pins: &&Pins| !pins.rounds[failure.batch].is_last_look && !hold::compares_renderings(view);
+    let is_needed = |pins: &&Pins| {
+        !pins.rounds[failure.batch].is_last_look
+            && (!hold::compares_renderings(view) || is_behind(view, record, pins, standing, failure))
+    };
     let pins = record.pins.as_deref().filter(is_needed)?;
     let tied = view.graph.tied_to(&failure.scope);
     let mut members = view.graph.members().filter(|app| view.graph.is_in(*app, &tied));
@@ -131,6 +134,17 @@ pub fn last_look(view: &View<'_>, record: &Record, standing: &Standing, failure:
         || shown.any(|it| *first_shown.entry(it.head).or_insert(&it.value) != &it.value);
     let free = has_untried.then(|| free_batches(view, record, pins, standing))?;
     Some(view.graph.per_batch(|batch| failure.scope[batch] || tied[batch] && free[batch]))
+}
+
+/// A member has failed, and has heard of no commit since, while the rollback would return a sync that began later.
+fn is_behind(view: &View<'_>, record: &Record, pins: &Pins, standing: &Standing, failure: &Failure) -> bool {
+    let in_scope = view.graph.members().filter(|app| view.graph.is_in(*app, &failure.scope));
+    let newest = in_scope.filter_map(|app| record.task_out(app)?.started_at).max();
+    standing.batches[failure.batch].blockers.iter().any(|app| {
+        let failed = record.task_out(*app).filter(|task| task.state == TaskState::Failed);
+        failed.is_some_and(|task| task.finished_at.or(task.started_at) < newest)
+            && !has_moved_from_pin(view, pins, *app)
+    })
 }
 
 pub fn begin(view: &View<'_>, record: &mut Record, standing: &Standing, failure: &Failure) -> Note {

@@ -217,7 +217,7 @@ fn a_fix_in_a_childs_spec_ends_a_hold_that_began_while_its_parent_was_delivering
 }
 
 #[test]
-fn a_fix_that_the_failed_member_hears_of_after_the_others_were_returned_from_it_ends_the_hold() {
+fn an_old_failure_looks_at_git_before_it_has_a_newer_commit_rolled_back() {
     let spec = json!({"onFailure": "Rollback", "defaults": {"timeout": "60s"}});
     let mut scenario = Scenario::of(&[0, 0, 0], spec, &[]).with_edges(&[(1, 0), (2, 0)]);
     scenario.is_installed = false;
@@ -228,7 +228,6 @@ fn a_fix_that_the_failed_member_hears_of_after_the_others_were_returned_from_it_
     assert_eq!(world.ready().0, "SyncFailed", "{}", world.story());
     world.commit(0, |files, seq| files.iter_mut().for_each(|file| file.version = seq));
     world.notify(1);
-    world.run_for(400 * SECOND);
-    assert!(world.is_at_head(), "{}", world.story());
-    println!("{}", world.story());
+    world.run_for(20 * SECOND);
+    assert!(world.is_at_head() && world.started(Purpose::Rollback).is_empty(), "{}", world.story());
 }
