@@ -24,6 +24,7 @@ mod crashes;
 mod deletion;
 mod deletion_holds;
 mod dependencies;
+mod discovery;
 mod examples;
 mod failover;
 mod faults;

@@ -1,0 +1,1 @@
+//! The Applications that `plan` lists are those that Argo CD creates.
