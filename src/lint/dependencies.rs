@@ -17,10 +17,10 @@ pub fn check(repository: &Repository, report: &mut Report) {
             check_annotation(repository, object, report);
         }
     }
-    let mut edges = Edges { repository, report, is_complete: repository.is_complete(), hints: Hints::default() };
+    let mut edges = Edges { repository, report, has_gate: true, hints: Hints::default() };
     repository.gates.iter().for_each(|gate| edges.check(&gate.layout));
     // Without its gate, the input is unlikely to have all that a member may name.
-    edges.is_complete = false;
+    edges.has_gate = false;
     repository.absent.iter().for_each(|layout| edges.check(layout));
 
     for Cycle { gate, wave, path } in Cycle::all_across(&repository.gates) {
@@ -73,7 +73,7 @@ fn is_misspelt(key: &str) -> bool {
 struct Edges<'a, 'b> {
     repository: &'a Repository,
     report: &'a mut Report<'b>,
-    is_complete: bool,
+    has_gate: bool,
     hints: Hints,
 }
 
@@ -130,9 +130,13 @@ impl<'a> Edges<'a, '_> {
                 None => "correct the name, or give that Application's file too".to_owned(),
             };
             // Another namespace's Applications are usually in another team's repository.
-            let is_certain = self.is_complete && key.namespace == member.key.namespace;
-            let fault = format!("it is held: it depends on {}, and the input has no such Application", written(key));
-            self.add(member, (Rule::GateName, Severity::error_if(is_certain)), &fault, &fix);
+            let is_certain = self.has_gate && key.namespace == member.key.namespace;
+            let (severity, fate) = match repository.may_have(&key.name) {
+                Some(gap) if gap.is_of_a_set() => (Severity::Note, "it is held unless a set generates what it lacks"),
+                gap => (Severity::error_if(is_certain && gap.is_none()), "it is held"),
+            };
+            let fault = format!("{fate}: it depends on {}, and the input has no such Application", written(key));
+            self.add(member, (Rule::GateName, severity), &fault, &fix);
         }
         if absent.is_empty() {
             let fault = problem.message.rsplit_once("; ").map_or(&*problem.message, |(fault, _)| fault);
@@ -141,7 +145,12 @@ impl<'a> Edges<'a, '_> {
                  in the gate's applicationNamespaces",
                 keys::VISIBLE
             );
-            self.add(member, (Rule::GateName, Severity::error_if(self.is_complete)), fault, &fix);
+            self.add(
+                member,
+                (Rule::GateName, Severity::error_if(self.has_gate && repository.is_complete())),
+                fault,
+                &fix,
+            );
         }
     }
 

@@ -8,7 +8,7 @@ use super::schema::Schema;
 use super::{Report, Rule, Severity};
 use crate::api::{Reason, is_set, keys};
 use crate::engine::layout::{Missing, Problem};
-use crate::manifests::{Application, Gate, Node, Object, Place, Repository, SYNC_WAVE, is_placeholder};
+use crate::manifests::{Application, Gap, Gate, Node, Object, Place, Repository, SYNC_WAVE, is_placeholder};
 use crate::model::GateKey;
 
 pub fn check(repository: &Repository, report: &mut Report) {
@@ -81,6 +81,13 @@ impl Gates<'_, '_> {
             let Some(node) = wave_node(object, Some(index)) else { continue };
             for missing in &wave.missing {
                 let (at, what, is_certain, fix) = self.explain(gate, node, missing);
+                if self.repository.may_fill(missing).is_some_and(Gap::is_of_a_set) && !is_certain {
+                    let message =
+                        format!("wave {} {what}, but an ApplicationSet that is not expanded may fill it", wave.name);
+                    let fix = "see what the set's own finding says";
+                    self.report.add((Rule::GateName, Severity::Note), object, object.place_of(at), message, fix);
+                    continue;
+                }
                 let held = if gate.layout.waves.iter().any(|upper| upper.after.contains(&index)) {
                     "holds the waves above it"
                 } else {
@@ -124,7 +131,9 @@ impl Gates<'_, '_> {
                 let (namespace, bare) = name.split_once('/').unwrap_or((&gate.key.namespace, name));
                 let near = self.hints.nearest(bare, applications.iter().map(|application| &*application.key.name));
                 // Another namespace's Applications are usually in another team's repository.
-                let is_certain = self.is_complete && *namespace == *gate.key.namespace && !is_placeholder(name);
+                let is_certain = self.repository.may_have(bare).is_none()
+                    && *namespace == *gate.key.namespace
+                    && !is_placeholder(name);
                 (at, format!("names {name}, and the input has no such Application"), is_certain, hint(near))
             }
             Missing::Namespace(name) => {
@@ -180,7 +189,8 @@ impl Gates<'_, '_> {
             (None, None) => "correct the label, or give the gate's file too".to_owned(),
         };
         // An input without that namespace's gates says nothing about them.
-        let is_certain = self.is_complete && (namesake.is_some() || neighbours().next().is_some());
+        let has_all_gates = self.repository.omissions().all(Gap::is_of_a_set);
+        let is_certain = has_all_gates && (namesake.is_some() || neighbours().next().is_some());
         let message =
             format!("{object} names the gate {wanted}, which is not in the input: without it, it is held for good");
         self.report.add((Rule::GateLabel, Severity::error_if(is_certain)), object, place, message, fix);

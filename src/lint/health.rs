@@ -1,42 +1,57 @@
 //! `health-check`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use regex::Regex;
 
-use super::crds::{Kind, kind_of};
-use super::{Report, Rule, Severity, knowledge};
-use crate::manifests::{Object, Repository};
+use super::crds::{Kind, Providers, kind_of};
+use super::{Report, Rule, Severity, and_more, knowledge};
+use crate::manifests::{Object, Phase, Repository};
 
-pub fn check(repository: &Repository, report: &mut Report) {
+pub fn check<'a>(repository: &'a Repository, providers: &Providers<'a>, report: &mut Report) {
     let configured = configured_checks(repository);
     let required = required_objects(repository);
-    let mut is_unchecked = HashMap::new();
+    let (mut is_unchecked, mut unchecked) = (HashMap::new(), BTreeMap::<Kind, Vec<usize>>::new());
     for bundle in &repository.bundles {
         let last = repository.synced(bundle).map(|object| object.step).max();
         let mut owners = bundle.owners.iter().filter_map(|owner| repository.application(*owner));
         let is_awaited = owners.any(|owner| repository.is_awaited(owner));
-        let mut reported = HashSet::new();
-        for object in repository.synced(bundle).filter(|object| is_awaited || Some(object.step) < last) {
+        for (index, object) in bundle.objects.iter().map(|index| (*index, repository.object(*index))) {
             let (group, kind) = kind_of(object);
-            if !knowledge::is_custom(group) || object.is_application() || required.contains(&(kind, object.name())) {
+            let is_before_others = object.step.phase != Phase::Never && (is_awaited || Some(object.step) < last);
+            let is_candidate = is_before_others && knowledge::is_custom(group) && !object.is_application();
+            if !is_candidate || required.contains(&(kind, object.name())) || report.ignores(Rule::HealthCheck, object) {
                 continue;
             }
-            let is_unchecked = *is_unchecked.entry((group, kind)).or_insert_with(|| {
-                let covers =
-                    |(groups, kinds): &Kind| knowledge::matches(groups, group) && knowledge::matches(kinds, kind);
-                knowledge::needs_health_check(group, kind) && !configured.iter().any(covers)
-            });
-            if is_unchecked && reported.insert((group, kind)) {
-                report_unchecked(object, report);
+            let lacks_check = || {
+                knowledge::needs_health_check(group, kind)
+                    && !providers.lacks_status((group, kind))
+                    && !covers(&configured, (group, kind))
+            };
+            if *is_unchecked.entry((group, kind)).or_insert_with(lacks_check) {
+                unchecked.entry((group, kind)).or_default().push(index);
             }
         }
     }
+    for mut objects in unchecked.into_values() {
+        objects.sort_unstable();
+        objects.dedup();
+        report_unchecked(repository.object(objects[0]), objects.len(), report);
+    }
 }
 
-fn report_unchecked(object: &Object, report: &mut Report) {
-    let (group, kind) = kind_of(object);
-    let message = format!("no health check is known for {kind}.{group}, so later waves do not wait for {object}");
+/// Whether the input gives Argo CD a health check for this kind.
+pub fn is_configured(repository: &Repository, kind: Kind) -> bool {
+    covers(&configured_checks(repository), kind)
+}
+
+fn covers(checks: &HashSet<Kind>, (group, kind): Kind) -> bool {
+    checks.iter().any(|(groups, kinds)| knowledge::matches(groups, group) && knowledge::matches(kinds, kind))
+}
+
+fn report_unchecked(object: &Object, count: usize, report: &mut Report) {
+    let ((group, kind), more) = (kind_of(object), and_more(count));
+    let message = format!("no health check is known for {kind}.{group}, so later waves do not wait for {object}{more}");
     let fix =
         format!("add resource.customizations.health.{group}_{kind} to argocd-cm, or list it under a wave's requires");
     report.add((Rule::HealthCheck, Severity::Warning), object, object.place(), message, fix);
@@ -46,9 +61,15 @@ fn report_unchecked(object: &Object, report: &mut Report) {
 fn configured_checks(repository: &Repository) -> HashSet<Kind<'_>> {
     let keys = r#"resource\.customizations\.health\.([a-z0-9.*-]+)_([A-Za-z0-9*]+)|([a-z0-9.*-]+)/([A-Za-z0-9*]+)["']?:\s+health\.lua"#;
     let keys = Regex::new(keys).expect("the pattern is valid");
-    let texts = repository.manifests.files.iter().map(|file| &file.text);
+    let objects = || repository.manifests.objects.iter();
+    let rendered = objects().filter(|it| it.name() == "argocd-cm").flat_map(|it| it.node["data"].entries());
+    let texts = repository.manifests.files.iter().map(|file| &*file.text).chain(rendered.map(|(key, _)| key));
     let found = texts.filter(|text| text.contains("resource.customizations")).flat_map(|text| keys.captures_iter(text));
-    found.map(|captures| captures.extract().1).map(|[group, kind]| (group, kind)).collect()
+    let in_settings = found.map(|captures| captures.extract().1).map(|[group, kind]| (group, kind));
+    // The operator's own resource has a field for them.
+    let listed =
+        objects().filter(|it| it.kind == "ArgoCD").flat_map(|it| it.node["spec"]["resourceHealthChecks"].items());
+    in_settings.chain(listed.map(|check| (check["group"].text(), check["kind"].text()))).collect()
 }
 
 /// The kinds and names that a gate waits for by condition.

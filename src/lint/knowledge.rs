@@ -69,13 +69,16 @@ pub fn operator_groups(name: &str) -> Option<&'static [&'static str]> {
     OPERATORS.iter().find(|(chart, _)| *chart == name || Some(*chart) == bare).map(|(_, groups)| *groups)
 }
 
-/// Kinds that are only read by their operator, and so have no health to wait for. `*` is every kind of the group.
+/// Kinds that are only read by their operator, and so have no health to wait for. `*` stands for any beginning.
 const PASSIVE: &str = "\
+* *Class *Classes *Config *Configuration *Template *Profile *Policy *Rule *Rules *Filter *Grant *Monitor *Scrape
 argoproj.io AppProject AnalysisTemplate ClusterAnalysisTemplate WorkflowTemplate ClusterWorkflowTemplate
 autoscaling.k8s.io *
 barmancloud.cnpg.io ObjectStore
 cilium.io *
 gateway.networking.k8s.io ReferenceGrant
+generators.external-secrets.io *
+k8s.cni.cncf.io *
 keda.sh TriggerAuthentication ClusterTriggerAuthentication
 kyverno.io PolicyException
 metallb.io *
@@ -83,6 +86,7 @@ monitoring.coreos.com ServiceMonitor PodMonitor PrometheusRule Probe ScrapeConfi
 networking.istio.io *
 operators.coreos.com OperatorGroup
 postgresql.cnpg.io ScheduledBackup
+secrets-store.csi.x-k8s.io *
 security.istio.io *
 snapshot.storage.k8s.io VolumeSnapshotClass
 telemetry.istio.io *

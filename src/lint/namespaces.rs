@@ -3,15 +3,19 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{Report, Rule, Severity, and_more};
-use crate::manifests::{Object, Repository};
+use crate::manifests::{Object, Position, Repository};
 
 pub fn check(repository: &Repository, report: &mut Report) {
-    // For each gate, cluster and namespace: the waves with an Application bound for it.
+    let order = |application, position: &Position| {
+        let root = repository.root(application).filter(|_| repository.order(*position).object.is_none());
+        (position.gate, root.map(|root| root.object))
+    };
+    // For each order, cluster and namespace: the waves with an Application bound for it.
     let mut homes = HashMap::<_, Vec<usize>>::new();
     for application in &repository.applications {
         for position in &application.positions {
             homes
-                .entry((position.gate, &*application.cluster, &*application.destination))
+                .entry((order(application, position), &*application.cluster, &*application.destination))
                 .or_default()
                 .push(position.wave);
         }
@@ -24,7 +28,7 @@ pub fn check(repository: &Repository, report: &mut Report) {
         // Argo CD's objects and gates lie in Argo CD's namespace, whoever brings them.
         let is_at_home = |object: &Object| object.is_gate() || object.is_argo_cds();
         for object in repository.synced(bundle).filter(|object| !is_at_home(object)) {
-            if let Some(namespace) = object.namespace().filter(|_| !repository.overrides_namespace(object)) {
+            if let Some(namespace) = object.namespace().filter(|_| object.given_namespace.is_none()) {
                 by_namespace.entry(namespace).or_default().push(object);
             }
         }
@@ -32,7 +36,7 @@ pub fn check(repository: &Repository, report: &mut Report) {
             let owners = bundle.owners.iter().filter_map(|owner| repository.application(*owner));
             let mut positions = owners.flat_map(|owner| owner.positions.iter().map(move |position| (owner, position)));
             let foreign = positions.find_map(|(owner, position)| {
-                let waves = homes.get(&(position.gate, &*owner.cluster, namespace))?;
+                let waves = homes.get(&(order(owner, position), &*owner.cluster, namespace))?;
                 waves.binary_search(&position.wave).is_err().then(|| (owner, position, waves[0]))
             });
             if let Some((owner, position, home)) = foreign {

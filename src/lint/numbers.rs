@@ -38,6 +38,7 @@ fn check_metadata(object: &Object, metadata: &Node, report: &mut Report) {
                 let message = format!("the sync-wave {text:?} of {object} is not an integer, so Argo CD ignores it");
                 report.add(error, object, place, message, example);
             }
+            Value::Integer(_) if object.is_kustomized && !object.is_application_set() => {}
             Value::Integer(number) => {
                 let message = format!("the sync-wave of {object} is not quoted, and an annotation must be a string");
                 report.add(error, object, place, message, format!("write {SYNC_WAVE}: \"{number}\""));

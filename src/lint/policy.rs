@@ -92,7 +92,8 @@ fn application_layer(application: &Application, providers: &Providers, layers: &
 
 /// What an Application is for: one with a workload also brings that workload's RBAC, config and routes.
 fn main_layer<'a>(repository: &'a Repository, providers: &Providers<'a>, bundle: &'a Bundle) -> Option<Layer> {
-    if repository.synced(bundle).any(Object::is_application) {
+    // A few manifests beside a chart say nothing of what the chart is.
+    if bundle.is_partial || repository.synced(bundle).any(Object::is_application) {
         return None;
     }
     let layers: Vec<Layer> = repository.synced(bundle).filter_map(|object| Layer::of(object, providers)).collect();

@@ -62,6 +62,8 @@ impl Report<'_> {
         fix: impl Into<String>,
     ) {
         if !self.ignores(rule, object) {
+            // What no sync reads fails none.
+            let severity = if object.is_applied() { severity } else { severity.min(Severity::Warning) };
             self.findings.push(Finding { rule, severity, place, message: message.into(), fix: fix.into() });
         }
     }

@@ -1,8 +1,8 @@
 //! `single-wave`. Within a wave Argo CD applies namespaces, config and CRDs first, so needing those is no finding.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use super::crds::{self, Providers};
+use super::crds::Providers;
 use super::{Report, Rule, Severity, knowledge, references};
 use crate::manifests::{Application, Bundle, Object, Phase, Repository, SYNC_WAVE, Step};
 
@@ -23,12 +23,12 @@ pub fn check<'a>(repository: &'a Repository, providers: &Providers<'a>, report: 
         let is_flat = |child: &&Application| {
             repository.object(child.object).step.wave == 0 && !repository.is_gated(child) && repository.is_exact(child)
         };
-        if let Some((user, provider, verb)) =
+        if let Some((user, provider)) =
             family.iter().all(is_flat).then(|| operator_and_user(repository, providers, &family)).flatten()
         {
             let object = repository.object(provider.object);
             let message =
-                format!("Application {} {verb} on {object}, but all its siblings are in wave 0", user.key.name);
+                format!("Application {} may depend on {object}, but all its siblings are in wave 0", user.key.name);
             report.add(NOTE, object, object.place(), message, format!("give {object} {SYNC_WAVE}: \"-1\""));
         }
     }
@@ -38,41 +38,26 @@ pub fn check<'a>(repository: &'a Repository, providers: &Providers<'a>, report: 
 fn dependency<'a>(repository: &'a Repository, bundle: &'a Bundle) -> Option<(&'a Object, &'a Object)> {
     let objects = || repository.synced(bundle);
     let workloads = || objects().filter(|object| knowledge::is_long_lived(object));
-    let definitions = crds::definitions(objects());
-    let resource = objects().find_map(|object| Some((object, *definitions.get(&crds::kind_of(object))?)));
-    resource.or_else(|| {
-        let services: HashMap<_, _> = (objects().filter(|object| object.is("", "Service")))
-            .map(|service| ((service.namespace(), service.name()), service))
-            .collect();
-        let selects = |service: &Object, workload: &Object| {
-            let labels = &workload.node["spec"]["template"]["metadata"]["labels"];
-            service.node["spec"]["selector"].entries().all(|(key, value)| labels[key].text() == value.text())
-        };
-        workloads().find_map(|workload| {
-            let mut called = references::hosts(workload).filter_map(|host| services.get(&(workload.namespace(), host)));
-            Some((workload, *called.find(|service| !selects(service, workload))?))
-        })
+    let services: HashMap<_, _> = (objects().filter(|object| object.is("", "Service")))
+        .map(|service| ((service.namespace(), service.name()), service))
+        .collect();
+    let selects = |service: &Object, workload: &Object| {
+        let labels = &workload.node["spec"]["template"]["metadata"]["labels"];
+        service.node["spec"]["selector"].entries().all(|(key, value)| labels[key].text() == value.text())
+    };
+    workloads().find_map(|workload| {
+        let mut called = references::hosts(workload).filter_map(|host| services.get(&(workload.namespace(), host)));
+        Some((workload, *called.find(|service| !selects(service, workload))?))
     })
 }
 
+/// Where the user's manifests are in the input, `crd-order` tells whether it needs the operator.
 fn operator_and_user<'a>(
-    repository: &'a Repository,
-    providers: &Providers<'a>,
+    repository: &Repository,
+    providers: &Providers,
     family: &[&'a Application],
-) -> Option<(&'a Application, &'a Application, &'static str)> {
-    let siblings: HashSet<usize> = family.iter().map(|child| child.object).collect();
-    let mut seen = HashSet::new();
-    let proven = family.iter().find_map(|user| {
-        let bundle = user.bundle.filter(|bundle| seen.insert(*bundle))?;
-        let needed = providers.needed(repository, &repository.bundles[bundle]);
-        let mut found = needed.keys().flat_map(|kind| providers.of_kind(user, *kind));
-        let (provider, _) = found.find(|(other, _)| other.object != user.object && siblings.contains(&other.object))?;
-        Some((*user, provider, "depends"))
-    });
-    proven.or_else(|| {
-        let operator = family.iter().find(|child| providers.is_known_operator(child))?;
-        let is_unseen = |child: &&&Application| child.bundle.is_none() && child.cluster == operator.cluster;
-        let user = family.iter().filter(is_unseen).find(|child| !providers.is_known_operator(child))?;
-        Some((*user, *operator, "may depend"))
-    })
+) -> Option<(&'a Application, &'a Application)> {
+    let operator = family.iter().find(|child| providers.is_known_operator(child))?;
+    let is_unseen = |child: &&&Application| repository.is_unseen(child) && child.cluster == operator.cluster;
+    Some((*family.iter().filter(is_unseen).find(|child| !providers.is_known_operator(child))?, *operator))
 }

@@ -30,6 +30,8 @@ pub fn check(repository: &Repository, report: &mut Report) {
 fn has_only_hooks(repository: &Repository, member: &Application) -> bool {
     let runs = |object: &Object| object.hook().is_some() && object.step.phase != Phase::Never;
     member.bundle.filter(|_| repository.is_exact(member)).map(|it| &repository.bundles[it]).is_some_and(|bundle| {
-        repository.objects(bundle).all(|object| object.hook().is_some()) && repository.objects(bundle).any(runs)
+        !bundle.is_partial
+            && repository.objects(bundle).all(|object| object.hook().is_some())
+            && repository.objects(bundle).any(runs)
     })
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::json;
 
-use super::{Contents, Gap, GapKind, Manifests, Node, Object, Value};
+use super::{Contents, Gap, GapKind, Hides, Manifests, Node, Object};
 use crate::argocd::{DEFAULT_TRACKING_LABEL, read_application, read_set};
 use crate::model::{App, Child, ChildState, Claim, Key, Kind};
 
@@ -13,30 +13,28 @@ const USUAL_NAMESPACE: &str = "argocd";
 /// Names Applications, sets and gates, whose manifests often leave the namespace to whatever applies them.
 pub struct Names<'a> {
     objects: &'a [Object],
-    contents: &'a Contents,
     /// By object: the object of the Application that syncs it.
     parents: HashMap<usize, usize>,
     pub default_namespace: String,
 }
 
 impl<'a> Names<'a> {
-    pub fn new(manifests: &'a Manifests, contents: &'a Contents, namespace: Option<&str>) -> Self {
+    pub fn new(manifests: &'a Manifests, contents: &Contents, namespace: Option<&str>) -> Self {
         let objects = &manifests.objects;
-        let is_named = |object: &Object| object.is_application() || object.is_application_set() || object.is_gate();
         let mut best = HashMap::new();
         for bundle in &contents.bundles {
             let Some(&owner) = bundle.owners.first() else { continue };
-            for &child in bundle.objects.iter().filter(|child| is_named(&objects[**child])) {
+            for &child in bundle.objects.iter().filter(|child| objects[**child].is_ordering()) {
                 // Of two parents, one that is not the child itself, and then the more specific.
                 let claim = (owner == child, bundle.objects.len(), owner);
                 best.entry(child).and_modify(|known| *known = claim.min(*known)).or_insert(claim);
             }
         }
         let parents = best.into_iter().map(|(child, (_, _, owner))| (child, owner)).collect();
-        let mut names = Self { objects, contents, parents, default_namespace: String::new() };
+        let mut names = Self { objects, parents, default_namespace: String::new() };
 
         let mut counts = BTreeMap::<&str, usize>::new();
-        for index in (0..objects.len()).filter(|index| is_named(&objects[*index])) {
+        for index in (0..objects.len()).filter(|index| objects[*index].is_ordering()) {
             names.given_namespace(index).into_iter().for_each(|given| *counts.entry(given).or_default() += 1);
         }
         let commonest = counts.into_iter().max_by_key(|(name, count)| (*count, *name == USUAL_NAMESPACE));
@@ -51,11 +49,15 @@ impl<'a> Names<'a> {
             let parent = &self.objects[*self.parents.get(&index)?];
             parent.node["spec"]["destination"]["namespace"].as_str().filter(|namespace| !namespace.is_empty())
         };
-        self.contents.namespaces.get(&object.file).map(String::as_str).or(object.namespace()).or_else(inherited)
+        object.given_namespace.as_deref().or(object.namespace()).or_else(inherited)
     }
 
     pub fn namespace(&self, index: usize) -> &str {
         self.given_namespace(index).unwrap_or(&self.default_namespace)
+    }
+
+    pub fn parents(self) -> HashMap<usize, usize> {
+        self.parents
     }
 
     fn key(&self, index: usize) -> Key {
@@ -74,16 +76,21 @@ impl<'a> Names<'a> {
         let mut wanted: Vec<usize> = (0..self.objects.len()).collect();
         wanted.retain(|index| !self.objects[*index].is_patch && is_wanted(&self.objects[*index]));
         // What a parent syncs replaces what was applied by hand.
-        wanted.sort_by_key(|index| !self.parents.contains_key(index));
-        let mut kept = BTreeMap::new();
+        let is_synced = |index: usize| self.parents.contains_key(&self.objects[index].set.unwrap_or(index));
+        wanted.sort_by_key(|index| (!self.parents.contains_key(index), !is_synced(*index)));
+        let (mut kept, mut digests) = (BTreeMap::new(), HashMap::new());
+        let mut digest =
+            |index: usize| *digests.entry(index).or_insert_with(|| self.objects[index].node.measure().digest);
         for index in wanted {
             let first = *kept.entry(key(index)).or_insert(index);
             let (object, other) = (&self.objects[index], &self.objects[first]);
             let is_expected = first == index || (object.set.is_some() && other.set.is_none());
-            if !is_expected && object.node.to_json() != other.node.to_json() {
+            if !is_expected && digest(index) != digest(first) {
+                let is_replaced = is_synced(first) && !is_synced(index);
+                let hides = if is_replaced { Hides::Nothing } else { Hides::Anything };
                 let message =
                     format!("{object} is defined more than once, and this definition has no part in the order");
-                gaps.push(Gap { kind: GapKind::Duplicate, place: object.place(), message });
+                gaps.push(Gap::new(GapKind::Duplicate, object.place(), message).hiding(hides).caused_by(is_replaced));
             }
         }
         kept
@@ -125,17 +132,19 @@ impl<'a> Names<'a> {
 /// Keeps the status and the owners, which `kubectl get` prints.
 fn snapshot(key: &Key, object: &Object) -> App {
     let (metadata, spec, status) = (&object.node["metadata"], &object.node["spec"], &object.node["status"]);
+    let steps = spec["strategy"]["rollingSync"].is_map().then(|| json!({}));
+    let strategy = json!({"type": spec["strategy"]["type"].text(), "rollingSync": steps});
     let json = json!({
         "metadata": {
             "name": key.name,
             "namespace": key.namespace,
             "uid": metadata["uid"].text(),
-            "ownerReferences": metadata["ownerReferences"].items(),
+            "ownerReferences": metadata["ownerReferences"].items().iter().map(scalars).collect::<Vec<_>>(),
             "labels": strings(object.labels()),
             "annotations": strings(object.annotations()),
         },
-        "spec": {"destination": strings(&spec["destination"]), "strategy": spec["strategy"]},
-        "status": {"resources": status["resources"].items()},
+        "spec": {"destination": strings(&spec["destination"]), "strategy": strategy},
+        "status": {"resources": status["resources"].items().iter().map(scalars).collect::<Vec<_>>()},
     });
     let read = if key.kind == Kind::Application { read_application } else { read_set };
     let mut app = read(&json.to_string(), DEFAULT_TRACKING_LABEL).unwrap_or_else(|_| App::new(key.clone()));
@@ -145,10 +154,15 @@ fn snapshot(key: &Key, object: &Object) -> App {
 
 /// A forgotten pair of quotes is for `lint` to report, and should not cost the Application its place.
 fn strings(map: &Node) -> BTreeMap<&str, String> {
-    let text = |value: &Node| match &value.value {
-        Value::Text(text) => text.to_string(),
-        Value::Null => String::new(),
-        _ => value.to_json().to_string(),
+    let text = |value: &Node| match value.scalar() {
+        Some(text) => text.into_owned(),
+        None if value.is_null() => String::new(),
+        None => format!("({})", value.sort()),
     };
     map.entries().map(|(key, value)| (key, text(value))).collect()
+}
+
+/// Without its lists and mappings, which aliases can make huge.
+fn scalars(map: &Node) -> BTreeMap<&str, &Node> {
+    map.entries().filter(|(_, value)| value.scalar().is_some()).collect()
 }

@@ -1,14 +1,14 @@
 //! Finding and reading the files of the input.
 
 use std::cell::OnceCell;
-use std::collections::HashSet;
-use std::fs;
-use std::io::{self, Read};
+use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-const MAX_BYTES: u64 = 64 << 20;
+use super::ignored::Ignored;
+
 const SKIPPED_FOLDERS: [&str; 2] = [".git", "node_modules"];
 
 /// A position in the input: a file's index, and a byte offset in its text.
@@ -27,16 +27,34 @@ pub struct File {
     pub text: String,
     /// Why there is no text.
     pub refusal: Option<String>,
+    pub found: Found,
+    /// Where its first template syntax is, if that keeps it from being read.
+    pub(super) template: Option<usize>,
+    /// The objects that are written in it, until discovery renumbers them.
+    pub(super) objects: Range<usize>,
     line_starts: OnceCell<Vec<usize>>,
 }
 
+/// How a file came to be read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Found {
+    /// It is an argument, or standard input.
+    Named,
+    /// It lies in a folder that is an argument.
+    InFolder,
+    /// A source or a kustomization leads to it.
+    Followed,
+    /// It was only looked into, and has no part in the result.
+    Glanced,
+}
+
 impl File {
-    fn new(name: String, path: Option<PathBuf>, bytes: io::Result<Vec<u8>>) -> Self {
-        let (text, refusal) = match bytes {
-            Ok(bytes) => (encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n"), None),
+    pub fn new(name: String, path: Option<PathBuf>, found: Found, text: io::Result<String>) -> Self {
+        let (text, refusal) = match text {
+            Ok(text) => (text, None),
             Err(error) => (String::new(), Some(error.to_string())),
         };
-        Self { name, path, text, refusal, line_starts: OnceCell::new() }
+        Self { name, path, text, refusal, found, template: None, objects: 0..0, line_starts: OnceCell::new() }
     }
 
     fn line_starts(&self) -> &[usize] {
@@ -66,74 +84,25 @@ impl File {
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("cannot read {}: {cause}", path.display())]
-pub struct NoSuchInput {
-    path: PathBuf,
-    cause: io::Error,
+pub fn is_manifest(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
 
-/// The files that the arguments stand for, each once, and the arguments that are folders.
-pub fn read(arguments: &[PathBuf]) -> Result<(Vec<File>, Vec<PathBuf>), NoSuchInput> {
-    let (mut files, mut folders, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
-    for argument in arguments {
-        if argument == Path::new("-") {
-            if seen.insert(argument.clone()) {
-                files.push(File::new("<stdin>".to_owned(), None, bounded(io::stdin().lock())));
-            }
-            continue;
-        }
-        let metadata = fs::metadata(argument).map_err(|cause| NoSuchInput { path: argument.clone(), cause })?;
-        // A pipe from the shell's <(…) has no real path.
-        let absolute = fs::canonicalize(argument).unwrap_or_else(|_| argument.clone());
-        if !metadata.is_dir() {
-            if seen.insert(absolute.clone()) {
-                files.push(File::new(name(argument), metadata.is_file().then_some(absolute), contents(argument)));
-            }
-            continue;
-        }
-        for (path, error) in walk(argument) {
-            let full = absolute.join(path.strip_prefix(argument).unwrap_or(&path));
-            if seen.insert(full.clone()) {
-                files.push(File::new(name(&path), Some(full), error.map_or_else(|| contents(&path), Err)));
-            }
-        }
-        folders.push(absolute);
-    }
-    Ok((files, folders))
-}
-
-/// Links to files are read under the link's name, as Argo CD does. Links to folders are not followed.
-fn walk(folder: &Path) -> impl Iterator<Item = (PathBuf, Option<io::Error>)> {
-    let entries = WalkDir::new(folder).sort_by_file_name().into_iter();
-    let wanted = entries
-        .filter_entry(|entry| entry.depth() == 0 || !SKIPPED_FOLDERS.iter().any(|name| entry.file_name() == *name));
-    wanted.filter_map(move |entry| match entry {
+/// The files in a folder, sorted. Links to files count under the link's name, as in Argo CD, and so does a broken link,
+/// to be reported. Links to folders are not followed.
+pub fn walk(folder: &Path, recurse: bool, ignored: &Ignored) -> Vec<(PathBuf, Option<io::Error>)> {
+    let entries = WalkDir::new(folder).max_depth(if recurse { usize::MAX } else { 1 }).sort_by_file_name();
+    let wanted = entries.into_iter().filter_entry(|entry| {
+        let is_skipped = entry.depth() > 0 && SKIPPED_FOLDERS.iter().any(|name| entry.file_name() == *name);
+        !is_skipped && !ignored.has(entry.path(), entry.file_type().is_dir())
+    });
+    let files = wanted.filter_map(|entry| match entry {
         Ok(entry) => {
-            let path = entry.into_path();
-            let extension = path.extension().unwrap_or_default();
-            let is_manifest = ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known));
-            // A broken link is kept, to be reported.
-            (is_manifest && (path.is_file() || !path.exists())).then_some((path, None))
+            let is_file = entry.file_type().is_file() || entry.path().is_file() || !entry.path().exists();
+            is_file.then(|| (entry.into_path(), None))
         }
-        Err(error) => Some((error.path().unwrap_or(folder).to_owned(), error.into_io_error())),
-    })
-}
-
-fn name(path: &Path) -> String {
-    path.strip_prefix(".").unwrap_or(path).to_string_lossy().into_owned()
-}
-
-fn contents(path: &Path) -> io::Result<Vec<u8>> {
-    let file = fs::File::open(path)?;
-    if file.metadata()?.len() > MAX_BYTES { Err(too_large()) } else { bounded(file) }
-}
-
-fn bounded(reader: impl Read) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if reader.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES { Err(too_large()) } else { Ok(bytes) }
-}
-
-fn too_large() -> io::Error {
-    io::Error::other(format!("it is larger than the limit of {} MiB a file", MAX_BYTES >> 20))
+        Err(error) => Some((error.path().unwrap_or(folder).to_owned(), Some(error.into_io_error()?))),
+    });
+    files.collect()
 }

@@ -1,8 +1,9 @@
 //! One Kubernetes object of the input, and how Argo CD would schedule it.
 
 use std::fmt;
+use std::sync::Arc;
 
-use super::{Node, Place, SYNC_WAVE};
+use super::{Node, Place, SYNC_WAVE, Value};
 use crate::argocd::SYNC_OPTIONS;
 
 pub const HOOK: &str = "argocd.argoproj.io/hook";
@@ -43,6 +44,22 @@ pub struct Object {
     pub is_patch: bool,
     /// The ApplicationSet that generates it.
     pub set: Option<usize>,
+    /// The namespace that a kustomization gives it, where that was not rendered.
+    pub given_namespace: Option<Arc<str>>,
+    pub reach: Reach,
+    /// Only Kustomize reads it, which puts the values of annotations in quotes.
+    pub is_kustomized: bool,
+}
+
+/// Whether a sync reads a file, and so whether a fault in it can fail one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reach {
+    /// A sync reads it, or nothing in the input tells otherwise.
+    Read,
+    /// It lies outside all that the input's Applications sync. It may be applied by hand.
+    Loose,
+    /// It lies in a folder that is synced without it.
+    LeftOut,
 }
 
 impl Object {
@@ -59,8 +76,10 @@ impl Object {
 
     fn of_kind(file: usize, node: Node, group: String, kind: String) -> Self {
         let step = Step { phase: Phase::Sync, wave: 0 };
-        let mut object = Self { file, node, group, kind, step, is_patch: false, set: None };
-        let number = |key| object.annotations()[key].text().parse().ok();
+        let (given_namespace, reach, is_kustomized) = (None, Reach::Read, false);
+        let mut object =
+            Self { file, node, group, kind, step, is_patch: false, set: None, given_namespace, reach, is_kustomized };
+        let number = |key| object.annotations()[key].scalar()?.parse().ok();
         let wave = number(SYNC_WAVE).or_else(|| number("helm.sh/hook-weight")).unwrap_or(0);
         object.step = Step { phase: object.phase(), wave };
         let spec = &object.node["spec"];
@@ -108,6 +127,22 @@ impl Object {
     /// An Application, ApplicationSet or AppProject.
     pub fn is_argo_cds(&self) -> bool {
         self.is_application() || self.is_application_set() || self.is("argoproj.io", "AppProject")
+    }
+
+    /// An Application, an ApplicationSet or a gate: what the order is made of.
+    pub fn is_ordering(&self) -> bool {
+        self.is_application() || self.is_application_set() || self.is_gate()
+    }
+
+    /// Whether a fault in it would show on a cluster. Roots and gates are often applied by hand.
+    pub fn is_applied(&self) -> bool {
+        self.reach == Reach::Read || (self.reach == Reach::Loose && self.is_ordering())
+    }
+
+    /// For an Application: whether Argo CD syncs it without being asked.
+    pub fn is_automated(&self) -> bool {
+        let automated = &self.node["spec"]["syncPolicy"]["automated"];
+        !automated.is_null() && !matches!(automated["enabled"].value, Value::Bool(false))
     }
 
     pub fn is_crd(&self) -> bool {

@@ -17,6 +17,8 @@ pub enum Relation {
     /// They lie in branches that no path ties together.
     Unordered,
     After,
+    /// They are in no gate and under separate roots, whose numbers nothing compares.
+    Apart,
 }
 
 #[derive(Default)]

@@ -5,9 +5,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use super::catalog::Names;
 use super::layouts::{edges_alone, lay_out, outline};
 use super::precedence::{Precedence, Relation, awaited};
-use super::{Bundle, Contents, GapKind, Manifests, Object, Phase, SYNC_WAVE};
+use super::{
+    Bundle, Contents, File, Found, Gap, GapKind, Hides, Manifests, Object, Options, Phase, SYNC_WAVE, discovery,
+};
 use crate::api::{WaveGateSpec, is_set, keys};
-use crate::engine::layout::{Entry, Layout, Role, Rules};
+use crate::engine::layout::{Entry, Layout, Missing, Role, Rules};
 use crate::model::{App, Catalog, GateKey, Key, Kind, Text};
 
 pub struct Application {
@@ -92,18 +94,32 @@ pub struct Repository {
     /// For each gate that is not in the input but has members there with `depends-on`: the order of those edges alone.
     pub absent: Vec<Layout>,
     by_object: HashMap<usize, usize>,
-    /// Files whose objects get their namespace from Kustomize.
-    relocated: HashSet<usize>,
+    /// By the object of an Application, a set or a gate: that of the Application which syncs it.
+    syncers: HashMap<usize, usize>,
+    bundle_of: HashMap<usize, usize>,
     /// Objects that Kustomize may move to another wave.
     inexact: HashSet<usize>,
 }
 
 impl Repository {
-    /// `namespace` is for Applications and gates that have none, and get none from a parent.
-    pub fn of(mut manifests: Manifests, namespace: Option<&str>, own_namespace_only: bool) -> Self {
+    /// An error is a fault of the arguments, or empty input.
+    pub fn read(options: &Options) -> Result<Self, String> {
+        let (manifests, contents) = discovery::discover(options)?;
+        Ok(Self::of(manifests, contents, options))
+    }
+
+    /// The input as it would be after `edit`, and with one more file, which is the last.
+    pub fn amended(self, options: &Options, edit: impl FnOnce(&mut [Object]), name: &str, text: String) -> Self {
+        let Self { mut manifests, bundles, bundle_of, .. } = self;
+        manifests.gaps.retain(|gap| gap.kind != GapKind::Duplicate);
+        edit(&mut manifests.objects);
+        manifests.add(File::new(name.to_owned(), None, Found::Named, Ok(text)));
+        Self::of(manifests, Contents { bundles, bundle_of }, options)
+    }
+
+    fn of(mut manifests: Manifests, contents: Contents, options: &Options) -> Self {
         let mut gaps = std::mem::take(&mut manifests.gaps);
-        let contents = Contents::of(&manifests);
-        let names = Names::new(&manifests, &contents, namespace);
+        let names = Names::new(&manifests, &contents, options.namespace.as_deref());
         let snapshots = names.snapshots(&mut gaps);
         let gate_key = |index: usize| GateKey::new(names.namespace(index), manifests.objects[index].name());
         let gates = names.distinct(Object::is_gate, gate_key, &mut gaps);
@@ -111,7 +127,7 @@ impl Repository {
         let implied_key = GateKey::new(&*names.default_namespace, "sync-waves");
         let (mut catalog, mut all_members) =
             (Catalog::new(&implied_key.namespace), Catalog::new(&implied_key.namespace));
-        catalog.own_namespace_only = own_namespace_only;
+        catalog.own_namespace_only = options.own_namespace_only;
         let mut applications = Vec::new();
         for (object, app) in snapshots {
             let mut member = app.clone();
@@ -139,6 +155,7 @@ impl Repository {
         let gate = |(key, object, spec)| Gate::new(key, Some(object), spec, &catalog, &applications);
         let gates = specs.into_iter().map(gate).collect();
         let implied = Gate::new(implied_key, None, Some(WaveGateSpec::default()), &all_members, &applications);
+        let syncers = names.parents();
         manifests.gaps = gaps;
         let inexact = contents.bundles.iter().filter(|bundle| bundle.is_inexact).flat_map(|bundle| &bundle.objects);
         let mut repository = Self {
@@ -147,7 +164,8 @@ impl Repository {
                 .enumerate()
                 .map(|(index, application)| (application.object, index))
                 .collect(),
-            relocated: contents.namespaces.into_keys().collect(),
+            syncers,
+            bundle_of: contents.bundle_of,
             inexact: inexact.copied().collect(),
             bundles: contents.bundles,
             manifests,
@@ -213,6 +231,19 @@ impl Repository {
         child.parent.map(|parent| &self.applications[parent])
     }
 
+    /// The Application that syncs a set.
+    pub fn parent_of_set(&self, set: usize) -> Option<&Application> {
+        self.application(*self.syncers.get(&set)?)
+    }
+
+    /// Itself or its topmost ancestor, if that is a parent which no number orders. Argo CD compares the numbers under
+    /// one root only. Those that have none may be the children of one that is not in the input.
+    pub fn root<'a>(&'a self, application: &'a Application) -> Option<&'a Application> {
+        let top = self.ancestors(application).last().unwrap_or(application);
+        let roots = self.implied.waves.first().filter(|wave| wave.is_root())?;
+        roots.applications.binary_search_by(|root| self.applications[*root].key.cmp(&top.key)).ok().map(|_| top)
+    }
+
     /// Nearest first.
     pub fn ancestors(&self, child: &Application) -> impl Iterator<Item = &Application> {
         std::iter::successors(self.parent(child), |ancestor| self.parent(ancestor))
@@ -253,6 +284,8 @@ impl Repository {
         // Without a gate, nothing says in which order two roots are applied.
         let root = |application| self.ancestors(application).last().map(|root| root.object);
         let is_ordered = gate.object.is_some() || root(first) == root(second);
+        let key = |application| self.root(application).map(|root| &root.key);
+        let relation = if gate.object.is_none() && key(first) != key(second) { Relation::Apart } else { relation };
         let is_certain = is_ordered && self.is_exact(first) && self.is_exact(second);
         Some(Order { gate, first: a.wave, second: b.wave, relation, is_certain })
     }
@@ -293,13 +326,31 @@ impl Repository {
             && !line.any(|link| self.inexact.contains(&link.object))
     }
 
-    /// Where some of the input was not read, what seems missing may be there.
-    pub fn is_complete(&self) -> bool {
-        self.manifests.gaps.iter().all(|gap| gap.kind == GapKind::Stray)
+    /// Whether none of its manifests are in the input.
+    pub fn is_unseen(&self, application: &Application) -> bool {
+        application.bundle.is_none_or(|bundle| self.bundles[bundle].objects.is_empty())
     }
 
-    pub fn overrides_namespace(&self, object: &Object) -> bool {
-        self.relocated.contains(&object.file)
+    /// The gaps for which Applications or gates may be missing or wrong.
+    pub fn omissions(&self) -> impl Iterator<Item = &Gap> {
+        self.manifests.gaps.iter().filter(|gap| gap.hides != Hides::Nothing)
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.omissions().next().is_none()
+    }
+
+    /// A gap for which an Application of this name may seem missing. A set comes first, as the likelier cause.
+    pub fn may_have(&self, name: &str) -> Option<&Gap> {
+        self.omissions().filter(|gap| gap.hides.covers(name)).min_by_key(|gap| !gap.is_of_a_set())
+    }
+
+    /// A gap that may hold what a wave lacks.
+    pub fn may_fill(&self, missing: &Missing) -> Option<&Gap> {
+        match missing {
+            Missing::Name(name) => self.may_have(name.rsplit('/').next().unwrap_or(name)),
+            _ => self.omissions().min_by_key(|gap| !gap.is_of_a_set()),
+        }
     }
 }
 

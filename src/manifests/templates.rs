@@ -1,5 +1,9 @@
 //! Telling a template from a mistake.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::Node;
 use super::yaml::Document;
 
@@ -12,6 +16,15 @@ pub fn syntax(text: &str, document: &Document) -> Option<usize> {
         _ => None,
     };
     found.map(|at| document.range.start + at)
+}
+
+/// Whether text that cannot be read as it stands names the kind of an Application, a set or a gate.
+pub fn mentions_order(text: &str) -> bool {
+    static KIND: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?m)\bkind["']?: *(\{\{.*)?["']?(Application|ApplicationSet|WaveGate)\b"#)
+            .expect("the pattern is valid")
+    });
+    KIND.is_match(text)
 }
 
 /// Quoted template syntax is valid YAML, but no object can be called that.

@@ -1,13 +1,14 @@
 //! The objects of the input, as they are written.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
 
+use super::chart::{self, Chart};
+use super::documents::{self, Documents};
+use super::ignored::Ignored;
 use super::kustomize::{self, Kustomization};
-use super::{File, Gap, GapKind, NoSuchInput, Node, Object, Place, file, sets, templates, yaml};
-
-/// Argo CD leaves out a file with this comment.
-const SKIP_MARKER: &str = "+argocd:skip-file-rendering";
+use super::{File, Found, Gap, Node, Object, file, file_text, paths, yaml};
 
 #[derive(Default)]
 pub struct Manifests {
@@ -17,109 +18,119 @@ pub struct Manifests {
     /// The arguments that are folders.
     pub(super) folders: Vec<PathBuf>,
     pub(super) kustomizations: BTreeMap<PathBuf, Kustomization>,
+    pub(super) charts: BTreeMap<PathBuf, Chart>,
+    pub(super) ignored: Ignored,
+    pub(super) stdin: Option<usize>,
+    /// The working directory.
+    pub(super) here: PathBuf,
+    by_path: HashMap<PathBuf, usize>,
 }
 
 impl Manifests {
-    /// Reads files, folders and `-`. Only an argument that does not exist is an error: a bad file becomes a [`Gap`].
-    pub fn read(arguments: &[PathBuf]) -> Result<Self, NoSuchInput> {
-        let (files, folders) = file::read(arguments)?;
-        let mut manifests = Self { folders, ..Self::default() };
-        for (index, file) in files.iter().enumerate() {
-            manifests.take(index, file);
+    /// Reads files, folders and `-`. A bad file is no error here: it becomes a [`Gap`].
+    pub(super) fn read(arguments: &[PathBuf], exclude: &[String]) -> Result<Self, String> {
+        let here = env::current_dir().and_then(fs::canonicalize).unwrap_or_default();
+        let (mut located, mut homes) = (Vec::new(), Vec::new());
+        for argument in arguments {
+            let is_stdin = argument == Path::new("-");
+            if !is_stdin {
+                fs::metadata(argument).map_err(|cause| format!("cannot read {}: {cause}", argument.display()))?;
+            }
+            // A pipe from the shell's <(…) has no real path.
+            let absolute = fs::canonicalize(argument).ok().filter(|it| !is_stdin && (it.is_dir() || it.is_file()));
+            let home = absolute.as_deref().and_then(|it| if it.is_dir() { Some(it) } else { it.parent() });
+            homes.push(home.unwrap_or(&here).to_owned());
+            located.push((argument, absolute));
         }
-        let Self { objects, gaps, kustomizations, .. } = &mut manifests;
-        kustomize::mark_patches(&files, kustomizations, objects, gaps);
-        sets::expand(objects, gaps);
-        Ok(Self { files, ..manifests })
+        let mut manifests = Self { ignored: Ignored::new(&here, &homes, exclude)?, here, ..Self::default() };
+        for (argument, absolute) in located {
+            match absolute {
+                Some(folder) if folder.is_dir() => manifests.read_folder(argument, folder),
+                Some(path) if manifests.by_path.contains_key(&path) => {}
+                None if argument == Path::new("-") => manifests.read_stdin(),
+                path => drop(manifests.add(File::new(name(argument), path, Found::Named, file_text::read(argument)))),
+            }
+        }
+        Ok(manifests)
+    }
+
+    fn read_stdin(&mut self) {
+        if self.stdin.is_none() {
+            let text = file_text::read_from(io::stdin().lock());
+            self.stdin = Some(self.add(File::new("<stdin>".to_owned(), None, Found::Named, text)));
+        }
+    }
+
+    fn read_folder(&mut self, argument: &Path, folder: PathBuf) {
+        for (path, error) in file::walk(&folder, true, &self.ignored) {
+            let is_wanted = error.is_some() || file::is_manifest(&path) || path.ends_with("Kustomization");
+            if is_wanted && !self.by_path.contains_key(&path) {
+                let shown = name(&argument.join(path.strip_prefix(&folder).unwrap_or(&path)));
+                let text = error.map_or_else(|| file_text::read(&path), Err);
+                self.add(File::new(shown, Some(path), Found::InFolder, text));
+            }
+        }
+        self.folders.push(folder);
     }
 
     /// The first document of a text.
     pub fn document(text: &str) -> Option<Node> {
-        yaml::parse(text).into_iter().next()?.content.ok()
+        yaml::first(text).ok()
     }
 
-    fn take(&mut self, index: usize, file: &File) {
-        let gap = |kind, at, message| Gap { kind, place: Place { file: index, at }, message };
-        if let Some(refusal) = &file.refusal {
-            return self.gaps.push(gap(GapKind::Broken, 0, format!("this file is not read: {refusal}")));
-        }
-        if file.path.is_some() && has_skip_comment(&file.text) {
-            return;
-        }
-        // Editors' and compilers' settings are often JSON with comments.
-        let is_other_json = file.name.ends_with(".json") && !file.text.contains("apiVersion");
-        let (mut documents, mut gaps, mut template) = (Vec::new(), Vec::new(), None);
-        for document in yaml::parse(&file.text) {
-            if let Some(at) = templates::syntax(&file.text, &document) {
-                template = template.or(Some(at));
-                continue;
+    /// Takes in a file and its objects, and returns its index.
+    pub(super) fn add(&mut self, mut file: File) -> usize {
+        let index = self.files.len();
+        let Documents { nodes, mut gaps, template } = Documents::of(index, &file);
+        let settings = || nodes.iter().find(|node| node.is_map()).cloned().unwrap_or_else(|| Node::map::<&str>([]));
+        let first = self.objects.len();
+        match file.folder() {
+            Some(folder) if file.is_named(&kustomize::FILE_NAMES) => {
+                self.kustomizations.insert(folder.to_owned(), Kustomization::new(index, folder, settings()));
             }
-            match document.content {
-                Ok(node) if node.as_str().is_some() => {
-                    gaps.push(gap(GapKind::Stray, node.at, "this is plain text, not a manifest".to_owned()));
-                }
-                Ok(node) => documents.push(node),
-                Err(fault) if is_other_json && !fault.is_limit => {
-                    gaps.push(gap(GapKind::Stray, fault.at, fault.message))
-                }
-                Err(fault) => gaps.push(gap(GapKind::Broken, fault.at, fault.message)),
+            Some(folder) if file.is_named(&[chart::FILE_NAME]) => {
+                self.charts.insert(folder.to_owned(), Chart { file: index, node: settings() });
             }
+            _ => self.objects.extend(documents::objects(index, &nodes, &mut gaps)),
         }
-        self.gaps.extend(template.map(|at| gap(GapKind::Unrendered, at, "skipped an unrendered template".to_owned())));
-        // A template's conditions may span all its documents. A pipe joins many files, and the others are good.
-        if template.is_some() && file.path.is_some() {
-            return;
-        }
+        (file.template, file.objects) = (template, first..self.objects.len());
         self.gaps.append(&mut gaps);
+        self.by_path.extend(file.path.clone().map(|path| (path, index)));
+        self.files.push(file);
+        index
+    }
 
-        if let Some(folder) = file.folder().filter(|_| file.is_named(&kustomize::FILE_NAMES)) {
-            let found = documents.iter().find(|document| document.is_map());
-            self.kustomizations.extend(found.map(|node| (folder.to_owned(), Kustomization::new(index, folder, node))));
-            return;
+    /// The file at this path, if it has been read.
+    pub(super) fn known(&self, path: &Path) -> Option<usize> {
+        self.by_path.get(path).copied()
+    }
+
+    /// The file at this path, from the disk if it is not in the input. It is not read through a link that leaves `top`.
+    pub(super) fn open(&mut self, path: &Path, top: &Path) -> Option<usize> {
+        if let Some(known) = self.known(path) {
+            return Some(known);
         }
-        let mut objects = Vec::new();
-        documents.iter().for_each(|document| collect(document, &mut objects));
-        for node in objects {
-            let object = Object::new(index, node.clone());
-            if let Some(fault) = lost_identity(&object) {
-                self.gaps.push(gap(GapKind::Broken, object.place().at, format!("{object} {fault}")));
-            } else if node["apiVersion"].as_str().is_some() || object.is_gate() {
-                self.objects.push(object);
-            }
-        }
+        let is_readable = path.is_file() && paths::is_within(path, top) && !self.ignored.has(path, false);
+        let shown = self.shown(path);
+        is_readable.then(|| self.add(File::new(shown, Some(path.to_owned()), Found::Glanced, file_text::read(path))))
+    }
+
+    pub(super) fn kustomization(&mut self, folder: &Path, top: &Path) -> Option<Kustomization> {
+        kustomize::FILE_NAMES.iter().find_map(|name| self.open(&folder.join(name), top))?;
+        self.kustomizations.get(folder).cloned()
+    }
+
+    pub(super) fn chart(&mut self, folder: &Path, top: &Path) -> Option<Chart> {
+        self.open(&folder.join(chart::FILE_NAME), top)?;
+        self.charts.get(folder).cloned()
+    }
+
+    /// A path for a message.
+    pub(super) fn shown(&self, path: &Path) -> String {
+        paths::relative(path, &self.here)
     }
 }
 
-/// Why something that was meant as an Application, a set or a gate would silently be missing from the order.
-fn lost_identity(object: &Object) -> Option<String> {
-    let version = object.node["apiVersion"].text();
-    let is_ours = version.is_empty() || version.starts_with("argo") || version.starts_with("wavegate");
-    if !is_ours || object.is_gate() || object.kind.len() > 32 || !object.node["metadata"].is_map() {
-        return None;
-    }
-    let edits = |kind: &&str| strsim::levenshtein(&kind.to_lowercase(), &object.kind.to_lowercase());
-    let meant =
-        ["Application", "ApplicationSet", "WaveGate"].into_iter().filter(|kind| edits(kind) <= 2).min_by_key(edits)?;
-    if object.kind != meant {
-        Some(format!("has an unknown kind, which should be {meant}"))
-    } else if object.group != "argoproj.io" {
-        Some("needs apiVersion: argoproj.io/v1alpha1".to_owned())
-    } else {
-        (object.name().is_empty() && !object.is_patch).then(|| "has no name, or one that is not a string".to_owned())
-    }
-}
-
-/// Finds what has a kind, also in a `List` or an array.
-fn collect<'a>(document: &'a Node, objects: &mut Vec<&'a Node>) {
-    let items = match document["kind"].as_str() {
-        Some(kind) if kind.ends_with("List") && document.get("items").is_some() => document["items"].items(),
-        Some(_) => return objects.push(document),
-        None => document.items(),
-    };
-    items.iter().for_each(|item| collect(item, objects));
-}
-
-fn has_skip_comment(text: &str) -> bool {
-    text.contains(SKIP_MARKER)
-        && text.lines().any(|line| line.trim_start().starts_with('#') && line.contains(SKIP_MARKER))
+fn name(path: &Path) -> String {
+    path.strip_prefix(".").unwrap_or(path).to_string_lossy().into_owned()
 }

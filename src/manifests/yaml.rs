@@ -7,12 +7,14 @@ use std::sync::Arc;
 use serde::de::IgnoredAny;
 use serde_saphyr::granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, Tag};
 
-use super::node::{Node, Value};
+use super::node::{NODE_WEIGHT, Node, Value};
 
 const MAX_DEPTH: usize = 100;
 /// What the aliases of one file may stand for. A value weighs its text and `NODE_WEIGHT`.
 const MAX_ALIAS_WEIGHT: usize = 64 << 20;
-const NODE_WEIGHT: usize = 32;
+/// With the size of a file, these keep its memory under 1 GiB. A key is a value too.
+const MAX_VALUES: usize = 5_000_000;
+const MAX_DOCUMENTS: usize = 100_000;
 
 #[derive(Debug)]
 pub struct Fault {
@@ -25,6 +27,10 @@ pub struct Fault {
 impl Fault {
     fn syntax(at: usize, message: impl Into<String>) -> Self {
         Self { at, message: message.into(), is_limit: false }
+    }
+
+    fn too_many(at: usize, limit: usize, things: &str) -> Self {
+        Self { at, message: format!("this passes the limit of {limit} {things} a file; split it"), is_limit: true }
     }
 
     fn too_deep(at: usize) -> Self {
@@ -42,9 +48,13 @@ pub fn parse(text: &str) -> Vec<Document> {
         return vec![Document { range: at..at, content: Err(Fault::syntax(at, "this is binary data, not YAML")) }];
     }
     let mut documents = Vec::new();
-    let mut alias_weight = 0;
-    for range in json_documents(text).unwrap_or_else(|| yaml_documents(text)) {
-        let mut builder = Builder { open: Vec::new(), anchors: HashMap::new(), alias_weight: &mut alias_weight };
+    let ranges = json_documents(text).unwrap_or_else(|| yaml_documents(text));
+    if let Some(Range { start: at, .. }) = ranges.get(MAX_DOCUMENTS).cloned() {
+        return vec![Document { range: at..at, content: Err(Fault::too_many(at, MAX_DOCUMENTS, "documents")) }];
+    }
+    let mut spent = Spent::default();
+    for range in ranges {
+        let mut builder = Builder { open: Vec::new(), anchors: HashMap::new(), spent: &mut spent };
         let mut nodes = Vec::new();
         let fault = builder.read(&text[range.clone()], range.start, &mut nodes).err();
         let is_last = fault.as_ref().is_some_and(|fault| fault.is_limit);
@@ -57,6 +67,13 @@ pub fn parse(text: &str) -> Vec<Document> {
     documents
 }
 
+/// The first document of a text, or null if it has none.
+pub fn first(text: &str) -> Result<Node, String> {
+    let mut contents = parse(text).into_iter().map(|document| document.content);
+    let found = contents.find(|content| !content.as_ref().is_ok_and(Node::is_null));
+    found.unwrap_or(Ok(Node::NULL)).map_err(|fault| fault.message)
+}
+
 /// JSON objects may follow each other with no separator, as `jq` prints them.
 fn json_documents(text: &str) -> Option<Vec<Range<usize>>> {
     if !text.trim_start().starts_with('{') {
@@ -64,7 +81,7 @@ fn json_documents(text: &str) -> Option<Vec<Range<usize>>> {
     }
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
     let (mut ranges, mut start) = (Vec::new(), 0);
-    while let Some(value) = stream.next() {
+    while let Some(value) = stream.next().filter(|_| ranges.len() <= MAX_DOCUMENTS) {
         value.ok()?;
         let end = stream.byte_offset();
         ranges.push(end - text[start..end].trim_start().len()..end);
@@ -78,6 +95,9 @@ fn yaml_documents(text: &str) -> Vec<Range<usize>> {
     let mut ranges = Vec::new();
     let (mut start, mut offset, mut after_directive) = (0, 0, false);
     for line in text.split_inclusive('\n') {
+        if ranges.len() > 2 * MAX_DOCUMENTS + 2 {
+            break;
+        }
         // Files that were joined keep their byte order marks.
         let bare = line.trim_start_matches('\u{feff}');
         let is_directive = bare.starts_with("%YAML ") || bare.starts_with("%TAG ");
@@ -117,10 +137,17 @@ struct Open {
     height: usize,
 }
 
+/// What a file has used of its limits.
+#[derive(Default)]
+struct Spent {
+    alias_weight: usize,
+    values: usize,
+}
+
 struct Builder<'a> {
     open: Vec<Open>,
     anchors: HashMap<usize, Measured>,
-    alias_weight: &'a mut usize,
+    spent: &'a mut Spent,
 }
 
 impl Builder<'_> {
@@ -163,6 +190,11 @@ impl Builder<'_> {
                 }
                 _ => continue,
             };
+            // An anchor takes as much memory as two more values.
+            self.spent.values += if anchor == 0 { 1 } else { 3 };
+            if self.spent.values > MAX_VALUES {
+                return Err(Fault::too_many(at, MAX_VALUES, "values"));
+            }
             if anchor != 0 {
                 self.anchors.insert(anchor, measured.clone());
             }
@@ -182,8 +214,8 @@ impl Builder<'_> {
         let Some(mut measured) = self.anchors.get(&anchor).cloned() else {
             return Err(Fault::syntax(at, "this alias refers to a value that contains it"));
         };
-        *self.alias_weight += measured.weight;
-        if *self.alias_weight > MAX_ALIAS_WEIGHT {
+        self.spent.alias_weight += measured.weight;
+        if self.spent.alias_weight > MAX_ALIAS_WEIGHT {
             let message = format!("aliases expand past the limit of {} MiB a file", MAX_ALIAS_WEIGHT >> 20);
             return Err(Fault { at, message, is_limit: true });
         }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::escape;
 use crate::cli::terminal::plain;
 use crate::lint::{Finding, Rule, Severity};
-use crate::manifests::{File, Repository};
+use crate::manifests::{File, Gap, Repository};
 use crate::model::clip;
 
 /// A minified file is one line, so an excerpt has at most this many bytes to either side of its place.
@@ -56,12 +56,22 @@ pub fn github(findings: &[Finding], repository: &Repository) -> String {
     rows(findings, repository).map(command).collect()
 }
 
+/// With its place and its fix.
+pub fn sentence(finding: &Finding, repository: &Repository) -> String {
+    let Row { file, line, message, fix, .. } = Row::new(finding, repository);
+    format!("{file}:{line}: {message}; {fix}")
+}
+
 /// One line each.
 pub fn lines(findings: &[Finding], repository: &Repository) -> String {
-    let line = |Row { severity, file, line, message, fix, .. }| {
-        plain(&format!("{}: {file}:{line}: {message}; {fix}", severity.name())) + "\n"
-    };
-    rows(findings, repository).map(line).collect()
+    let line = |it: &Finding| plain(&format!("{}: {}", it.severity.name(), sentence(it, repository))) + "\n";
+    findings.iter().map(line).collect()
+}
+
+/// A gap's message, after its place.
+pub fn located(gap: &Gap, repository: &Repository) -> String {
+    let file = &repository.manifests.files[gap.place.file];
+    format!("{}:{}: {}", file.name, file.line(gap.place.at), clip(&gap.message, MAX_MESSAGE))
 }
 
 /// With excerpts, as a compiler shows them.

@@ -5,7 +5,7 @@ use clap::{Args, ValueEnum};
 
 use super::{Input, Outcome, count, findings};
 use crate::lint::{self, Finding, Rule, Severity};
-use crate::manifests::Repository;
+use crate::manifests::{Found, Repository};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -49,5 +49,6 @@ fn summary(found: &[Finding], repository: &Repository) -> String {
         .map(|severity| count(found.iter().filter(|finding| finding.severity == severity).count(), severity.name()));
     let manifests = &repository.manifests;
     let objects = manifests.objects.iter().filter(|object| object.set.is_none()).count();
-    format!("Checked {} in {}: {}\n", count(objects, "object"), count(manifests.files.len(), "file"), tally.join(", "))
+    let files = manifests.files.iter().filter(|file| file.found != Found::Glanced).count();
+    format!("Checked {} in {}: {}\n", count(objects, "object"), count(files, "file"), tally.join(", "))
 }

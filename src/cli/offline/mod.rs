@@ -34,7 +34,7 @@ impl Command {
         let outcome = match &self {
             Self::Plan(arguments) => arguments.input.read().map(|repository| plan::run(arguments, &repository)),
             Self::Lint(arguments) => arguments.input.read().map(|repository| lint::run(arguments, &repository)),
-            Self::Init(arguments) => arguments.input.read().and_then(|repository| init::run(arguments, &repository)),
+            Self::Init(arguments) => arguments.input.read().and_then(|repository| init::run(arguments, repository)),
         };
         let printed = outcome.and_then(|Outcome { text, is_success }| {
             terminal::print(&text).map(|()| is_success).map_err(|error| format!("cannot write the output: {error}"))

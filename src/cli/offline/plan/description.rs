@@ -1,6 +1,6 @@
 //! One description of the order, behind every output format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 
@@ -9,7 +9,8 @@ use crate::api::DeletionOrder;
 use crate::argocd::DELETE_CONFIRM;
 use crate::cli::offline::count;
 use crate::engine::layout::{Missing, Problem, Role};
-use crate::manifests::{Application, Cycle, Gate, Repository};
+use crate::manifests::{Application, Cycle, Gap, Gate, Reach, Repository};
+use crate::model::clip;
 
 #[derive(Serialize)]
 pub struct Plan {
@@ -18,6 +19,17 @@ pub struct Plan {
     pub ungated: Vec<Aside>,
     /// The paths along which gates wait for each other.
     pub cycles: Vec<String>,
+    /// No Application or gate of the input can be missing or wrong.
+    pub complete: bool,
+    /// Why some can.
+    pub omissions: Vec<Omission>,
+}
+
+#[derive(Serialize)]
+pub struct Omission {
+    pub file: String,
+    pub line: usize,
+    pub reason: String,
 }
 
 #[derive(Serialize)]
@@ -26,6 +38,8 @@ pub struct GatePlan {
     pub namespace: String,
     /// The input has no gate, and this is the order that one would give.
     pub implied: bool,
+    /// The roots whose children an implied order has. Argo CD compares numbers under one root only.
+    pub roots: Vec<Root>,
     pub waves: Vec<WavePlan>,
     /// Members that a mistake keeps from syncing.
     pub held: Vec<Aside>,
@@ -38,6 +52,12 @@ pub struct GatePlan {
     /// Under `deletionOrder: Reverse`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deletion: Option<DeletionPlan>,
+}
+
+#[derive(Serialize)]
+pub struct Root {
+    pub name: String,
+    pub applications: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -72,6 +92,8 @@ pub struct WavePlan {
     pub settings: Vec<String>,
     /// Why it would never pass.
     pub problems: Vec<String>,
+    /// What it lacks that may be among the omissions.
+    pub unknown: Vec<String>,
     /// The waves that it comes after directly.
     pub after: Vec<String>,
     /// The gates whose members it waits for.
@@ -103,9 +125,20 @@ impl Plan {
         for application in &repository.applications {
             *planner.uses.entry(&application.key.name).or_default() += 1;
         }
+        let omission = |gap: &Gap| {
+            let file = &repository.manifests.files[gap.place.file];
+            Omission { file: file.name.clone(), line: file.line(gap.place.at), reason: clip(&gap.message, 1000) }
+        };
+        let (complete, omissions) = (repository.is_complete(), repository.omissions().map(omission).collect());
         if repository.gates.is_empty() {
             let implied = (!repository.applications.is_empty()).then(|| planner.gate(&repository.implied));
-            return Self { gates: implied.into_iter().collect(), ungated: Vec::new(), cycles: Vec::new() };
+            return Self {
+                gates: implied.into_iter().collect(),
+                ungated: Vec::new(),
+                cycles: Vec::new(),
+                complete,
+                omissions,
+            };
         }
         let is_ungated = |application: &&Application| match application.label {
             Some(_) => application.gate.is_none(),
@@ -122,6 +155,8 @@ impl Plan {
             gates: repository.gates.iter().map(|gate| planner.gate(gate)).collect(),
             ungated: ungated.collect(),
             cycles: Cycle::all_across(&repository.gates).into_iter().map(|cycle| cycle.path).collect(),
+            complete,
+            omissions,
         }
     }
 }
@@ -180,13 +215,37 @@ impl Planner<'_> {
             name: gate.key.name.to_string(),
             namespace: gate.key.namespace.to_string(),
             implied: gate.object.is_none(),
+            roots: if gate.object.is_none() { self.roots() } else { Vec::new() },
             waves: (0..gate.waves.len()).map(|wave| self.wave(gate, wave)).collect(),
             held,
-            warnings: self.asides(&gate.layout.warnings),
+            warnings: self.asides(&gate.layout.warnings).into_iter().chain(self.left_out(gate)).collect(),
             dependencies,
             globs,
             deletion: (gate.spec.deletion_order == Some(DeletionOrder::Reverse)).then(|| self.deletion(gate)),
         }
+    }
+
+    fn roots(&self) -> Vec<Root> {
+        let mut roots = BTreeMap::<String, Vec<String>>::new();
+        for child in self.repository.applications.iter().filter(|child| child.parent.is_some()) {
+            let name = self.name(child);
+            self.repository
+                .root(child)
+                .into_iter()
+                .for_each(|it| roots.entry(self.name(it)).or_default().push(name.clone()));
+        }
+        roots.into_iter().map(|(name, applications)| Root { name, applications }).collect()
+    }
+
+    /// The Applications that exist only if somebody applies them by hand, though they lie among a parent's.
+    fn left_out(&self, gate: &Gate) -> Vec<Aside> {
+        let applications = &self.repository.applications;
+        let parents: HashSet<usize> = applications.iter().filter_map(|child| child.parent).collect();
+        let placed = gate.waves.iter().flat_map(|wave| &wave.applications).filter(|it| !parents.contains(it));
+        let placed = placed.map(|index| &applications[*index]);
+        let left_out = placed.filter(|it| self.repository.object(it.object).reach == Reach::LeftOut);
+        let reason = "its folder is synced without its file, so no parent creates it";
+        left_out.map(|it| Aside { application: self.name(it), reason: reason.to_owned() }).collect()
     }
 
     fn deletion(&self, gate: &Gate) -> DeletionPlan {
@@ -218,19 +277,22 @@ impl Planner<'_> {
             .iter()
             .map(|entry| &gate.layout.entries[*entry])
             .filter(|entry| entry.role == Role::Observed);
-        let missing = layout.missing.iter().map(|missing| match missing {
+        let (unknown, missing): (Vec<_>, Vec<_>) =
+            layout.missing.iter().partition(|it| self.repository.may_fill(it).is_some());
+        let describe = |missing: &Missing| match missing {
             Missing::Name(name) => format!("it names {name}, and sees no such Application"),
             Missing::Namespace(name) => format!("it lists the namespace {name}, and sees no Application bound for it"),
             Missing::Gate(gate) => format!("it names the gate {gate}, and sees no member of it"),
             Missing::Anything => "it matches no Application".to_owned(),
-        });
+        };
         WavePlan {
             name: layout.name.to_string(),
             applications: applications().map(|application| self.name(application)).collect(),
             observed: observed.filter_map(|entry| Some(self.name(self.repository.find(&entry.key)?))).collect(),
             namespaces: namespaces.into_iter().map(namespace).collect(),
             settings: settings(gate, index),
-            problems: layout.fault.iter().cloned().chain(missing).collect(),
+            problems: layout.fault.iter().cloned().chain(missing.into_iter().map(describe)).collect(),
+            unknown: unknown.into_iter().map(describe).collect(),
             after: layout.after.iter().map(|lower| gate.waves[*lower].name.to_string()).collect(),
             gates: gate.spec.waves.get(index).map(|wave| wave.gates.clone()).unwrap_or_default(),
         }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::description::{Aside, GatePlan, Plan, WavePlan};
-use super::text::{rows, settings, title};
+use super::text::{merged_roots, rows, settings, title};
 use crate::cli::offline::escape::mermaid as escape;
 
 fn node(id: &str, heading: &str, lines: impl IntoIterator<Item = String>) -> String {
@@ -21,6 +21,9 @@ pub fn render(plan: &Plan) -> String {
         let mut drawing = Drawing { id: format!("g{number}"), gate, nodes: HashMap::new(), text: String::new() };
         drawing.waves();
         drawing.dependencies();
+        if let Some(merged) = merged_roots(gate) {
+            drawing.text += &format!("    {}", node(&format!("g{number}roots"), "several roots", [merged]));
+        }
         if !gate.held.is_empty() {
             drawing.text += &format!("    {}", node(&format!("g{number}held"), "held", names(&gate.held)));
         }
@@ -32,6 +35,10 @@ pub fn render(plan: &Plan) -> String {
     }
     if !plan.cycles.is_empty() {
         chart += &format!("  {}", node("cycles", "gates that wait for each other", plan.cycles.iter().cloned()));
+    }
+    if !plan.complete {
+        chart +=
+            &format!("  {}", node("incomplete", "incomplete", ["Applications may be missing or wrong".to_owned()]));
     }
     chart
 }

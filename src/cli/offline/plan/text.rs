@@ -4,15 +4,17 @@ use std::collections::HashSet;
 
 use anstyle::{AnsiColor, Style};
 
-use super::description::{Aside, GatePlan, Namespace, Plan, WavePlan};
+use super::description::{Aside, GatePlan, Namespace, Omission, Plan, WavePlan};
 use crate::cli::offline::count;
 use crate::cli::terminal::plain;
 use crate::manifests::Application;
+use crate::model::clip;
 
 const BOLD: Style = Style::new().bold();
 const RED: Style = AnsiColor::Red.on_default();
 /// One long name should not widen every line.
 const MAX_COLUMN: usize = 48;
+const MOST_OMISSIONS: usize = 10;
 
 pub fn title(gate: &GatePlan) -> String {
     if gate.implied { "Order by sync-wave".to_owned() } else { format!("Gate {}/{}", gate.namespace, gate.name) }
@@ -54,16 +56,33 @@ pub fn settings(wave: &WavePlan) -> impl Iterator<Item = String> {
 }
 
 pub fn render(plan: &Plan) -> String {
-    if plan.gates.is_empty() {
-        return "The input has no Applications and no gates.\n".to_owned();
-    }
     let mut parts: Vec<String> = plan.gates.iter().map(gate_text).collect();
+    if plan.gates.is_empty() {
+        let seen = if plan.complete { "has" } else { "shows" };
+        parts.push(format!("The input {seen} no Applications and no gates.\n"));
+    }
     parts.extend(asides("In no gate", &plan.ungated));
     if !plan.cycles.is_empty() {
         let lines: String = plan.cycles.iter().map(|path| format!("   {RED}! {}{RED:#}\n", plain(path))).collect();
         parts.push(format!("{BOLD}Gates that wait for each other{BOLD:#}\n{lines}"));
     }
+    if !plan.complete {
+        let line = |it: &Omission| format!("   - {}\n", plain(&format!("{}:{}: {}", it.file, it.line, it.reason)));
+        let mut lines: String = plan.omissions.iter().take(MOST_OMISSIONS).map(line).collect();
+        if plan.omissions.len() > MOST_OMISSIONS {
+            lines += &format!("   - and {} more, which -o json lists\n", plan.omissions.len() - MOST_OMISSIONS);
+        }
+        parts.push(format!("{BOLD}Incomplete{BOLD:#}: Applications may be missing or wrong\n{lines}"));
+    }
     parts.join("\n")
+}
+
+/// Says so where one order has been made of several.
+pub fn merged_roots(gate: &GatePlan) -> Option<String> {
+    let names: Vec<&str> = gate.roots.iter().map(|root| &*root.name).collect();
+    let listed = clip(&names.join(", "), 200);
+    (names.len() > 1)
+        .then(|| format!("It merges {} roots, whose numbers Argo CD never compares: {listed}.", names.len()))
 }
 
 fn gate_text(gate: &GatePlan) -> String {
@@ -71,7 +90,9 @@ fn gate_text(gate: &GatePlan) -> String {
     let (waves, applications) = (count(gate.waves.len(), "wave"), count(applications, "Application"));
     let mut text = format!("{BOLD}{}{BOLD:#}: {waves}, {applications}\n", plain(&title(gate)));
     if gate.implied {
-        text += "The input has no gate to enforce it. `wavegate init` writes one.\n";
+        let each = if gate.roots.len() > 1 { " for each root" } else { "" };
+        text.extend(merged_roots(gate).map(|merged| plain(&merged) + "\n"));
+        text += &format!("The input has no gate to enforce it. `wavegate init` writes one{each}.\n");
     }
     let places = gate.waves.iter().flat_map(|wave| &wave.namespaces).map(|namespace| plain(&place(namespace)));
     let width =
@@ -87,6 +108,9 @@ fn gate_text(gate: &GatePlan) -> String {
         for problem in &wave.problems {
             text += &format!("   {RED}! never passes: {}{RED:#}\n", plain(problem));
         }
+        text.extend(
+            wave.unknown.iter().map(|lack| format!("   ? may be filled by what is missing: {}\n", plain(lack))),
+        );
     }
     let parts = [dependencies(gate), deletion(gate), asides("Held", &gate.held), asides("Warnings", &gate.warnings)];
     text.extend(parts.into_iter().flatten().map(|part| format!("\n{part}")));
