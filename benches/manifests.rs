@@ -1,13 +1,16 @@
-//! Times `plan`, `lint` and `init` on 10,000 documents, from the start of the process to its end.
+//! Times `plan`, `lint` and `init` on 10,000 documents, from the start of the process to its end. Also checks that
+//! aliases cost no time, and that no file within the limit on size takes 1 GiB.
 
 use std::fs;
 use std::path::Path;
-use std::process::{Command, ExitCode};
+use std::process::{Command, ExitCode, Stdio};
 use std::time::{Duration, Instant};
 
 const DOCUMENTS: usize = 10_000;
 const LIMIT: Duration = Duration::from_secs(2);
 const RUNS: usize = 5;
+const LARGE_FILE: usize = 62 << 20;
+const MEMORY_LIMIT_MIB: usize = 1024;
 
 fn application(name: &str, wave: usize) -> String {
     format!(
@@ -82,6 +85,54 @@ fn time(command: &str, input: &Path) -> Duration {
     elapsed
 }
 
+/// The seconds that `plan` takes, and the most memory that it is seen to hold, in MiB.
+fn watch(input: &Path) -> (f64, usize) {
+    let (start, mut peak) = (Instant::now(), 0);
+    let mut command = Command::new(env!("CARGO_BIN_EXE_wavegate"));
+    let mut child = command.arg("plan").arg(input).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    while child.try_wait().unwrap().is_none() {
+        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+        let kib =
+            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse().ok());
+        peak = peak.max(kib.unwrap_or(0) / 1024);
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    assert!(child.wait().unwrap().code().is_some_and(|code| code <= 2));
+    (start.elapsed().as_secs_f64(), peak)
+}
+
+/// Each of 100 files defines the same name, beside aliases that stand for a million values.
+fn aliases_are_cheap(root: &Path) -> bool {
+    let levels = (1..6).map(|level| format!("  a{level}: &a{level} [{}]\n", format!("*a{}, ", level - 1).repeat(10)));
+    let aliases = format!("x:\n  a0: &a0 [{}]\n{}", "x, ".repeat(10), levels.collect::<String>());
+    (0..100).for_each(|wave| write(root, &format!("aliases/{wave}.yaml"), &(application("same", wave) + &aliases)));
+    let (seconds, _) = watch(&root.join("aliases"));
+    println!("plan  {seconds:.2} s  100 files that repeat a name, with aliases");
+    seconds < 0.5
+}
+
+fn large_files_fit(root: &Path) -> bool {
+    let shapes: [(&str, &dyn Fn(usize) -> String); 5] = [
+        ("Applications", &|index| application(&format!("app-{index}"), index % 20) + "# ".repeat(130).as_str() + "\n"),
+        ("workloads", &workload),
+        ("one-letter items", &|_| "- x\n".to_owned()),
+        ("small mappings", &|_| "- a: x\n".to_owned()),
+        ("one line in flow style", &|index| if index == 0 { "[" } else { "x," }.to_owned()),
+    ];
+    let peaks = shapes.map(|(what, piece)| {
+        let mut text = String::new();
+        let mut pieces = (0..).map(piece);
+        while text.len() < LARGE_FILE {
+            text.extend(pieces.next());
+        }
+        write(root, "large.yaml", &text);
+        let (seconds, peak) = watch(&root.join("large.yaml"));
+        println!("plan  {seconds:.2} s  {peak} MiB  62 MiB of {what}");
+        peak
+    });
+    peaks.iter().all(|peak| *peak < MEMORY_LIMIT_MIB)
+}
+
 fn main() -> ExitCode {
     let folder = tempfile::tempdir().unwrap();
     let root = folder.path();
@@ -106,5 +157,5 @@ fn main() -> ExitCode {
             is_fast &= times[RUNS / 2] < LIMIT;
         }
     }
-    if is_fast { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if is_fast & aliases_are_cheap(root) & large_files_fit(root) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -48,9 +48,11 @@ fn class(kind: GapKind) -> (Rule, Severity, &'static str) {
             (Rule::Unrendered, Note, "give that source as a path too, or pipe in its manifests with --stdin-for")
         }
         GapKind::NoClusters => (Rule::Unexpanded, Note, "name the clusters with --cluster, or give their Secrets too"),
-        GapKind::Unexpanded => {
-            (Rule::Unexpanded, Note, "pipe in `argocd appset generate FILE -o yaml`, with - as a path")
-        }
+        GapKind::Unexpanded => (
+            Rule::Unexpanded,
+            Note,
+            "pipe in `argocd appset generate FILE -o yaml`, with - as a path and --stdin-for the set",
+        ),
         GapKind::Duplicate => {
             (Rule::Duplicate, Note, "if they are for different clusters, give one cluster's files at a time")
         }

@@ -6,16 +6,16 @@ use regex::Regex;
 
 use super::crds::{Kind, Providers, kind_of};
 use super::{Report, Rule, Severity, and_more, knowledge};
-use crate::manifests::{Object, Phase, Repository};
+use crate::manifests::{Application, Object, Phase, Repository};
 
 pub fn check<'a>(repository: &'a Repository, providers: &Providers<'a>, report: &mut Report) {
     let configured = configured_checks(repository);
-    let required = required_objects(repository);
+    let (required, last_waves) = (required_objects(repository), last_waves(repository));
     let (mut is_unchecked, mut unchecked) = (HashMap::new(), BTreeMap::<Kind, Vec<usize>>::new());
     for bundle in &repository.bundles {
         let last = repository.synced(bundle).map(|object| object.step).max();
         let mut owners = bundle.owners.iter().filter_map(|owner| repository.application(*owner));
-        let is_awaited = owners.any(|owner| repository.is_awaited(owner));
+        let is_awaited = owners.any(|owner| repository.is_awaited(owner) && !is_last(repository, &last_waves, owner));
         for (index, object) in bundle.objects.iter().map(|index| (*index, repository.object(*index))) {
             let (group, kind) = kind_of(object);
             let is_before_others = object.step.phase != Phase::Never && (is_awaited || Some(object.step) < last);
@@ -38,6 +38,22 @@ pub fn check<'a>(repository: &'a Repository, providers: &Providers<'a>, report: 
         objects.dedup();
         report_unchecked(repository.object(objects[0]), objects.len(), report);
     }
+}
+
+/// By root: the name of the last wave that the annotations give under it.
+fn last_waves(repository: &Repository) -> HashMap<Option<usize>, &str> {
+    let root = |application: &usize| repository.root(&repository.applications[*application]).map(|root| root.object);
+    let waves = repository.implied.waves.iter();
+    waves.flat_map(|wave| wave.applications.iter().map(|application| (root(application), &*wave.name))).collect()
+}
+
+/// Outside a gate, what follows under another root, or only as the children of its own wave, does not come after it.
+fn is_last(repository: &Repository, last_waves: &HashMap<Option<usize>, &str>, application: &Application) -> bool {
+    let [position] = application.positions[..] else { return false };
+    let (gate, root) = (repository.order(position), repository.root(application).map(|root| root.object));
+    let wave = &gate.layout.waves[position.wave];
+    let rest = last_waves.get(&root).and_then(|last| last.strip_prefix(&*wave.name));
+    gate.object.is_none() && !wave.is_split && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 /// Whether the input gives Argo CD a health check for this kind.

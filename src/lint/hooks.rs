@@ -1,35 +1,48 @@
 //! `job-in-wave`, `hook-delete-policy` and `workload-in-hook`.
 
-use super::{Report, Rule, Severity, knowledge};
-use crate::manifests::{HELM_HOOK, HOOK, Node, Object, Phase, Repository, SYNC_WAVE};
+use std::collections::BTreeMap;
+
+use super::{Report, Rule, Severity, and_more, knowledge};
+use crate::manifests::{HELM_HOOK, HOOK, Node, Object, Phase, Place, Repository, SYNC_WAVE};
 
 const DELETE_POLICY: &str = "argocd.argoproj.io/hook-delete-policy";
 const DELETE_POLICIES: [&str; 3] = ["HookSucceeded", "HookFailed", "BeforeHookCreation"];
 
 pub fn check(repository: &Repository, report: &mut Report) {
+    // Copies of a Job for several clusters or environments have one cause.
+    let mut jobs = BTreeMap::<&str, BTreeMap<Place, &Object>>::new();
     for bundle in &repository.bundles {
         let has_waves = repository.synced(bundle).any(|object| object.step.wave != 0 && !object.is_application());
         for object in repository.objects(bundle) {
-            match object.hook() {
-                Some(hook) => check_hook(object, hook, report),
-                None if bundle.is_inexact => {}
-                None => check_job(object, has_waves, report),
+            if let Some(hook) = object.hook() {
+                check_hook(object, hook, report);
+            } else if !bundle.is_inexact
+                && is_job_in_wave(object, has_waves)
+                && !report.ignores(Rule::JobInWave, object)
+            {
+                jobs.entry(object.name()).or_default().insert(object.place(), object);
             }
         }
     }
+    for copies in jobs.values() {
+        copies.values().take(1).for_each(|first| report_job(first, copies.len(), report));
+    }
 }
 
-fn check_job(object: &Object, has_waves: bool, report: &mut Report) {
+fn is_job_in_wave(object: &Object, has_waves: bool) -> bool {
     let is_in_wave = has_waves || object.annotations().get(SYNC_WAVE).is_some();
     let is_recreated = object.sync_option("Replace=true").is_some() && object.sync_option("Force=true").is_some();
-    if object.is("batch", "Job") && is_in_wave && !is_recreated {
-        let message = format!(
-            "{object} is a plain resource of {}: it runs once, and a change to its template fails the sync",
-            object.step
-        );
-        let fix = format!("make it a hook with {HOOK}: Sync, which keeps its wave, or PreSync or PostSync");
-        report.add((Rule::JobInWave, Severity::Warning), object, object.wave_place(), message, fix);
-    }
+    object.is("batch", "Job") && is_in_wave && !is_recreated
+}
+
+fn report_job(job: &Object, copies: usize, report: &mut Report) {
+    let message = format!(
+        "{job}{} is a plain resource of {}: it runs once, and a change to its template fails the sync",
+        and_more(copies),
+        job.step
+    );
+    let fix = format!("make it a hook with {HOOK}: Sync, which keeps its wave, or PreSync or PostSync");
+    report.add((Rule::JobInWave, Severity::Warning), job, job.wave_place(), message, fix);
 }
 
 fn check_hook(object: &Object, hook: &Node, report: &mut Report) {

@@ -71,7 +71,7 @@ pub fn operator_groups(name: &str) -> Option<&'static [&'static str]> {
 
 /// Kinds that are only read by their operator, and so have no health to wait for. `*` stands for any beginning.
 const PASSIVE: &str = "\
-* *Class *Classes *Config *Configuration *Template *Profile *Policy *Rule *Rules *Filter *Grant *Monitor *Scrape
+* *Catalog *Class *Classes *Config *Configuration *Template *Profile *Policy *Rule *Rules *Filter *Grant *Monitor *Scrape
 argoproj.io AppProject AnalysisTemplate ClusterAnalysisTemplate WorkflowTemplate ClusterWorkflowTemplate
 autoscaling.k8s.io *
 barmancloud.cnpg.io ObjectStore
@@ -84,6 +84,7 @@ kyverno.io PolicyException
 metallb.io *
 monitoring.coreos.com ServiceMonitor PodMonitor PrometheusRule Probe ScrapeConfig AlertmanagerConfig
 networking.istio.io *
+opentelemetry.io Instrumentation
 operators.coreos.com OperatorGroup
 postgresql.cnpg.io ScheduledBackup
 secrets-store.csi.x-k8s.io *

@@ -93,5 +93,11 @@ pub fn is_remote(reference: &str) -> bool {
 /// Where text sets waves, hooks or gate labels. JSON patches write the keys with `~1`, so only their ends are sought.
 pub fn order_key(text: &str) -> Option<usize> {
     let keys = ["sync-wave", "argoproj.io/hook", "argoproj.io~1hook", "SkipDryRun", "wavegate.io"];
-    keys.into_iter().filter_map(|key| text.find(key)).min()
+    let mut start = 0;
+    text.split_inclusive('\n').find_map(|line| {
+        start += line.len();
+        let found = keys.into_iter().filter_map(|key| line.find(key)).min()?;
+        (!line[..found].trim_start().starts_with('#') && !line[..found].contains(" #"))
+            .then(|| start - line.len() + found)
+    })
 }

@@ -46,7 +46,9 @@ impl Manifests {
         for (argument, absolute) in located {
             match absolute {
                 Some(folder) if folder.is_dir() => manifests.read_folder(argument, folder),
-                Some(path) if manifests.by_path.contains_key(&path) => {}
+                Some(path) if manifests.by_path.contains_key(&path) => {
+                    manifests.files[manifests.by_path[&path]].found = Found::Named;
+                }
                 None if argument == Path::new("-") => manifests.read_stdin(),
                 path => drop(manifests.add(File::new(name(argument), path, Found::Named, file_text::read(argument)))),
             }

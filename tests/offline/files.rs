@@ -107,7 +107,7 @@ fn a_template_is_skipped_with_a_hint() {
         format!("{{% for name in names %}}\n{inside}"),
     ] {
         let repo = Repo::of(&two()).file("template.yaml", &template);
-        assert!(repo.expect("unrendered", &["note"]).contains("`helm template` or `kustomize build`"), "{template}");
+        assert!(repo.expect("unrendered", &["note"]).contains("pipe in what it renders to"), "{template}");
         let plan = repo.run("plan . -o json");
         assert!(
             plan.code == 0 && plan.waves() == ORDER && plan.stderr.contains("template.yaml:"),
@@ -119,7 +119,7 @@ fn a_template_is_skipped_with_a_hint() {
 
 #[test]
 fn many_templates_do_not_bury_the_plan() {
-    let repo = (0..25).fold(Repo::of(&two()), |repo, index| repo.file(&format!("{index}.yaml"), "{{ toYaml . }}"));
+    let repo = (0..25).fold(Repo::of(&two()), |repo, index| repo.file(&format!("{index}/a.yaml"), "{{ toYaml . }}"));
     let notes = repo.run("plan .").stderr;
     assert!(notes.lines().count() == 11 && notes.ends_with("lists 15 more notes\n"), "{notes}");
 }
@@ -170,4 +170,48 @@ fn links_neither_loop_nor_hide() {
     }
     assert_eq!(repo.waves(), ORDER);
     repo.expect("unreadable", &["error"]);
+}
+
+#[test]
+fn a_slip_in_a_list_is_an_error_and_its_objects_are_still_read() {
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": two()});
+    for slip in [
+        list.clone().set("kind", "list"),
+        list.clone().set("kind", "Lsit"),
+        list.clone().set("kind", json!(null)),
+        json!({"apiVersion": "v1", "kind": "List", "item": two()}),
+    ] {
+        let repo = Repo::of(&[slip]);
+        assert_has(repo.expect("unreadable", &["error"]), "which should be");
+        assert_eq!(repo.waves(), ORDER);
+    }
+    Repo::of(&[widget().set("items", json!([{"kind": "cog"}]))]).expect("unreadable", &[]);
+}
+
+/// Written out, the aliases stand for a million values.
+fn with_aliases(object: &serde_json::Value, last: &str) -> String {
+    let levels = (1..6).map(|level| format!("  a{level}: &a{level} [{}]\n", format!("*a{}, ", level - 1).repeat(10)));
+    format!(
+        "{}x:\n  a0: &a0 [{}{last}]\n{}",
+        yaml(std::slice::from_ref(object)),
+        "x, ".repeat(9),
+        levels.collect::<String>()
+    )
+}
+
+#[test]
+fn definitions_are_compared_through_their_aliases() {
+    let with =
+        |last| Repo::new().file("a.yaml", with_aliases(&app("db"), "x")).file("b.yaml", with_aliases(&app("db"), last));
+    with("x").expect("duplicate", &[]);
+    with("z").expect("duplicate", &["note"]);
+    let gate = Repo::new().file("gate.yaml", with_aliases(&gate(json!({})), "x"));
+    assert_has(gate.expect("unreadable", &["error"]), "8 MiB");
+}
+
+#[test]
+fn a_file_of_too_many_documents_is_refused() {
+    let repo = Repo::of(&two()).file("many.yaml", "---\n".repeat(100_001));
+    assert_has(repo.expect("unreadable", &["error"]), "100000 documents");
+    assert_eq!(repo.waves(), ORDER);
 }

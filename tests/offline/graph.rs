@@ -68,7 +68,7 @@ fn a_sets_template_gives_each_cluster_a_lane() {
         let generators = json!([{"list": {"elements": [{"name": "eu"}, {"name": "us"}]}}]);
         let template = template.member().set("apiVersion", json!(null)).set("kind", json!(null));
         object("argoproj.io/v1alpha1", "ApplicationSet", name)
-            .set("spec", json!({"generators": generators, "template": template}))
+            .set("spec", json!({"goTemplate": true, "generators": generators, "template": template}))
     };
     let sets = [set("apis", app("api-{{.name}}").after("db-{{.name}}")), set("dbs", app("db-{{.name}}"))];
     let repo = Repo::of(&sets).with("gate.yaml", &[gate(json!({}))]);
@@ -96,5 +96,5 @@ fn init_labels_in_the_order_of_the_edges_and_lets_the_gate_see_them() {
 
     let circle = Repo::of(&[app("api").after("db"), app("db").after("api")]).run("init .");
     assert!(circle.code == 1 && circle.stderr.contains("argocd/api → argocd/db → argocd/api"), "{}", circle.stderr);
-    assert!(circle.stdout.contains("        - api\n"), "a member that is left out would not be held");
+    assert_eq!(circle.stdout, "", "the gate would hold both");
 }

@@ -10,11 +10,6 @@ fn members(members: &[(&str, &str)]) -> Repo {
     Repo::of(&members.chain([gate(json!({}))]).collect::<Vec<_>>())
 }
 
-#[track_caller]
-fn assert_has(found: String, words: &str) {
-    assert!(found.contains(words), "{words:?} is not in: {found}");
-}
-
 #[test]
 fn a_cycle_within_a_gate_has_its_path() {
     let circle = members(&[("a", "b"), ("b", "c"), ("c", "a"), ("above", "a")]);

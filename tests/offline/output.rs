@@ -1,5 +1,7 @@
 //! The output formats, on two realistic repositories and on names that look like syntax.
 
+use std::io::Write;
+
 use crate::support::*;
 
 #[test]
@@ -57,6 +59,7 @@ fn colour_is_only_for_terminals() {
 fn a_closed_pipe_keeps_the_exit_code() {
     let mut child = command(&fixture("platform"), "lint . -").spawn().unwrap();
     drop(child.stdout.take());
+    child.stdin.take().unwrap().write_all(yaml(&[deployment("api")]).as_bytes()).unwrap();
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), &*output.stderr), (Some(1), &b""[..]));
 }

@@ -4,15 +4,6 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn set(generator: Value) -> Value {
-    let template = app("db-{{ region }}")
-        .annotated(WAVE, "{{.order.wave}}")
-        .set("apiVersion", json!(null))
-        .set("kind", json!(null));
-    object("argoproj.io/v1alpha1", "ApplicationSet", "databases")
-        .set("spec", json!({"generators": [generator], "template": template}))
-}
-
 #[test]
 fn numbers_sort_as_numbers() {
     let repo =
@@ -76,23 +67,6 @@ fn parents_in_a_circle_end() {
     let repo = Repo::new().with("a/b.yaml", &[app("b").wave(1)]).with("b/a.yaml", &[app("a").wave(2)]);
     assert_eq!(repo.waves().len(), 2);
     assert_eq!(repo.run("lint .").code, 0);
-}
-
-#[test]
-fn a_list_generator_is_expanded_and_others_are_named() {
-    let elements = json!([{"region": "us", "order": {"wave": 2}}, {"region": "eu", "order": {"wave": "1"}}]);
-    let repo = Repo::of(&[set(json!({"list": {"elements": elements}}))]);
-    assert_eq!(repo.waves(), ["1: db-eu", "2: db-us"]);
-    assert_eq!(repo.findings(), ["warning ungated-waves"]);
-
-    for generator in [json!({"clusters": {}}), json!({"list": {"elements": [{"zone": "a"}]}})] {
-        let repo = Repo::of(&[set(generator), gate_of(&["db-eu", "api"]), app("api")]);
-        repo.expect("unexpanded", &["note"]);
-        repo.expect("gate-name", &["warning"]);
-        assert!(
-            repo.run("plan .").stderr.contains("the Applications of ApplicationSet databases are not in the input")
-        );
-    }
 }
 
 #[test]

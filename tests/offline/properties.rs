@@ -47,8 +47,11 @@ fn survives(repo: &Repo) {
     }
     repo.run("lint .");
     repo.run("plan .");
-    let gate = repo.run("init .").stdout;
-    assert_eq!(run_in(repo.path(), "lint -", gate.as_bytes()).code, 0, "{gate}");
+    let init = repo.run("init . --allow-incomplete");
+    match &*init.stdout {
+        "" => assert!(init.code != 0 && init.stderr.contains("error: "), "{}", init.transcript()),
+        gate => assert_eq!(repo.pipe("lint -", gate).code, 0, "{gate}"),
+    }
 }
 
 proptest! {

@@ -123,8 +123,9 @@ fn single_wave() {
     let api = deployment("api").set("spec/template/spec/containers", variable);
     let db = object("v1", "Service", "db").set("spec/selector/app", "db");
     Repo::of(&[api.clone(), db.clone()]).expect("single-wave", &["note"]);
-    Repo::of(&[crd(), deployment("operator"), widget()]).expect("single-wave", &["note"]);
-    operator_and_widgets(&[app("operator"), app("widgets")]).expect("single-wave", &["note"]);
+    // A resource beside its CRD is for crd-order alone.
+    assert_eq!(Repo::of(&[crd(), deployment("operator"), widget()]).findings(), ["note crd-order"]);
+    assert_eq!(operator_and_widgets(&[app("operator"), app("widgets")]).findings(), ["error crd-order"]);
     Repo::of(&[chart("cert-manager"), app("api")]).expect("single-wave", &["note"]);
 
     Repo::of(&[api.clone().wave(1), db.clone()]).expect("single-wave", &[]);

@@ -11,6 +11,7 @@ use tempfile::TempDir;
 pub const WAVE: &str = "argocd.argoproj.io/sync-wave";
 pub const HOOK: &str = "argocd.argoproj.io/hook";
 pub const DEPENDS_ON: &str = "wavegate.io/depends-on";
+pub const URL: &str = "https://git.example.com/shop";
 pub const GATE: &str = "wavegate.io/gate";
 
 pub struct Output {
@@ -67,7 +68,12 @@ pub fn command(folder: &Path, arguments: &str) -> Command {
 
 #[track_caller]
 pub fn run_in(folder: &Path, arguments: &str, input: &[u8]) -> Output {
-    let mut child = command(folder, arguments).spawn().unwrap();
+    finish(&mut command(folder, arguments), input)
+}
+
+#[track_caller]
+pub fn finish(command: &mut Command, input: &[u8]) -> Output {
+    let mut child = command.spawn().unwrap();
     // It may stop reading at its limit.
     let _ = child.stdin.take().unwrap().write_all(input);
     let output = child.wait_with_output().unwrap();
@@ -109,6 +115,24 @@ impl Repo {
     #[track_caller]
     pub fn run(&self, arguments: &str) -> Output {
         run_in(self.path(), arguments, b"")
+    }
+
+    #[track_caller]
+    pub fn pipe(&self, arguments: &str, input: &str) -> Output {
+        run_in(self.path(), arguments, input.as_bytes())
+    }
+
+    /// Makes it a checkout with this remote.
+    pub fn cloned_from(self, url: &str) -> Self {
+        self.file(".git/config", format!("[remote \"origin\"]\n\turl = {url}\n"))
+    }
+
+    /// A chart with these templates.
+    pub fn chart(self, folder: &str, templates: &[(&str, &str)]) -> Self {
+        let name = folder.rsplit('/').next().unwrap();
+        let repo =
+            self.file(&format!("{folder}/Chart.yaml"), format!("apiVersion: v2\nname: {name}\nversion: 1.0.0\n"));
+        templates.iter().fold(repo, |repo, (file, text)| repo.file(&format!("{folder}/templates/{file}"), text))
     }
 
     #[track_caller]
@@ -156,11 +180,45 @@ pub fn widget() -> Value {
 
 /// Its path and its destination have its name.
 pub fn app(name: &str) -> Value {
-    let source = json!({"repoURL": "https://git.example.com/shop", "path": name});
+    let source = json!({"repoURL": URL, "path": name});
     let destination = json!({"server": "https://kubernetes.default.svc", "namespace": name});
     object("argoproj.io/v1alpha1", "Application", name)
         .set("metadata/namespace", "argocd")
         .set("spec", json!({"project": "default", "source": source, "destination": destination}))
+}
+
+/// A parent, which deploys to Argo CD's namespace.
+pub fn parent(name: &str) -> Value {
+    app(name).set("spec/destination/namespace", "argocd")
+}
+
+/// A set whose template is this Application.
+pub fn set_of(name: &str, generator: Value, application: Value) -> Value {
+    let template = json!({"metadata": application["metadata"], "spec": application["spec"]});
+    object("argoproj.io/v1alpha1", "ApplicationSet", name)
+        .set("spec", json!({"generators": [generator], "template": template}))
+}
+
+/// Writes an Application for each entry of the value `apps`, which gives its wave.
+pub const APPLICATIONS_TEMPLATE: &str = r#"{{- range $name, $wave := .Values.apps }}
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata:
+  name: {{ $name }}
+  namespace: argocd
+  annotations:
+    argocd.argoproj.io/sync-wave: {{ $wave | quote }}
+spec:
+  project: default
+  source: {repoURL: "https://git.example.com/shop", path: {{ $name }}}
+  destination: {server: "https://kubernetes.default.svc", namespace: {{ $name }}}
+{{- end }}
+"#;
+
+#[track_caller]
+pub fn assert_has(found: impl AsRef<str>, words: &str) {
+    assert!(found.as_ref().contains(words), "{words:?} is not in: {}", found.as_ref());
 }
 
 pub fn chart(name: &str) -> Value {

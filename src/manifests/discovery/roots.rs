@@ -51,7 +51,7 @@ struct Root {
     /// The user has pointed at it, so all under it counts. Above the input, only the input's own folders do.
     is_searched: bool,
     remotes: Vec<String>,
-    /// Some source names one of `remotes`, so other URLs are other repositories.
+    /// Some source names one of `remotes`, so a URL that ends in another name is another repository.
     is_identified: bool,
     /// By URL: how many of its paths exist here.
     evidence: HashMap<String, usize>,
@@ -139,7 +139,8 @@ impl Roots {
             true => root.evidence.keys().any(is_stronger),
             false => root.claims.get(&location.path)?.iter().any(is_stronger),
         };
-        let is_other = root.is_identified && !is_placeholder(&location.url);
+        let is_mirror = root.remotes.iter().any(|remote| remote.rsplit('/').next() == location.url.rsplit('/').next());
+        let is_other = root.is_identified && !is_mirror && !is_placeholder(&location.url);
         (has_it(root) && !is_taken && !is_other).then(|| root.path.clone())
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::part::{Form, Part};
 use crate::manifests::render::source_comment;
-use crate::manifests::{Found, Manifests};
+use crate::manifests::{Found, Manifests, Object, sets};
 
 #[derive(Default)]
 pub struct Stdin {
@@ -44,6 +44,21 @@ impl Stdin {
         let in_input = written.files.iter().copied().filter(|file| manifests.files[*file].found != Found::Glanced);
         let (files, folders) = (in_input.chain(manifests.stdin).collect(), written.folders.clone());
         Part { objects, files, folders, form: Form::Rendered, ..Part::default() }
+    }
+
+    /// The Applications in it that are a set's. `argocd appset generate` names no owner, so unless the user has named
+    /// the set, they are known by the fixed parts of their names.
+    pub fn generated_by(&mut self, set: &Object, manifests: &Manifests) -> Vec<usize> {
+        let (is_named, names) = (self.is_for_application(set.name()), sets::names(set));
+        let file =
+            manifests.stdin.filter(|file| *file != set.file && !self.is_taken && (is_named || !names.covers("")));
+        self.is_taken |= is_named;
+        let mut objects: Vec<usize> = file.into_iter().flat_map(|file| manifests.files[file].objects.clone()).collect();
+        objects.retain(|index| {
+            let object = &manifests.objects[*index];
+            object.is_application() && (is_named || names.covers(object.name()))
+        });
+        objects
     }
 
     pub fn check_taken(&self) -> Result<(), String> {

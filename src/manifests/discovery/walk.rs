@@ -169,22 +169,15 @@ impl Walk<'_> {
                 self.manifests.objects.extend(nodes.into_iter().map(|node| Object::generated(file, node, index)));
                 outcome.generated.extend(first..self.manifests.objects.len());
             }
-            Err(_) if self.is_piped(set) => {}
-            Err(failure) => outcome.gaps.push(sets::gap(set, &failure)),
+            Err(failure) => {
+                outcome.generated = self.stdin.generated_by(set, self.manifests);
+                outcome.gaps.extend(outcome.generated.is_empty().then(|| sets::gap(set, &failure)));
+                outcome.generated.iter().for_each(|object| self.manifests.objects[*object].set = Some(index));
+            }
         }
         let generated = outcome.generated.clone();
         self.outcomes.insert(index, outcome);
         generated
-    }
-
-    /// `argocd appset generate` names no owner, so the set's Applications are known by their names.
-    fn is_piped(&self, set: &Object) -> bool {
-        let Some(file) = self.manifests.stdin.filter(|file| *file != set.file && !self.stdin.is_taken) else {
-            return false;
-        };
-        let (names, mut piped) =
-            (sets::names(set), self.manifests.objects[self.manifests.files[file].objects.clone()].iter());
-        !names.covers("") && piped.any(|object| object.is_application() && names.covers(object.name()))
     }
 
     fn sources(&mut self, object: usize, depth: usize) -> Outcome {

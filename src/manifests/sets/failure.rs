@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// What all sets together may expand to, with the parameters on the way.
-const MAX_WEIGHT: usize = 256 << 20;
+const MAX_WEIGHT: usize = 128 << 20;
 
 pub enum Failure {
     NoClusters,

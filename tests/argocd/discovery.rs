@@ -1,1 +1,0 @@
-//! The Applications that `plan` lists are those that Argo CD creates.
