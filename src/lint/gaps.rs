@@ -53,6 +53,7 @@ fn class(kind: GapKind) -> (Rule, Severity, &'static str) {
             Note,
             "pipe in `argocd appset generate FILE -o yaml`, with - as a path and --stdin-for the set",
         ),
+        GapKind::TooMany => (Rule::Unreadable, Warning, "give a part of the input at a time"),
         GapKind::Duplicate => {
             (Rule::Duplicate, Note, "if they are for different clusters, give one cluster's files at a time")
         }

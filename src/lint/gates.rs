@@ -13,6 +13,11 @@ use crate::model::GateKey;
 
 pub fn check(repository: &Repository, report: &mut Report) {
     let refused = check_schemas(repository, report);
+    check_accepted(repository, &refused, report);
+}
+
+/// What the controller makes of the gates, but for those whose objects are `refused`.
+pub fn check_accepted(repository: &Repository, refused: &HashSet<usize>, report: &mut Report) {
     let mut gates = Gates { repository, report, is_complete: repository.is_complete(), hints: Hints::default() };
     for gate in &repository.gates {
         if let Some(object) = gate.object.filter(|object| !refused.contains(object)) {

@@ -63,10 +63,10 @@ pub fn check_input(repository: &Repository) -> Vec<Finding> {
     sorted(report.findings)
 }
 
-/// Only what would keep a gate from being accepted, or hold a member.
+/// Of gates that are known to be valid, only what would stall one or hold a member.
 pub fn check_gates(repository: &Repository) -> Vec<Finding> {
     let mut report = Report { repository, findings: Vec::new() };
-    gates::check(repository, &mut report);
+    gates::check_accepted(repository, &Default::default(), &mut report);
     dependencies::check(repository, &mut report);
     sorted(report.findings)
 }

@@ -37,6 +37,8 @@ pub enum GapKind {
     Unexpanded,
     /// A second, different definition of an Application or a gate.
     Duplicate,
+    /// More Applications than the implied gate may have.
+    TooMany,
 }
 
 /// Which Applications and gates may be missing or wrong for a gap.

@@ -153,8 +153,14 @@ impl Repository {
         specs.iter().for_each(|(key, ..)| _ = absent.remove(key));
         let absent = absent.into_iter().map(|key| edges_alone(key, &catalog)).collect();
         let gate = |(key, object, spec)| Gate::new(key, Some(object), spec, &catalog, &applications);
-        let gates = specs.into_iter().map(gate).collect();
+        let gates: Vec<Gate> = specs.into_iter().map(gate).collect();
         let implied = Gate::new(implied_key, None, Some(WaveGateSpec::default()), &all_members, &applications);
+        if let Some((excess, first)) = implied.excess().zip(applications.first()).filter(|_| gates.is_empty()) {
+            let message = format!("the Applications are too many to order as one gate: {excess}");
+            gaps.push(
+                Gap::new(GapKind::TooMany, manifests.objects[first.object].place(), message).hiding(Hides::Anything),
+            );
+        }
         let syncers = names.parents();
         manifests.gaps = gaps;
         let inexact = contents.bundles.iter().filter(|bundle| bundle.is_inexact).flat_map(|bundle| &bundle.objects);
@@ -355,6 +361,11 @@ impl Repository {
 }
 
 impl Gate {
+    /// For the implied gate, whose spec has no faults: the budget that leaves it without waves.
+    pub fn excess(&self) -> Option<&str> {
+        self.layout.problems.iter().find(|problem| problem.application.is_none()).map(|problem| &*problem.message)
+    }
+
     fn new(
         key: GateKey,
         object: Option<usize>,

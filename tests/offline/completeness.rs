@@ -151,3 +151,12 @@ fn a_checkouts_remote_tells_its_paths_from_another_repositorys() {
     assert_eq!(repo.waves(), ["root: root", "0: db", "1: x z", "1/2: in-a"]);
     assert_eq!(repo.cloned_from("git@git.example.com:shop.git").waves(), ["root: root", "0: db", "1: x z", "2: in-a"]);
 }
+
+#[test]
+fn more_applications_than_a_gate_may_have_are_not_taken_for_none() {
+    let numbers =
+        |key: &str| json!({"list": {"elements": (0..201).map(|it| json!({key: it.to_string()})).collect::<Vec<_>>()}});
+    let template = json!({"metadata": {"name": "a{{x}}-{{z}}"}, "spec": {"project": "default"}});
+    let repo = Repo::of(&[set_of("all", json!({"matrix": {"generators": [numbers("x"), numbers("z")]}}), template)]);
+    assert_has(repo.run("plan . -o json").json()["omissions"].to_string(), "too many to order");
+}

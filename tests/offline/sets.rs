@@ -93,6 +93,7 @@ fn what_cannot_be_expanded_is_said_once_with_its_cause() {
         (go(one(), "{{ randAlpha 3 }}"), "uses randAlpha"),
         (go(one(), "{{ if }}"), "its template fails"),
         (go(one(), doubling), "past the limit"),
+        (go(one(), r#"{{ printf "%999999999d" 1 }}"#), "cannot take these arguments"),
         (go(one(), "{{ range 99999 }}{{ range 99999 }}{{ end }}{{ end }}"), "its template fails"),
         (go(one(), r#"{{ define "a" }}{{ template "a" }}{{ end }}"#), "calls another"),
     ] {

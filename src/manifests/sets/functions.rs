@@ -94,6 +94,13 @@ fn integer(value: &Value) -> i64 {
 
 fn built_in(name: &str, arguments: &[Value]) -> Option<Value> {
     GROWING.contains(&name).then_some(())?;
+    if name == "printf" {
+        // Each verb can repeat an argument, or pad it to any width.
+        let format = arguments.first()?.as_str()?;
+        let mut flags = format.split('%').skip(1).flat_map(|verb| verb.split(char::is_alphabetic).next());
+        let is_wide = flags.any(|flags| flags.len() > 5 || flags.contains('*'));
+        (!is_wide && format.matches('%').count() <= 100).then_some(())?;
+    }
     let operands: String = (0..arguments.len()).map(|index| format!(" (index . {index})")).collect();
     gotmpl::execute(&format!("{{{{{name}{operands}}}}}"), &Value::List(arguments.into())).ok().map(Value::from)
 }
@@ -128,7 +135,7 @@ fn on_text(name: &str, arguments: &[Value]) -> Option<Value> {
         ("quote", _) => spaced(present().map(|it| serde_json::Value::from(it).to_string()).collect()),
         ("squote", _) => spaced(present().map(|it| format!("'{it}'")).collect()),
         ("cat", _) => spaced(present().collect()),
-        ("indent" | "nindent", [Int(width @ 0..=200), Text(it)]) => {
+        ("indent" | "nindent", [Int(width @ 0..=200), Text(it)]) if it.lines().count() <= 10_000 => {
             let start = format!("\n{}", " ".repeat(*width as usize));
             format!("{}{}", &start[usize::from(name == "indent")..], it.replace('\n', &start))
         }

@@ -33,6 +33,9 @@ pub struct Arguments {
 
 pub(super) fn run(arguments: &Arguments, repository: Repository) -> Result<Outcome, String> {
     let is_success = report_input(&repository);
+    if let Some(excess) = repository.implied.excess() {
+        return Ok(refuse(excess));
+    }
     let drafts = Drafts::of(&repository, arguments.name.as_deref());
     let mut omissions: Vec<String> = repository.omissions().map(|gap| findings::located(gap, &repository)).collect();
     // What a member names may be in another repository, and the trial below judges the other faults of edges.
@@ -52,7 +55,10 @@ pub(super) fn run(arguments: &Arguments, repository: Repository) -> Result<Outco
             "the input has no Applications to order; if Helm or Kustomize renders them, add --render".to_owned()
         );
     }
-    let gates: Vec<String> = drafts.gates.iter().map(|gate| yaml::gate(gate, arguments.from_annotations)).collect();
+    let gates = drafts.gates.iter().map(|gate| yaml::gate(gate, arguments.from_annotations));
+    let Some(gates) = gates.collect::<Option<Vec<_>>>() else {
+        return Ok(refuse("its applicationNamespaces cannot list the namespaces that the Applications are in"));
+    };
     let gates = gates.join("---\n");
     let text = steps::preface(&omissions) + &gates + &steps::steps(&drafts, &repository);
     let faults = Changes::of(&drafts).faults(repository, &arguments.input.options(), gates);

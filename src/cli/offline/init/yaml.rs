@@ -8,16 +8,17 @@ use crate::cli::offline::escape::yaml;
 use crate::lint;
 use crate::manifests::Manifests;
 
-pub fn gate(draft: &Draft, from_annotations: bool) -> String {
+/// None if the API server would refuse it even without waves.
+pub fn gate(draft: &Draft, from_annotations: bool) -> Option<String> {
     let derived = head(draft);
-    if from_annotations {
-        return derived;
-    }
-    let listed = format!("{derived}  waves:\n{}", draft.waves.iter().map(|it| wave(draft, it)).collect::<String>());
-    match Manifests::document(&listed).is_some_and(|gate| lint::is_valid_gate(&gate)) {
-        true => listed,
-        false => format!("# These waves pass the limits of a gate's list, so it follows the annotations.\n{derived}"),
-    }
+    let forms = if from_annotations {
+        vec![derived]
+    } else {
+        let waves: String = draft.waves.iter().map(|it| wave(draft, it)).collect();
+        let excuse = "# These waves pass the limits of a gate's list, so it follows the annotations.";
+        vec![format!("{derived}  waves:\n{waves}"), format!("{excuse}\n{derived}")]
+    };
+    forms.into_iter().find(|text| Manifests::document(text).is_some_and(|gate| lint::is_valid_gate(&gate)))
 }
 
 /// It lists the other namespaces even if there are none, which shuts strangers out.
