@@ -2,6 +2,7 @@
 //! `discovery` adds what sets generate and sources render and tells which Application syncs which, and [`Repository`]
 //! adds the order that gates give.
 
+mod application;
 mod catalog;
 mod chart;
 mod contents;
@@ -11,6 +12,7 @@ mod documents;
 mod file;
 mod file_text;
 mod gap;
+mod gate;
 mod ignored;
 mod kustomize;
 mod layouts;
@@ -26,16 +28,18 @@ mod templates;
 mod written;
 mod yaml;
 
+pub use application::{Application, Position};
 pub use contents::Bundle;
 use contents::Contents;
 pub use cycles::Cycle;
 pub use file::{File, Found, Place};
 pub use gap::{Gap, GapKind, Hides};
+pub use gate::Gate;
 pub use node::{Node, Value};
 pub use object::{HELM_HOOK, HOOK, Object, Phase, Reach, Step, is_placeholder};
 pub use options::{Options, Rendering};
 pub use precedence::{Relation, awaited, earlier_of};
-pub use repository::{Application, Gate, Order, Position, Repository};
+pub use repository::{Order, Repository};
 pub use sets::Cluster;
 pub use written::Manifests;
 

@@ -2,76 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use super::application::{Application, Position, position};
 use super::catalog::Names;
-use super::layouts::{edges_alone, lay_out, outline};
-use super::precedence::{Precedence, Relation, awaited};
+use super::gate::Gate;
+use super::layouts::{edges_alone, outline};
+use super::precedence::Relation;
 use super::{
     Bundle, Contents, File, Found, Gap, GapKind, Hides, Manifests, Object, Options, Phase, SYNC_WAVE, discovery,
 };
 use crate::api::{WaveGateSpec, is_set, keys};
-use crate::engine::layout::{Entry, Layout, Missing, Role, Rules};
-use crate::model::{App, Catalog, GateKey, Key, Kind, Text};
-
-pub struct Application {
-    pub object: usize,
-    pub key: Key,
-    pub cluster: Text,
-    /// The namespace that it deploys to.
-    pub destination: Text,
-    pub bundle: Option<usize>,
-    /// The Application that syncs it or its set.
-    pub parent: Option<usize>,
-    /// The gate that its label names.
-    pub label: Option<GateKey>,
-    /// That gate, if it is in the input.
-    pub gate: Option<usize>,
-    /// Its annotation, as written.
-    pub depends_on: Option<Text>,
-    /// Where it stands in the gates that have it, or else in the implied order.
-    pub positions: Vec<Position>,
-}
-
-impl Application {
-    pub const LOCAL_CLUSTER: &str = "in-cluster";
-}
-
-#[derive(Clone, Copy)]
-pub struct Position {
-    /// An index into [`Repository::orders`].
-    pub gate: usize,
-    pub wave: usize,
-    /// An index into that gate's layout's entries.
-    pub entry: usize,
-}
-
-pub struct Gate {
-    pub key: GateKey,
-    /// The implied gate has none.
-    pub object: Option<usize>,
-    /// False where the spec cannot be read. Such a gate has no waves.
-    pub is_readable: bool,
-    pub spec: WaveGateSpec,
-    pub layout: Layout,
-    pub waves: Vec<Wave>,
-    precedence: Precedence,
-    /// By batch.
-    is_awaited: Vec<bool>,
-}
-
-pub struct Wave {
-    pub name: Text,
-    /// Those that it syncs or observes, without the members that have no clear place.
-    pub applications: Vec<usize>,
-    /// The layout's entry of each.
-    pub entries: Vec<usize>,
-}
-
-impl Wave {
-    /// In an order by annotations: the wave of the parents that no number orders.
-    pub fn is_root(&self) -> bool {
-        &*self.name == "root"
-    }
-}
+use crate::engine::layout::{Entry, Layout, Missing, Role};
+use crate::model::{Catalog, GateKey, Key, Kind};
 
 /// The waves of two Applications in one gate.
 pub struct Order<'a> {
@@ -133,7 +74,7 @@ impl Repository {
             let mut member = app.clone();
             member.shape.rolling_sync = false;
             if app.key.kind == Kind::Application {
-                applications.push(application(object, &app, &contents));
+                applications.push(Application::new(object, &app, &contents));
                 member.shape.gate = Some(implied_key.clone());
             }
             all_members.insert(member);
@@ -357,63 +298,5 @@ impl Repository {
             Missing::Name(name) => self.may_have(name.rsplit('/').next().unwrap_or(name)),
             _ => self.omissions().min_by_key(|gap| !gap.is_of_a_set()),
         }
-    }
-}
-
-impl Gate {
-    /// For the implied gate, whose spec has no faults: the budget that leaves it without waves.
-    pub fn excess(&self) -> Option<&str> {
-        self.layout.problems.iter().find(|problem| problem.application.is_none()).map(|problem| &*problem.message)
-    }
-
-    fn new(
-        key: GateKey,
-        object: Option<usize>,
-        spec: Option<WaveGateSpec>,
-        catalog: &Catalog,
-        applications: &[Application],
-    ) -> Self {
-        let layout = spec.as_ref().map(|spec| lay_out(&Rules::of(key.clone(), spec), catalog)).unwrap_or_default();
-        let waves = layout.waves.iter().map(|wave| {
-            let has_place = |entry: &Entry| entry.held.is_none() || entry.lacks_dependency();
-            let placed = wave.entries.iter().filter(|entry| has_place(&layout.entries[**entry]));
-            let (applications, entries) =
-                placed.filter_map(|entry| Some((position(applications, &layout.entries[*entry].key)?, *entry))).unzip();
-            Wave { name: wave.name.clone(), applications, entries }
-        });
-        Self {
-            key,
-            object,
-            is_readable: spec.is_some(),
-            spec: spec.unwrap_or_default(),
-            waves: waves.collect(),
-            precedence: Precedence::of(&layout),
-            is_awaited: awaited(&layout, true),
-            layout,
-        }
-    }
-}
-
-fn position(applications: &[Application], key: &Key) -> Option<usize> {
-    applications.binary_search_by(|application| application.key.cmp(key)).ok()
-}
-
-fn application(object: usize, app: &App, contents: &Contents) -> Application {
-    let destination = &app.shape.destination;
-    let cluster = match destination.cluster().trim_end_matches('/') {
-        "" | "https://kubernetes.default.svc" => Application::LOCAL_CLUSTER.into(),
-        _ => destination.cluster().clone(),
-    };
-    Application {
-        object,
-        key: app.key.clone(),
-        cluster,
-        destination: destination.namespace_or_scope().into(),
-        bundle: contents.bundle_of.get(&object).copied(),
-        parent: None,
-        label: app.shape.gate.clone(),
-        gate: None,
-        depends_on: app.shape.depends_on.clone(),
-        positions: Vec::new(),
     }
 }

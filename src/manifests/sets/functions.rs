@@ -9,7 +9,7 @@ use regex::Regex;
 use sha2::{Digest, Sha256};
 
 use super::parameters::normalize;
-use crate::manifests::{self, Node, yaml};
+use crate::manifests::{Node, Value as Yaml, yaml};
 
 /// The most that one string, or one function's result, may weigh.
 pub const MAX_TEXT: usize = 1 << 20;
@@ -56,13 +56,13 @@ fn fits(value: &Value, room: &mut usize, depth: usize) -> bool {
 
 pub fn value(node: &Node) -> Value {
     match &node.value {
-        manifests::Value::Null => Value::Nil,
-        manifests::Value::Bool(value) => Value::Bool(*value),
-        manifests::Value::Integer(value) => Value::Int(*value),
-        manifests::Value::Float(value) => Value::Float(*value),
-        manifests::Value::Text(text) => Value::String(text.clone()),
-        manifests::Value::List(items) => Value::List(items.iter().map(value).collect()),
-        manifests::Value::Map(map) => map_of(map.iter().map(|(key, node)| (key.clone(), value(node)))),
+        Yaml::Null => Value::Nil,
+        Yaml::Bool(value) => Value::Bool(*value),
+        Yaml::Integer(value) => Value::Int(*value),
+        Yaml::Float(value) => Value::Float(*value),
+        Yaml::Text(text) => Value::String(text.clone()),
+        Yaml::List(items) => Value::List(items.iter().map(value).collect()),
+        Yaml::Map(map) => map_of(map.iter().map(|(key, node)| (key.clone(), value(node)))),
     }
 }
 

@@ -100,11 +100,7 @@ fn assert_same(repository: &str, count: usize, paths: &[&str]) {
         last.as_ref().filter(|found| **found == expected).map(drop)
     });
     let Some(found) = last else { lab.fail("Argo CD did not settle") };
-    assert_eq!(
-        found.symmetric_difference(&expected).collect::<Vec<_>>(),
-        [&Default::default(); 0],
-        "Argo CD has {found:#?}"
-    );
+    assert_eq!(found, expected, "Argo CD's are on the left");
 }
 
 #[test]
