@@ -109,7 +109,11 @@ fn a_set_whose_applications_are_given_is_not_missed() {
     let set = plain(json!({"pullRequest": {}}), "preview-{{number}}");
     let owner =
         json!([{"apiVersion": "argoproj.io/v1alpha1", "kind": "ApplicationSet", "name": "all", "controller": true}]);
-    Repo::of(&[set.clone(), app("preview-7").set("metadata/ownerReferences", owner)]).expect("unexpanded", &[]);
+    let listed_application = app("preview-7").set("metadata/ownerReferences", owner);
+    Repo::of(&[set.clone(), listed_application.clone()]).expect("unexpanded", &[]);
+    let with_old_listing = Repo::of(&[plain(listed(json!([{"id": "8"}])), "preview-{{id}}")])
+        .with("notes/old.yaml", &[listed_application]);
+    assert_eq!(with_old_listing.waves(), ["0: preview-7 preview-8"]);
     let piped = |name| Repo::of(std::slice::from_ref(&set)).pipe("lint . - -o json", &yaml(&[app(name)])).findings();
     assert_eq!(piped("preview-7"), [""; 0]);
     assert_eq!(piped("db"), ["note unexpanded"]);

@@ -10,7 +10,7 @@ use super::roots::{Location, Roots};
 use super::source::{Source, Tool};
 use super::stdin::Stdin;
 use crate::manifests::sets::{self, Cluster, Expander};
-use crate::manifests::{Gap, GapKind, Hides, Manifests, Node, Object, Options, chart};
+use crate::manifests::{Found, Gap, GapKind, Hides, Manifests, Node, Object, Options, chart};
 
 pub fn walk(manifests: &mut Manifests, options: &Options) -> Result<Graph, String> {
     mark_patches(manifests);
@@ -76,11 +76,16 @@ fn projects(manifests: &Manifests) -> Vec<Source> {
     projects
 }
 
-/// The sets whose Applications the input has already, as in a cluster's own listing.
-fn listed_sets(manifests: &Manifests) -> HashSet<String> {
-    let applications = manifests.objects.iter().filter(|object| object.is_application());
-    let owners = applications.flat_map(|application| application.node["metadata"]["ownerReferences"].items());
-    owners.filter(|it| it["kind"].text() == "ApplicationSet").map(|it| it["name"].text().to_owned()).collect()
+/// By a set's name: the files with Applications that name it as their owner, as in a cluster's own listing.
+fn listed_sets(manifests: &Manifests) -> HashMap<String, HashSet<usize>> {
+    let mut listed = HashMap::<_, HashSet<_>>::new();
+    for application in manifests.objects.iter().filter(|object| object.is_application()) {
+        let owners = application.node["metadata"]["ownerReferences"].items().iter();
+        for set in owners.filter(|owner| owner["kind"].text() == "ApplicationSet") {
+            listed.entry(set["name"].text().to_owned()).or_default().insert(application.file);
+        }
+    }
+    listed
 }
 
 struct Walk<'a> {
@@ -90,7 +95,7 @@ struct Walk<'a> {
     stdin: Stdin,
     expander: Expander,
     clusters: Vec<Cluster>,
-    listed_sets: HashSet<String>,
+    listed_sets: HashMap<String, HashSet<usize>>,
     outcomes: HashMap<usize, Outcome>,
     seen: HashSet<usize>,
     /// By the object of a set that reads clusters: how many were known when it was expanded.
@@ -148,7 +153,11 @@ impl Walk<'_> {
     /// Returns the objects of its Applications.
     fn expand(&mut self, index: usize) -> Vec<usize> {
         let set = &self.manifests.objects[index];
-        if set.node["spec"]["generators"].is_null() || self.listed_sets.contains(set.name()) {
+        // A repository may keep an old listing among its notes, which says nothing of the set as it is written.
+        let is_live = !set.node["metadata"]["uid"].is_null();
+        let counts = |file: &usize| is_live || *file == set.file || self.manifests.files[*file].found == Found::Named;
+        let is_listed = self.listed_sets.get(set.name()).is_some_and(|files| files.iter().any(counts));
+        if set.node["spec"]["generators"].is_null() || is_listed {
             return Vec::new();
         }
         if reads_clusters(&set.node["spec"]) {
