@@ -2,74 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use super::application::{Application, Position, position};
 use super::catalog::Names;
-use super::layouts::{edges_alone, lay_out, outline};
-use super::precedence::{Precedence, Relation, awaited};
-use super::{Bundle, Contents, GapKind, Manifests, Object, Phase, SYNC_WAVE};
+use super::gate::Gate;
+use super::layouts::{edges_alone, outline};
+use super::precedence::Relation;
+use super::{
+    Bundle, Contents, File, Found, Gap, GapKind, Hides, Manifests, Object, Options, Phase, SYNC_WAVE, discovery,
+};
 use crate::api::{WaveGateSpec, is_set, keys};
-use crate::engine::layout::{Entry, Layout, Role, Rules};
-use crate::model::{App, Catalog, GateKey, Key, Kind, Text};
-
-pub struct Application {
-    pub object: usize,
-    pub key: Key,
-    pub cluster: Text,
-    /// The namespace that it deploys to.
-    pub destination: Text,
-    pub bundle: Option<usize>,
-    /// The Application that syncs it or its set.
-    pub parent: Option<usize>,
-    /// The gate that its label names.
-    pub label: Option<GateKey>,
-    /// That gate, if it is in the input.
-    pub gate: Option<usize>,
-    /// Its annotation, as written.
-    pub depends_on: Option<Text>,
-    /// Where it stands in the gates that have it, or else in the implied order.
-    pub positions: Vec<Position>,
-}
-
-impl Application {
-    pub const LOCAL_CLUSTER: &str = "in-cluster";
-}
-
-#[derive(Clone, Copy)]
-pub struct Position {
-    /// An index into [`Repository::orders`].
-    pub gate: usize,
-    pub wave: usize,
-    /// An index into that gate's layout's entries.
-    pub entry: usize,
-}
-
-pub struct Gate {
-    pub key: GateKey,
-    /// The implied gate has none.
-    pub object: Option<usize>,
-    /// False where the spec cannot be read. Such a gate has no waves.
-    pub is_readable: bool,
-    pub spec: WaveGateSpec,
-    pub layout: Layout,
-    pub waves: Vec<Wave>,
-    precedence: Precedence,
-    /// By batch.
-    is_awaited: Vec<bool>,
-}
-
-pub struct Wave {
-    pub name: Text,
-    /// Those that it syncs or observes, without the members that have no clear place.
-    pub applications: Vec<usize>,
-    /// The layout's entry of each.
-    pub entries: Vec<usize>,
-}
-
-impl Wave {
-    /// In an order by annotations: the wave of the parents that no number orders.
-    pub fn is_root(&self) -> bool {
-        &*self.name == "root"
-    }
-}
+use crate::engine::layout::{Entry, Layout, Missing, Role};
+use crate::model::{Catalog, GateKey, Key, Kind};
 
 /// The waves of two Applications in one gate.
 pub struct Order<'a> {
@@ -92,18 +35,32 @@ pub struct Repository {
     /// For each gate that is not in the input but has members there with `depends-on`: the order of those edges alone.
     pub absent: Vec<Layout>,
     by_object: HashMap<usize, usize>,
-    /// Files whose objects get their namespace from Kustomize.
-    relocated: HashSet<usize>,
+    /// By the object of an Application, a set or a gate: that of the Application which syncs it.
+    syncers: HashMap<usize, usize>,
+    bundle_of: HashMap<usize, usize>,
     /// Objects that Kustomize may move to another wave.
     inexact: HashSet<usize>,
 }
 
 impl Repository {
-    /// `namespace` is for Applications and gates that have none, and get none from a parent.
-    pub fn of(mut manifests: Manifests, namespace: Option<&str>, own_namespace_only: bool) -> Self {
+    /// An error is a fault of the arguments, or empty input.
+    pub fn read(options: &Options) -> Result<Self, String> {
+        let (manifests, contents) = discovery::discover(options)?;
+        Ok(Self::of(manifests, contents, options))
+    }
+
+    /// The input as it would be after `edit`, and with one more file, which is the last.
+    pub fn amended(self, options: &Options, edit: impl FnOnce(&mut [Object]), name: &str, text: String) -> Self {
+        let Self { mut manifests, bundles, bundle_of, .. } = self;
+        manifests.gaps.retain(|gap| gap.kind != GapKind::Duplicate);
+        edit(&mut manifests.objects);
+        manifests.add(File::new(name.to_owned(), None, Found::Named, Ok(text)));
+        Self::of(manifests, Contents { bundles, bundle_of }, options)
+    }
+
+    fn of(mut manifests: Manifests, contents: Contents, options: &Options) -> Self {
         let mut gaps = std::mem::take(&mut manifests.gaps);
-        let contents = Contents::of(&manifests);
-        let names = Names::new(&manifests, &contents, namespace);
+        let names = Names::new(&manifests, &contents, options.namespace.as_deref());
         let snapshots = names.snapshots(&mut gaps);
         let gate_key = |index: usize| GateKey::new(names.namespace(index), manifests.objects[index].name());
         let gates = names.distinct(Object::is_gate, gate_key, &mut gaps);
@@ -111,13 +68,13 @@ impl Repository {
         let implied_key = GateKey::new(&*names.default_namespace, "sync-waves");
         let (mut catalog, mut all_members) =
             (Catalog::new(&implied_key.namespace), Catalog::new(&implied_key.namespace));
-        catalog.own_namespace_only = own_namespace_only;
+        catalog.own_namespace_only = options.own_namespace_only;
         let mut applications = Vec::new();
         for (object, app) in snapshots {
             let mut member = app.clone();
             member.shape.rolling_sync = false;
             if app.key.kind == Kind::Application {
-                applications.push(application(object, &app, &contents));
+                applications.push(Application::new(object, &app, &contents));
                 member.shape.gate = Some(implied_key.clone());
             }
             all_members.insert(member);
@@ -137,8 +94,15 @@ impl Repository {
         specs.iter().for_each(|(key, ..)| _ = absent.remove(key));
         let absent = absent.into_iter().map(|key| edges_alone(key, &catalog)).collect();
         let gate = |(key, object, spec)| Gate::new(key, Some(object), spec, &catalog, &applications);
-        let gates = specs.into_iter().map(gate).collect();
+        let gates: Vec<Gate> = specs.into_iter().map(gate).collect();
         let implied = Gate::new(implied_key, None, Some(WaveGateSpec::default()), &all_members, &applications);
+        if let Some((excess, first)) = implied.excess().zip(applications.first()).filter(|_| gates.is_empty()) {
+            let message = format!("the Applications are too many to order as one gate: {excess}");
+            gaps.push(
+                Gap::new(GapKind::TooMany, manifests.objects[first.object].place(), message).hiding(Hides::Anything),
+            );
+        }
+        let syncers = names.parents();
         manifests.gaps = gaps;
         let inexact = contents.bundles.iter().filter(|bundle| bundle.is_inexact).flat_map(|bundle| &bundle.objects);
         let mut repository = Self {
@@ -147,7 +111,8 @@ impl Repository {
                 .enumerate()
                 .map(|(index, application)| (application.object, index))
                 .collect(),
-            relocated: contents.namespaces.into_keys().collect(),
+            syncers,
+            bundle_of: contents.bundle_of,
             inexact: inexact.copied().collect(),
             bundles: contents.bundles,
             manifests,
@@ -213,6 +178,19 @@ impl Repository {
         child.parent.map(|parent| &self.applications[parent])
     }
 
+    /// The Application that syncs a set.
+    pub fn parent_of_set(&self, set: usize) -> Option<&Application> {
+        self.application(*self.syncers.get(&set)?)
+    }
+
+    /// Itself or its topmost ancestor, if that is a parent which no number orders. Argo CD compares the numbers under
+    /// one root only. Those that have none may be the children of one that is not in the input.
+    pub fn root<'a>(&'a self, application: &'a Application) -> Option<&'a Application> {
+        let top = self.ancestors(application).last().unwrap_or(application);
+        let roots = self.implied.waves.first().filter(|wave| wave.is_root())?;
+        roots.applications.binary_search_by(|root| self.applications[*root].key.cmp(&top.key)).ok().map(|_| top)
+    }
+
     /// Nearest first.
     pub fn ancestors(&self, child: &Application) -> impl Iterator<Item = &Application> {
         std::iter::successors(self.parent(child), |ancestor| self.parent(ancestor))
@@ -253,6 +231,8 @@ impl Repository {
         // Without a gate, nothing says in which order two roots are applied.
         let root = |application| self.ancestors(application).last().map(|root| root.object);
         let is_ordered = gate.object.is_some() || root(first) == root(second);
+        let key = |application| self.root(application).map(|root| &root.key);
+        let relation = if gate.object.is_none() && key(first) != key(second) { Relation::Apart } else { relation };
         let is_certain = is_ordered && self.is_exact(first) && self.is_exact(second);
         Some(Order { gate, first: a.wave, second: b.wave, relation, is_certain })
     }
@@ -293,65 +273,30 @@ impl Repository {
             && !line.any(|link| self.inexact.contains(&link.object))
     }
 
-    /// Where some of the input was not read, what seems missing may be there.
+    /// Whether none of its manifests are in the input.
+    pub fn is_unseen(&self, application: &Application) -> bool {
+        application.bundle.is_none_or(|bundle| self.bundles[bundle].objects.is_empty())
+    }
+
+    /// The gaps for which Applications or gates may be missing or wrong.
+    pub fn omissions(&self) -> impl Iterator<Item = &Gap> {
+        self.manifests.gaps.iter().filter(|gap| gap.hides != Hides::Nothing)
+    }
+
     pub fn is_complete(&self) -> bool {
-        self.manifests.gaps.iter().all(|gap| gap.kind == GapKind::Stray)
+        self.omissions().next().is_none()
     }
 
-    pub fn overrides_namespace(&self, object: &Object) -> bool {
-        self.relocated.contains(&object.file)
+    /// A gap for which an Application of this name may seem missing. A set comes first, as the likelier cause.
+    pub fn may_have(&self, name: &str) -> Option<&Gap> {
+        self.omissions().filter(|gap| gap.hides.covers(name)).min_by_key(|gap| !gap.is_of_a_set())
     }
-}
 
-impl Gate {
-    fn new(
-        key: GateKey,
-        object: Option<usize>,
-        spec: Option<WaveGateSpec>,
-        catalog: &Catalog,
-        applications: &[Application],
-    ) -> Self {
-        let layout = spec.as_ref().map(|spec| lay_out(&Rules::of(key.clone(), spec), catalog)).unwrap_or_default();
-        let waves = layout.waves.iter().map(|wave| {
-            let has_place = |entry: &Entry| entry.held.is_none() || entry.lacks_dependency();
-            let placed = wave.entries.iter().filter(|entry| has_place(&layout.entries[**entry]));
-            let (applications, entries) =
-                placed.filter_map(|entry| Some((position(applications, &layout.entries[*entry].key)?, *entry))).unzip();
-            Wave { name: wave.name.clone(), applications, entries }
-        });
-        Self {
-            key,
-            object,
-            is_readable: spec.is_some(),
-            spec: spec.unwrap_or_default(),
-            waves: waves.collect(),
-            precedence: Precedence::of(&layout),
-            is_awaited: awaited(&layout, true),
-            layout,
+    /// A gap that may hold what a wave lacks.
+    pub fn may_fill(&self, missing: &Missing) -> Option<&Gap> {
+        match missing {
+            Missing::Name(name) => self.may_have(name.rsplit('/').next().unwrap_or(name)),
+            _ => self.omissions().min_by_key(|gap| !gap.is_of_a_set()),
         }
-    }
-}
-
-fn position(applications: &[Application], key: &Key) -> Option<usize> {
-    applications.binary_search_by(|application| application.key.cmp(key)).ok()
-}
-
-fn application(object: usize, app: &App, contents: &Contents) -> Application {
-    let destination = &app.shape.destination;
-    let cluster = match destination.cluster().trim_end_matches('/') {
-        "" | "https://kubernetes.default.svc" => Application::LOCAL_CLUSTER.into(),
-        _ => destination.cluster().clone(),
-    };
-    Application {
-        object,
-        key: app.key.clone(),
-        cluster,
-        destination: destination.namespace_or_scope().into(),
-        bundle: contents.bundle_of.get(&object).copied(),
-        parent: None,
-        label: app.shape.gate.clone(),
-        gate: None,
-        depends_on: app.shape.depends_on.clone(),
-        positions: Vec::new(),
     }
 }

@@ -27,6 +27,7 @@ mod dashboard;
 mod deletion;
 mod deletion_holds;
 mod dependencies;
+mod discovery;
 mod examples;
 mod expressions;
 mod failover;
