@@ -13,14 +13,15 @@ type CronJobs<'a> = HashMap<&'a str, Vec<(Option<&'a str>, &'a Object)>>;
 fn cron_jobs(repository: &Repository) -> CronJobs<'_> {
     let mut all = CronJobs::new();
     for object in repository.manifests.objects.iter().filter(|it| it.is("batch", "CronJob") && !it.is_patch) {
-        let namespace = object.namespace().filter(|_| !repository.overrides_namespace(object));
+        let namespace = object.given_namespace.as_deref().or(object.namespace());
         all.entry(object.name()).or_default().push((namespace, object));
     }
     all
 }
 
 pub fn check(repository: &Repository, report: &mut Report) {
-    let (cron_jobs, is_complete) = (cron_jobs(repository), repository.is_complete());
+    // A chart of workloads leaves the picture of Applications complete, and may still bring a CronJob.
+    let (cron_jobs, is_complete) = (cron_jobs(repository), repository.manifests.gaps.is_empty());
     for gate in &repository.gates {
         let Some(object) = gate.object.map(|object| repository.object(object)) else { continue };
         for (wave, written) in gate.spec.waves.iter().zip(object.node["spec"]["waves"].items()) {

@@ -100,7 +100,7 @@ pub fn waive(clocks: &mut Clocks) {
     }
 }
 
-/// Follows what was deployed by anyone, and what a rollback has returned. None if the gate has no checks.
+/// Follows what was deployed by anyone. None if the gate has no checks.
 pub fn follow(view: &View<'_>, record: &mut Record, standing: &Standing) -> Option<PerBatch<Beneath>> {
     for wave in view.graph.waves().filter(|wave| view.graph.wave(*wave).pacing.checks.is_empty()) {
         record.clocks[view.graph.batch_of_wave(wave)].trial.take_if(|_| view.graph.wave(wave).fault.is_none());
@@ -116,8 +116,8 @@ pub fn follow(view: &View<'_>, record: &mut Record, standing: &Standing) -> Opti
     for batch in checked(view) {
         debug_assert!(view.graph.holds(batch) == Holds::Wave);
         let (Beneath { deployed_at, rollout }, clocks) = (beneath[batch], &mut record.clocks[batch]);
+        // A rollback may leave some of the changes, so the trial stays owed until the hold ends.
         if standing.batches[batch].is_held {
-            clocks.trial.take_if(|_| rollout.is_none());
             continue;
         }
         let second = |time: Timestamp| time.as_second();

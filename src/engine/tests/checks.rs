@@ -117,3 +117,17 @@ fn a_retry_runs_a_failed_check_whose_rollout_has_ended() {
     world.run_for(30 * SECOND);
     assert_eq!((world.ready().0, world.jobs.len()), ("AllWavesHealthy", 2), "{}", world.story());
 }
+
+#[test]
+fn a_change_that_a_rollback_left_is_checked_before_anything_builds_on_it() {
+    let (spec, wave) = (json!({"onFailure": "Rollback"}), json!({"checks": smoke("w0")}));
+    let mut scenario = Scenario::of(&[0, 0, 1], spec, &[wave]).with_edges(&[(2, 0)]);
+    scenario.objects[1].has_hook = true;
+    let mut world = World::calm(scenario);
+    world.push_with(&[0, 1, 2], |files, _| (files[0].has_errors, files[1].hook_fails) = (true, true));
+    world.run_for(60 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![1, 0, 0]), "{}", world.story());
+    world.push_with(&[], |files, _| (files[1].version, files[1].hook_fails) = (0, false));
+    world.run_for(60 * SECOND);
+    assert_eq!((world.jobs.len(), world.versions()[2]), (1, 0), "{}", world.story());
+}

@@ -82,12 +82,19 @@ impl Checks {
             ]
         };
         let checked = cluster.gate.at_or_below(wave, |_| true);
-        let moves = (0..cluster.stored.len()).filter(|it| has(checked, *it)).flat_map(moved_at);
+        // An owner without children is an Application like any other, which a wave may observe.
+        let may_count = |it: &usize| {
+            has(checked, *it)
+                || cluster.scenario.children(*it).all(|child| !cluster.scenario.is_workload(child))
+                    && cluster.gate.waves[*it].is_none()
+        };
+        let moves = (0..cluster.stored.len()).filter(may_count).flat_map(moved_at);
         let edited_at = Some(ledger.upset_at).filter(|at| *at > START);
-        let cause = moves.chain([ledger.retried_at, edited_at, self.deleted_at]).flatten().max();
+        // A sync that was recorded and never sent is a cause too. A revert or a skip can keep it from ever going out.
+        let withdrawn_at = cluster.git.has_gone_back.then_some(cluster.hindered_until);
+        let cause = moves.chain([ledger.retried_at, edited_at, self.deleted_at, withdrawn_at]).flatten().max();
         let before = self.made_at.insert(check.to_owned(), cluster.now);
         let is_new = cause.is_some_and(|at| Some(heeded_at(cluster, at)) >= before);
-        // A skip can hold back a sync that a crash left recorded and unsent.
         require!(is_new || !ledger.skipped.is_empty(), "repeatedJob: {check} runs although nothing has changed");
         Ok(())
     }
