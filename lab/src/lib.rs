@@ -216,6 +216,11 @@ impl Lab {
         self.world.sandbox.command(program)
     }
 
+    /// Puts Kustomize on the `PATH` of Argo CD and of `command`.
+    pub fn add_kustomize(&self) {
+        self.world.sandbox.link("kustomize", &tool("kustomize", "5.8.1").join("kustomize"));
+    }
+
     pub fn kubectl(&self, arguments: &[&str]) -> Run {
         self.command("kubectl").args(arguments)
     }

@@ -71,9 +71,12 @@ impl Sandbox {
             .kubeconfig(&self.root.join("kubeconfig"))
     }
 
-    /// Puts a program on the sandbox's `PATH` under this name.
+    /// Puts a program on the sandbox's `PATH` under this name, unless it is there.
     pub fn link(&self, name: &str, program: &Path) {
-        symlink(program, self.root.join("bin").join(name)).expect("link a program");
+        let link = self.root.join("bin").join(name);
+        if let Err(error) = symlink(program, &link) {
+            assert!(fs::read_link(&link).is_ok_and(|it| it == program), "cannot link {name}: {error}");
+        }
     }
 
     pub fn keep_logs(&self) {

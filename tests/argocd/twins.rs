@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::lab::{self, CONFIG_MAP, Json, Lab, NAMESPACE, Repo, app, application, gate, member_of, tool};
+use crate::lab::{self, CONFIG_MAP, Json, Lab, NAMESPACE, Repo, app, application, gate, member_of};
 
 /// A name, fields of the spec, and texts that only those fields put among the live objects.
 fn shapes(repo: &Repo) -> Vec<(&'static str, Value, &'static [&'static str])> {
@@ -122,7 +122,7 @@ fn live(lab: &Lab, name: &str) -> String {
 #[test]
 fn a_member_and_an_ungated_twin_of_each_shape_end_with_the_same_live_objects() {
     let lab = lab::shared();
-    std::os::unix::fs::symlink(tool("kustomize", "5.8.1").join("kustomize"), lab.dir().join("bin/kustomize")).unwrap();
+    lab.add_kustomize();
     let (repo, gate_name) = (lab.repo(), lab.name("gate"));
     let shapes = shapes(&repo);
     let pair = |shape: &str| ["member", "twin"].map(|role| lab.name(&format!("{shape}-{role}")));

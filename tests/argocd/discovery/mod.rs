@@ -4,7 +4,7 @@
 //! by hand. `URL` and `CHARTS` stand for the lab's servers, and every name begins with `t0-`.
 
 use std::collections::BTreeSet;
-use std::{fs, io};
+use std::fs;
 
 use serde_json::{Value, json};
 
@@ -70,9 +70,7 @@ fn created(lab: &Lab) -> Option<Found> {
 /// `count` keeps the two from agreeing on too little. `paths` must each give the same.
 fn assert_same(repository: &str, count: usize, paths: &[&str]) {
     let lab = lab::shared();
-    let linked =
-        std::os::unix::fs::symlink(lab::tool("kustomize", "5.8.1").join("kustomize"), lab.dir().join("bin/kustomize"));
-    assert!(linked.as_ref().err().is_none_or(|error| error.kind() == io::ErrorKind::AlreadyExists), "{linked:?}");
+    lab.add_kustomize();
     let (repo, charts) = (lab.repo(), lab.chart_repo());
     let fill = |text: &str| {
         let text: String = text.lines().map(expand).collect();
