@@ -1,6 +1,7 @@
 //! The command line.
 
 mod cluster;
+mod named;
 mod offline;
 mod receivers;
 mod run;

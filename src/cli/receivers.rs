@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use globset::{Glob, GlobSetBuilder};
+use globset::Glob;
 
-use super::sources::{named, named_file, of};
+use super::named::{misnamed, named, named_file, namespaces_of, of};
 use crate::controller::{Format, Receiver};
 
 #[derive(Args)]
@@ -43,10 +43,8 @@ impl Receivers {
     pub fn gather(&self, argocd_namespace: &str) -> Result<Vec<Receiver>, String> {
         let files = [&self.receiver_url_file, &self.receiver_headers_file, &self.receiver_ca_file];
         let used = files.into_iter().flatten().map(|it| &it.0).chain(self.receiver_namespace.iter().map(|it| &it.0));
-        for name in used.chain(self.receiver.iter().map(|it| &it.0)) {
-            if of(&self.receiver, name).count() != 1 {
-                return Err(format!("give --receiver {name}=FORMAT exactly once"));
-            }
+        if let Some(name) = misnamed(&self.receiver, used) {
+            return Err(format!("give --receiver {name}=FORMAT exactly once"));
         }
         let receiver = |(name, format): &(String, Format)| {
             let [url_file, headers_file, ca_file] = files.map(|all| of(all, name).last().cloned());
@@ -55,12 +53,7 @@ impl Receivers {
             if url_file.to_string_lossy().contains("://") {
                 return Err(format!("--receiver-url-file {name}= takes a file that holds the URL, not the URL itself"));
             }
-            let mut globs = GlobSetBuilder::new();
-            of(&self.receiver_namespace, name).for_each(|glob| _ = globs.add(glob.clone()));
-            if of(&self.receiver_namespace, name).next().is_none() {
-                globs.add(Glob::new(argocd_namespace).map_err(|error| error.to_string())?);
-            }
-            let namespaces = globs.build().map_err(|error| error.to_string())?;
+            let namespaces = namespaces_of(&self.receiver_namespace, name, argocd_namespace)?;
             Ok(Receiver { name: name.clone(), format: *format, url_file, headers_file, ca_file, namespaces })
         };
         self.receiver.iter().map(receiver).collect()

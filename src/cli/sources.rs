@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use globset::{Glob, GlobSetBuilder};
+use globset::Glob;
 use http::Uri;
 
+use super::named::{misnamed, named, named_file, namespaces_of, of};
 use crate::controller::{Link, Source};
 
 #[derive(Args)]
@@ -33,42 +34,19 @@ pub fn parse_server(text: &str) -> Result<Uri, &'static str> {
     uri.ok_or("give http:// or https://, a host, and at most a port and a path")
 }
 
-pub fn named<T, E: ToString>(text: &str, parse: impl Fn(&str) -> Result<T, E>) -> Result<(String, T), String> {
-    let (name, value) = text.split_once('=').ok_or("put a name and = before it")?;
-    let is_plain = |it: char| it.is_ascii_lowercase() || it.is_ascii_digit() || it == '-';
-    if !(1..=40).contains(&name.len()) || !name.chars().all(is_plain) {
-        return Err("a name has up to 40 small letters, digits and hyphens".to_owned());
-    }
-    Ok((name.to_owned(), parse(value).map_err(|error| error.to_string())?))
-}
-
-pub fn named_file(text: &str) -> Result<(String, PathBuf), String> {
-    named(text, str::parse)
-}
-
-pub fn of<'a, T>(all: &'a [(String, T)], name: &'a str) -> impl Iterator<Item = &'a T> {
-    all.iter().filter(move |(its, _)| its == name).map(|(_, value)| value)
-}
-
 impl Sources {
     pub fn gather(&self, argocd_namespace: &str) -> Result<Vec<Source>, String> {
         let files = [&self.prometheus_token_file, &self.prometheus_headers_file, &self.prometheus_ca_file];
         let used = files.into_iter().flatten().map(|it| &it.0).chain(self.prometheus_namespace.iter().map(|it| &it.0));
-        for name in used.chain(self.prometheus.iter().map(|it| &it.0)) {
-            if of(&self.prometheus, name).count() != 1 {
-                return Err(format!("give --prometheus {name}=URL exactly once"));
-            }
+        if let Some(name) = misnamed(&self.prometheus, used) {
+            return Err(format!("give --prometheus {name}=URL exactly once"));
         }
         let source = |(name, server): &(String, Uri)| {
             let [token_file, headers_file, ca_file] = files.map(|all| of(all, name).last().cloned());
-            let mut globs = GlobSetBuilder::new();
-            of(&self.prometheus_namespace, name).for_each(|glob| _ = globs.add(glob.clone()));
-            if of(&self.prometheus_namespace, name).next().is_none() {
-                globs.add(Glob::new(argocd_namespace)?);
-            }
+            let namespaces = namespaces_of(&self.prometheus_namespace, name, argocd_namespace)?;
             let link = Link { server: server.clone(), token_file, headers_file, ca_file };
-            Ok(Source { name: name.clone(), link, namespaces: globs.build()? })
+            Ok(Source { name: name.clone(), link, namespaces })
         };
-        self.prometheus.iter().map(source).collect::<Result<_, globset::Error>>().map_err(|error| error.to_string())
+        self.prometheus.iter().map(source).collect()
     }
 }
