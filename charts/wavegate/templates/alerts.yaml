@@ -39,7 +39,7 @@ spec:
           annotations:
             summary: Gate {{ $gate }} goes on without some members
             description: Under maxFailures it has left {{ "{{ $value }}" }} behind. See `{{ $status }}`.
-            runbook_url: {{ printf "%s#find-the-cause" $runbook | quote }}
+            runbook_url: {{ printf "%s#a-gate-is-ready-with-failurestolerated" $runbook | quote }}
         - alert: WaveGateNotEnforced
           expr: max by (gate_namespace, gate) (wavegate_gate_condition{condition="Enforced"}) == 0
           for: 15m
