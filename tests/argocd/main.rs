@@ -73,4 +73,5 @@ mod tenancy;
 mod the_lab;
 mod tolerated_failures;
 mod twins;
+mod versions;
 mod window_schedules;

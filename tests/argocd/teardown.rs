@@ -20,9 +20,13 @@ pub fn held(application: Value) -> Value {
     application
 }
 
-/// Opts the gate and its members in.
 pub fn in_reverse(scene: &mut Scene) {
     assert!(argocd_is_at_least(3, 4), "only Argo CD 3.4 holds a deletion; leave these out with --skip deletion");
+    ask_for_reverse(scene);
+}
+
+/// Opts the gate and its members in.
+pub fn ask_for_reverse(scene: &mut Scene) {
     scene.gate["spec"]["deletionOrder"] = "Reverse".into();
     scene.members.iter_mut().for_each(|member| member.application = held(member.application.take()));
 }

@@ -62,7 +62,11 @@ fn members_that_stay_behind_fire_though_their_gate_is_ready() {
         series("gate_tolerated_members", "shop", "", "2+0x60"),
         series("gate_tolerated_members", "brief", "", "1+0x30 0+0x30"),
     ];
-    let fired = about_shop("goes on without some members", "Under maxFailures it has left 2 behind.", "a-gate-is-ready-with-failurestolerated");
+    let fired = about_shop(
+        "goes on without some members",
+        "Under maxFailures it has left 2 behind.",
+        "a-gate-is-ready-with-failurestolerated",
+    );
     check("WaveGateFailuresTolerated", &input, [59, 60], &fired);
 }
 
