@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::lab::{self, Json, Owner, Pods, app, deployment};
-use crate::scene_extras::{wait_reason, wait_shown};
+use crate::scene_extras::{argocd_is_at_least, wait_reason, wait_shown};
 use crate::steering::*;
 
 #[test]
@@ -83,7 +83,10 @@ fn a_typo_in_the_root_stalls_the_gate_with_its_file_and_line() {
     std::fs::write(&typo, "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n   b: c\n").unwrap();
     scene.commit(2);
     scene.notify_all();
-    assert_says(&wait_stalled(&lab, &scene, "AwaitingOwner"), &[&scene.owner_name(), "typo.yaml", "line 5"]);
+    let message = wait_stalled(&lab, &scene, "AwaitingOwner");
+    // Argo CD 2.12 names only the file.
+    let place = if argocd_is_at_least(3, 1) { "line 5" } else { "Failed to unmarshal" };
+    assert_says(&message, &[&scene.owner_name(), "typo.yaml", place]);
     wait_ready(&lab, &scene, &low, 2);
 
     std::fs::remove_file(typo).unwrap();

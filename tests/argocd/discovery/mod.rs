@@ -9,9 +9,18 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::lab::{self, APPLICATION, APPLICATION_SET, Json, Kind, Lab};
+use crate::scene_extras::argocd_is_at_least;
 
 const WAVEGATE: &str = env!("CARGO_BIN_EXE_wavegate");
 const SYNCED: &str = "syncPolicy: {automated: {}}";
+/// What Argo CD 2.12 lacks and 3.1 has, each with what stands in for it there.
+const NEWER: [(&str, &str); 5] = [
+    ("# +argocd:skip-file-rendering\nLEAF t0-skipped | a\n", ""),
+    (", helm: {namespace: other}", ""),
+    ("overlays/prod/Kustomization", "overlays/prod/kustomization.yaml"),
+    ("../../components/gone, ", ""),
+    (", ignoreMissingComponents: true", ""),
+];
 
 /// A name and a destination namespace, through which the repositories pass the values that no name can hold.
 type Found = BTreeSet<(String, String)>;
@@ -71,6 +80,8 @@ fn created(lab: &Lab) -> Option<Found> {
 fn assert_same(repository: &str, count: usize, paths: &[&str]) {
     let lab = lab::shared();
     lab.add_kustomize();
+    let lacking = NEWER.iter().filter(|_| !argocd_is_at_least(3, 1));
+    let repository = lacking.fold(repository.to_owned(), |text, (newer, older)| text.replace(newer, older));
     let (repo, charts) = (lab.repo(), lab.chart_repo());
     let fill = |text: &str| {
         let text: String = text.lines().map(expand).collect();
