@@ -125,6 +125,9 @@ pub struct Trial {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<MicroTime>")]
     pub deployed_at: Option<Timestamp>,
+    /// A digest of the names of those Applications. A check that failed runs again when it changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub applications: Option<String>,
     /// How often a newer change has restarted the checks.
     pub restarts: i32,
     /// Every check has passed, or the wave was skipped.

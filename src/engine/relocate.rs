@@ -4,13 +4,15 @@ use std::collections::HashMap;
 use std::mem::take;
 
 use super::graph::{AppId, BatchId, Graph, PerApp};
+use super::layout::Rules;
 use super::observe::{Observation, Observations};
 use super::record::{FormerTask, Pinning, Record, Round, Stage, Task};
-use super::store::{Recalled, RecalledApp};
+use super::store::{Recalled, RecalledApp, writes_starts};
 use crate::model::{App, Catalog, Key};
 
 /// `recalled` has what was stored, before the first step.
 pub fn relocate(
+    rules: &Rules,
     before: &Graph,
     graph: &Graph,
     catalog: &Catalog,
@@ -34,7 +36,7 @@ pub fn relocate(
             None => {
                 let snapshot = catalog.get(key).cloned().unwrap_or_else(|| App::new(key.clone()).into());
                 let RecalledApp { task, marks, sent, is_late } = match &mut recalled {
-                    Some(recalled) => recalled.app(&snapshot, record, is_member),
+                    Some(recalled) => recalled.app(&snapshot, record, is_member, writes_starts(rules, graph, app)),
                     None => RecalledApp {
                         task: is_member.then(|| departed.remove(key)).flatten(),
                         ..RecalledApp::default()

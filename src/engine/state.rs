@@ -117,7 +117,7 @@ impl State {
         if old.waves.is_empty() || (&old.entries, &old.waves, &old.batches) != (&new.entries, &new.waves, &new.batches)
         {
             let recalled = self.recalled.as_deref_mut();
-            relocate(&before, &self.graph, catalog, &mut self.observed, &mut self.record, recalled);
+            relocate(&self.rules, &before, &self.graph, catalog, &mut self.observed, &mut self.record, recalled);
         }
         true
     }

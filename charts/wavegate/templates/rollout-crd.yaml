@@ -142,6 +142,12 @@ spec:
                           description: The wave's checks on its present targets.
                           nullable: true
                           properties:
+                            applications:
+                              description: >-
+                                A digest of the names of those Applications. A check that failed runs again
+                                when it changes.
+                              nullable: true
+                              type: string
                             beganAt:
                               description: When the wave was first Healthy on those targets.
                               format: date-time
@@ -634,6 +640,12 @@ spec:
                           description: The wave's checks on its present targets.
                           nullable: true
                           properties:
+                            applications:
+                              description: >-
+                                A digest of the names of those Applications. A check that failed runs again
+                                when it changes.
+                              nullable: true
+                              type: string
                             beganAt:
                               description: When the wave was first Healthy on those targets.
                               format: date-time

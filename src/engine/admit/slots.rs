@@ -9,13 +9,56 @@ use crate::engine::view::View;
 use crate::engine::wait::Wait;
 use crate::model::{Health, Origin, Purpose};
 
+/// Who goes ahead of whom. A member waits only for the holders that rank with it or before it.
+#[derive(Clone, Copy)]
+enum Rank {
+    /// As a holder, it is under way. A member that a holder waits for starts on that one's slot, or neither would move.
+    First,
+    /// As a holder, its sync runs while it waits. A member that a sync left unhealthy gets its fix, but not all such at once.
+    Second,
+    /// As a holder, it is unhealthy. A member whose sync failed and left it Healthy may bring the release along.
+    Third,
+    Last,
+}
+
 pub struct Slots {
+    limit: usize,
+    /// How many holders a member of each rank waits for.
+    taken: [usize; 4],
+    /// The batches that a holder waits for.
+    borrowers: Option<Batches>,
+}
+
+impl Slots {
     /// How many more may start, of those that hold no slot.
-    pub free: usize,
-    /// And of all. One that an earlier sync left unhealthy goes first, but not all such at once.
-    pub may_start: usize,
-    /// The batches that a holder waits for. They start on its slot, or neither would ever move.
-    pub borrowers: Option<Batches>,
+    pub fn free(&self) -> usize {
+        self.limit.saturating_sub(self.taken[Rank::Last as usize])
+    }
+
+    /// Returns whether it may start.
+    pub fn take(&mut self, view: &View<'_>, record: &Record, app: AppId) -> bool {
+        let is_holder = holds_slot(view, record, app);
+        let rank = match view.app(app).health {
+            _ if self.borrowers.as_ref().is_some_and(|borrowers| view.graph.is_in(app, borrowers)) => Rank::First,
+            _ if !is_holder => Rank::Last,
+            Health::Healthy => Rank::Third,
+            _ => Rank::Second,
+        };
+        let has_room = self.taken[rank as usize] < self.limit;
+        let counted_from = if is_holder { rank_at_rest(view, app) as usize } else { self.taken.len() };
+        self.taken[..counted_from].iter_mut().for_each(|taken| *taken += usize::from(has_room));
+        has_room
+    }
+}
+
+/// Of a holder that waits for its next sync.
+fn rank_at_rest(view: &View<'_>, app: AppId) -> Rank {
+    if view.app(app).health == Health::Healthy { Rank::Last } else { Rank::Third }
+}
+
+/// What was sent for it may have arrived, and has its slot. A heal is sent without one.
+pub fn may_have_started(view: &View<'_>, app: AppId) -> bool {
+    view.of(app).sent().is_some_and(|sent| sent.stamp.purpose != Purpose::Heal)
 }
 
 /// A member that a sync left unhealthy keeps its slot, in later rollouts too, so a bad release stops spreading.
@@ -32,7 +75,7 @@ pub fn holds_slot(view: &View<'_>, record: &Record, app: AppId) -> bool {
         || is_manual && observation.app.history.is_some();
     // A parent may be waiting for children that wait for its neighbours.
     !view.graph.place(app).passes_later
-        && (observation.is_operating_in_earnest() || observation.sent().is_some() || is_unwell && was_synced)
+        && (observation.is_operating_in_earnest() || may_have_started(view, app) || is_unwell && was_synced)
 }
 
 /// None where the wave has no limit.
@@ -43,15 +86,20 @@ pub fn slots(view: &View<'_>, record: &Record, standing: &Standing, wave: WaveId
     let holders = members
         .clone()
         .filter(|app| holds_slot(view, record, *app) && !standing.is_tolerated(*app) && !is_skipped(*app));
-    let is_under_way = |app: &AppId| view.of(*app).sent().is_some() || standing.waits[*app] != Some(Wait::Turn);
-    let is_waiting = |app: &AppId| is_waiting(view, standing, *app);
-    let lends = holders.clone().any(|app| is_waiting(&app));
+    let (mut taken, mut lends) = ([0; 4], false);
+    for app in holders {
+        let is_under_way = may_have_started(view, app) || standing.waits[app] != Some(Wait::Turn);
+        let is_waiting = is_waiting(view, standing, app);
+        let rank = match is_waiting {
+            false if is_under_way => Rank::First,
+            true if view.of(app).is_operating_in_earnest() => Rank::Second,
+            _ => rank_at_rest(view, app),
+        };
+        taken[rank as usize..].iter_mut().for_each(|taken| *taken += 1);
+        lends |= is_waiting;
+    }
     let limit = limit.of(members.count()).unwrap_or(1);
-    Some(Slots {
-        free: limit.saturating_sub(holders.clone().count()),
-        may_start: limit.saturating_sub(holders.filter(is_under_way).filter(|app| !is_waiting(app)).count()),
-        borrowers: lends.then(|| borrowers(view, record, standing, wave)),
-    })
+    Some(Slots { limit, taken, borrowers: lends.then(|| borrowers(view, record, standing, wave)) })
 }
 
 /// A holder that gets no further, and no fix, before something that it depends on has passed.
@@ -59,7 +107,7 @@ fn is_waiting(view: &View<'_>, standing: &Standing, app: AppId) -> bool {
     let observation = view.of(app);
     let is_held = view.graph.batch_of(app).is_some_and(|batch| standing.batches[batch].held_by.is_some());
     let is_getting_on = observation.is_operating_in_earnest() && observation.app.health == Health::Healthy;
-    is_held && observation.sent().is_none() && !is_getting_on
+    is_held && !may_have_started(view, app) && !is_getting_on
 }
 
 /// What the wave's holders wait for may lie in another wave, and there wait for the slot of a holder that waits in turn.

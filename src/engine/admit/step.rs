@@ -41,7 +41,7 @@ fn prune(writes: &mut Writes<'_>, standing: &Standing, waits: &mut PerApp<Option
     let (view, record) = (writes.view, writes.record);
     for apps in standing.to_prune.chunk_by(|one, other| view.graph.wave_of(*one) == view.graph.wave_of(*other)) {
         let slots = view.graph.wave_of(apps[0]).and_then(|wave| slots(view, record, standing, wave));
-        let most = slots.map_or(usize::MAX, |slots| slots.free.max(1));
+        let most = slots.map_or(usize::MAX, |slots| slots.free().max(1));
         for app in apps.iter().copied().filter(|app| standing.waits[*app] == Some(Wait::Prune)).take(most) {
             let Some(pin) = record.work(app) else { continue };
             waits[app] = writes.operate(app, Work::Prune, pin.target.digest, "every wave passes").or(waits[app]);

@@ -2,18 +2,20 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::slots::{Slots, holds_slot, slots};
+use super::slots::{Slots, holds_slot, may_have_started, slots};
 use super::writes::Writes;
 use crate::engine::graph::{AppId, BatchId, PerApp, WaveId};
 use crate::engine::record::{Pin, Record};
 use crate::engine::standing::Standing;
-use crate::engine::time::{PATIENCE, after, seconds_after};
+use crate::engine::time::{PATIENCE, after};
 use crate::engine::view::View;
 use crate::engine::wait::Wait;
 use crate::model::{Health, OperationState, Purpose, Work};
 
 /// How long a rollback whose hold has ended may run before the fix takes its place.
 const LONGEST_RETURN: SignedDuration = SignedDuration::from_secs(30);
+/// For each member of a wave, how much longer those that hear of its commit late wait for each other.
+const COMPANY_FOR_EACH: SignedDuration = SignedDuration::from_millis(20);
 
 pub fn release(writes: &mut Writes<'_>, standing: &Standing, wave: WaveId, waits: &mut PerApp<Option<Wait>>) {
     let (view, record) = (writes.view, writes.record);
@@ -53,25 +55,22 @@ pub fn release(writes: &mut Writes<'_>, standing: &Standing, wave: WaveId, waits
 }
 
 /// Each start costs a write of the record. So while a released wave still hears of a commit, those that join start
-/// together, once a second.
+/// together: once a second, or less often in a large wave.
 fn awaits_company(view: &View<'_>, record: &Record, app: AppId, batch: BatchId) -> bool {
     let joins = |at: &Timestamp| record.task(app).is_some_and(|task| task.since > *at && task.released.is_none());
     let released_at =
         record.clocks[batch].released_at.filter(|_| record.round(batch).is_some_and(|round| round.gathers));
-    released_at.filter(joins).is_some_and(|at| !view.has_come(seconds_after(at, 1)))
+    let members = view.graph.wave(view.graph.wave_of_batch(batch)).entries.len();
+    let pause = COMPANY_FOR_EACH.saturating_mul(members as i32).clamp(SignedDuration::from_secs(1), PATIENCE);
+    released_at.filter(joins).is_some_and(|at| !view.has_come(after(at, pause)))
 }
 
 fn take_slot(writes: &mut Writes<'_>, slots: &mut Option<Slots>, app: AppId) -> Result<(), Wait> {
-    // One whose sync may have arrived has its slot already.
-    let Some(slots) = slots.as_mut().filter(|_| writes.view.of(app).sent().is_none()) else { return Ok(()) };
+    let Some(slots) = slots.as_mut().filter(|_| !may_have_started(writes.view, app)) else { return Ok(()) };
     if !writes.knows_all_syncs() {
         return Err(Wait::Confirming);
     }
-    let borrows = slots.borrowers.as_ref().is_some_and(|borrowers| writes.view.graph.is_in(app, borrowers));
-    let needed = usize::from(!borrows && !holds_slot(writes.view, writes.record, app));
-    (slots.free, slots.may_start) =
-        slots.free.checked_sub(needed).zip(slots.may_start.checked_sub(1)).ok_or(Wait::Slot)?;
-    Ok(())
+    slots.take(writes.view, writes.record, app).then_some(()).ok_or(Wait::Slot)
 }
 
 /// Whether our running sync is for an older target and is not going to end by itself soon. A running hook, such as a

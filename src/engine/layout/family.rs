@@ -124,7 +124,7 @@ impl<'a> Family<'a> {
     }
 }
 
-fn is_claimed_by(parent: &App, child: &App, argocd_namespace: &str) -> bool {
+pub fn is_claimed_by(parent: &App, child: &App, argocd_namespace: &str) -> bool {
     let claim = &child.shape.claim;
     let qualified = format!("{}_{}", parent.key.namespace, parent.key.name);
     // Anywhere else, a stranger could take the parent's name and list the child.

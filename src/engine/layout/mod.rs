@@ -23,6 +23,7 @@ mod tests;
 
 pub use build::Layout;
 pub use checks::{CheckRule, Method, Sampling};
+pub use family::is_claimed_by;
 pub use leaving::Leaver;
 pub use parts::*;
 pub use references::Reference;

@@ -249,7 +249,9 @@ impl Observation {
                 }
                 // Its hold may have ended, and it may be waiting for the very fix that comes after it.
                 Purpose::Rollback => self.is_operating(),
-                Purpose::Heal | Purpose::Prune => false,
+                // A parent's may be waiting for children that wait for its newer specs.
+                Purpose::Heal => stamp.target != target && self.is_operating() && !self.app.shape.children.is_empty(),
+                Purpose::Prune => false,
             });
             let is_known = !self.awaits_operation() && (differs || self.is_operating());
             if is_outdated && is_known { Need::Sync } else { Need::Nothing }

@@ -32,7 +32,7 @@ pub struct Marks {
     pub failure: Option<Box<Failure>>,
     /// The target that is left unsynced so as not to undo a manual sync.
     pub hold: Option<Digest>,
-    /// We rolled it back, and it has neither had a full, successful sync since nor come to match Git.
+    /// We began to roll it back, and it has neither had a full, successful sync since nor come to match Git.
     pub is_rolled_back: bool,
 }
 
@@ -120,7 +120,8 @@ impl Operations {
         match operation.filter(|operation| !operation.dry_run) {
             Some(operation) if operation.is_active() => {
                 self.ending = None;
-                self.marks.is_rolled_back |= operation.stamp().is_some_and(|stamp| stamp.follows_rollback);
+                self.marks.is_rolled_back |=
+                    operation.stamp().is_some_and(|stamp| stamp.follows_rollback || stamp.purpose == Purpose::Rollback);
                 if !operation.partial && operation.stamp().is_none_or(|stamp| stamp.purpose != Purpose::Heal) {
                     self.applied = None;
                 }

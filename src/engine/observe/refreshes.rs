@@ -20,8 +20,8 @@ pub struct Refreshes {
 #[derive(Default)]
 struct Asking {
     outstanding: Option<Request>,
-    /// An answered request that only the next answer proves.
-    unproven: Tick,
+    /// When an answered request was made that only the next answer proves.
+    unproven: Option<(Tick, Timestamp)>,
     /// When the last request was made that is proven.
     fresh_at: Option<Timestamp>,
     asked_at: Option<Timestamp>,
@@ -106,7 +106,7 @@ impl Refreshes {
         }
         let asking = self.asking.get_or_insert_default();
         if old.spec != app.spec {
-            asking.unproven = 0;
+            asking.unproven = None;
         }
         if app.is_sound() && asking.errors > 0 {
             (asking.errors, asking.not_before) = (0, None);
@@ -133,20 +133,20 @@ impl Refreshes {
             return false;
         }
         let proven = match proof(request, old, app) {
-            Proof::OfThisRequest => request.tick,
+            Proof::OfThisRequest => Some((request.tick, request.at)),
             Proof::OfTheOneBefore => asking.unproven,
-            Proof::None => 0,
+            Proof::None => None,
         };
-        asking.unproven = if proven < request.tick { request.tick } else { 0 };
+        asking.unproven = Some((request.tick, request.at)).filter(|this| proven != Some(*this));
         if app.key.kind == Kind::ApplicationSet {
             asking.not_before = asking.not_before.max(Some(end_of_queued_pass(request.at, now)));
             self.answered = request.tick;
-        } else if proven < request.tick {
+        } else if asking.unproven.is_some() {
             // Within one second, the next comparison would show the same time.
             asking.not_before = asking.not_before.max(Some(seconds_after(whole_second(request.at), 1)));
         }
-        if proven > 0 {
-            (self.fresh, self.answered, asking.fresh_at) = (proven, self.answered.max(proven), Some(request.at));
+        if let Some((tick, at)) = proven {
+            (self.fresh, self.answered, asking.fresh_at) = (tick, self.answered.max(tick), Some(at));
         }
         true
     }
@@ -155,7 +155,7 @@ impl Refreshes {
 impl Asking {
     fn is_spent(&self, now: Timestamp) -> bool {
         let is_old = |time: Option<Timestamp>| time.is_none_or(|time| time < now);
-        self.pending_since.is_none() && self.unproven == 0 && self.errors == 0 && is_old(self.not_before)
+        self.pending_since.is_none() && self.unproven.is_none() && self.errors == 0 && is_old(self.not_before)
             // The observation that settles an operation by it comes in the same step.
             && is_old(self.fresh_at.map(|at| seconds_after(at, 60)))
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::trials::{self, Beneath};
+use super::trials::{self, Beneath, has_failed};
 use super::verdicts::{judge_job, judge_sample};
 use crate::api::{CheckPhase, CheckProgress, CheckStatus, EventReason, Trial};
 use crate::engine::graph::BatchId;
@@ -50,10 +50,6 @@ pub fn jobs_in_use(view: &View<'_>, record: &Record, standing: &Standing) -> BTr
         all.filter(move |it| goes_on || it.phase == CheckPhase::Passed).filter_map(|it| it.job.clone())
     });
     in_use.collect()
-}
-
-fn has_failed(trial: &Trial) -> bool {
-    trial.checks.iter().any(|check| check.status.phase == CheckPhase::Failed)
 }
 
 struct Wave<'a> {

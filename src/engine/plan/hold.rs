@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crate::api::RollbackStatus;
 use crate::engine::evidence::is_spec_to_come;
 use crate::engine::graph::{AppId, Batches};
+use crate::engine::layout::is_claimed_by;
 use crate::engine::record::{Record, Rollout, Task};
 use crate::engine::time::{PATIENCE, after};
 use crate::engine::view::View;
@@ -47,6 +48,11 @@ pub fn held_by<'a>(view: &View<'_>, record: &Record, rollouts: impl Iterator<Ite
         batches_of(view, record, of, Task::is_live, &mut seeds);
         batches_of(view, record, of, |task| task.is_live() && task.out_since.is_some(), &mut started);
     }
+    // Nor does one that is returned only because it lies above another.
+    graph.flow_up(|batch, has_started_below: bool| {
+        started[batch] &= !has_started_below;
+        has_started_below || started[batch]
+    });
     let (above, below) = (graph.at_or_above(&seeds), graph.at_or_below(&started));
     let shared =
         graph.at_or_below(&graph.per_batch(|it| !above[it] && !below[it] && graph.apps_of(it).next().is_some()));
@@ -78,7 +84,19 @@ pub fn subjects(view: &View<'_>, tied: &Batches, parents: &[String]) -> (Vec<App
     let is_tied = |app: AppId| view.graph.is_member(app) && view.graph.batch_of(app).is_none_or(|batch| tied[batch]);
     let is_subject = view.graph.per_app(|app| is_tied(app) || view.graph.place(app).serves.is_some() && is_listed(app));
     let subjects = view.graph.apps().filter(|app| is_subject[*app]);
-    subjects.partition(|app| !view.graph.ancestry(*app).any(|(_, owner)| is_subject[owner]))
+    let owners: Vec<AppId> = subjects.clone().filter(|app| view.graph.place(*app).serves.is_some()).collect();
+    // A child that a parent's return creates anew has no owner until that parent's status lists it.
+    let is_unlisted_child = |app: AppId| {
+        let (child, namespace) = (view.app(app), &view.facts.catalog.argocd_namespace);
+        let has_claim = child.shape.claim.annotation.is_some() || child.shape.claim.label.is_some();
+        let mut parents = owners.iter().copied().filter(|owner| *owner != app);
+        has_claim
+            && view.graph.ancestry(app).next().is_none()
+            && parents.any(|it| is_claimed_by(view.app(it), child, namespace))
+    };
+    let is_delivered =
+        |app: AppId| view.graph.ancestry(app).any(|(_, owner)| is_subject[owner]) || is_unlisted_child(app);
+    subjects.partition(|app| !is_delivered(*app))
 }
 
 /// None while that cannot be told.

@@ -150,5 +150,11 @@ pub fn finish(view: &View<'_>, record: &mut Record, is_busy: bool, notes: &mut V
         }
     }
     done.iter().for_each(|number| end(view, record, *number, RecordPhase::Succeeded));
+    let oldest = record.open().next().map(|rollout| rollout.started_at);
+    if oldest.is_some() && !done.is_empty() {
+        // Nor must one that ran for Applications which have gone since.
+        let timeouts = record.clocks.iter_mut().map(|clocks| &mut clocks.timeout);
+        timeouts.filter(|it| it.started_at < oldest).for_each(|timeout| *timeout = Timeout::default());
+    }
     !done.is_empty()
 }

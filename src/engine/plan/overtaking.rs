@@ -84,7 +84,8 @@ fn overtaken(view: &View<'_>, record: &Record, pins: &Pins) -> Batches {
             !below.is_empty() && waiting(batch).any(|(_, pin, looked)| looked < below.since(Some(&pin.target)));
         graph.apps_of(batch).fold(below, |all, app| all.join(news_of(view, record, pins, app)))
     });
-    for head in refs_at_several_commits(view, pins) {
+    let pinned = graph.apps().filter_map(|app| pins.pending(app)).flat_map(|pin| &pin.target.revisions);
+    for head in refs_at_several_commits(pinned) {
         graph.flow_up(|batch, below: Option<(Tick, &str)>| {
             let is_later = |(app, pin, looked): (AppId, &Pin, Tick)| {
                 let shows = |commit: &str| view.app(app).target().and_then(|it| commit_of(it, head)) == Some(commit);
@@ -103,10 +104,9 @@ fn commit_of(target: &Target, head: Digest) -> Option<&str> {
     target.revisions.iter().find(|revision| revision.head == head).map(|revision| &*revision.value)
 }
 
-fn refs_at_several_commits(view: &View<'_>, pins: &Pins) -> BTreeSet<Digest> {
+pub fn refs_at_several_commits<'a>(revisions: impl Iterator<Item = &'a Revision>) -> BTreeSet<Digest> {
     let (mut first, mut several) = (BTreeMap::new(), BTreeSet::new());
-    let pinned = view.graph.apps().filter_map(|app| pins.pending(app)).flat_map(|pin| &pin.target.revisions);
-    for Revision { head, value } in pinned {
+    for Revision { head, value } in revisions {
         if *first.entry(head).or_insert(value) != value && several.len() < MOST_REFS {
             several.insert(*head);
         }

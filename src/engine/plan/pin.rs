@@ -5,6 +5,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::gather::is_patient;
+use super::hold::revisions_of;
+use super::overtaking::refs_at_several_commits;
 use super::review::{Tasks, follow, has_newer_change, is_released, review};
 use crate::engine::evidence::{Inquiry, Newcomers, RequiredFreshness, Unproven, is_spec_to_come, is_undelivered};
 use crate::engine::graph::{AppId, BatchId, Flow, PerBatch, WaveId};
@@ -91,14 +93,18 @@ fn pin_batch(
 }
 
 /// For each batch, the news below it that may have withdrawn or mended its own change: a newer target of an Application
-/// that a rollout has synced, or the end of an error (rule 3).
+/// that a rollout has synced, a change at a commit that not all changes of its ref show, or the end of an error (rule 3).
 fn news_below(view: &View<'_>, tasks: &Tasks) -> PerBatch<RequiredFreshness> {
     let mut all = view.graph.per_batch(|_| RequiredFreshness::default());
+    let changes = |app: AppId| revisions_of(view, app).filter(move |_| view.of(app).need == Need::Sync);
+    let disputed = refs_at_several_commits(view.graph.apps().flat_map(changes));
     view.graph.flow_up(|batch, below: RequiredFreshness| {
         all[batch] = below;
         view.graph.apps_of(batch).fold(below, |all, app| {
             let observation = view.of(app);
-            let news = observation.mended.max(if is_released(tasks, app) { observation.seen } else { 0 });
+            let counts =
+                is_released(tasks, app) || !disputed.is_empty() && changes(app).any(|it| disputed.contains(&it.head));
+            let news = observation.mended.max(if counts { observation.seen } else { 0 });
             let target = observation.app.target().filter(|_| news > 0);
             target.map_or(all, |target| all.join(RequiredFreshness::of(target, news)))
         })

@@ -59,8 +59,9 @@ impl Motion {
 pub fn note_newer_changes(view: &View<'_>, pins: &mut Pins, standing: &Standing) -> bool {
     let may_be_fix = view.graph.at_or_below(&view.graph.per_batch(|batch| standing.batches[batch].has_failed_check()));
     for batch in view.graph.batches() {
-        // One that is skipped takes no newer change, unless a later round or a failed check above it needs that.
-        let counts = |app: &AppId| !standing.batches[batch].is_skipped || may_be_fix[batch] || pins.apps[*app].defers;
+        // While its skip lets anything go on it takes no newer change, unless a later round or a failed check needs that.
+        let is_skipped = standing.batches[batch].is_skipped && standing.batches[batch].is_awaited;
+        let counts = |app: &AppId| !is_skipped || may_be_fix[batch] || pins.apps[*app].defers;
         let has_newer = view.graph.apps_of(batch).filter(counts).any(|app| has_newer_change(view, pins, app));
         let since = &mut pins.rounds[batch].newer_since;
         *since = has_newer.then(|| since.unwrap_or(view.observed.tick));
@@ -126,12 +127,16 @@ fn patience(view: &View<'_>, record: &Record, batch: BatchId) -> SignedDuration 
     backoff(PATIENCE, 2, if is_degraded { 0 } else { record.clocks[batch].restarts.into() }, LONGEST_PATIENCE)
 }
 
-/// When the last of its blockers was synced or changed its health, if only health keeps them all from passing. A new round
-/// that syncs none of them is no new start for them.
+/// When the last of its blockers was synced or turned unwell, if only health and errors keep them all from passing. A new
+/// round that syncs none of them is no new start for them.
 fn unwell_since(view: &View<'_>, standing: &Standing, batch: &BatchStanding) -> Option<Timestamp> {
     let since = |app: &AppId| {
         let synced_at = view.app(*app).operation.as_ref().and_then(|operation| operation.finished_at);
-        view.app(*app).health_since.max(synced_at).filter(|_| standing.waits[*app] == Some(Wait::Unhealthy))
+        match standing.waits[*app]? {
+            Wait::Unhealthy => view.app(*app).health_since.max(synced_at),
+            Wait::Error => view.of(*app).unwell_since.as_deref().copied(),
+            _ => None,
+        }
     };
     batch.blockers.iter().try_fold(None, |last, app| Some(last.max(Some(since(app)?))))?
 }

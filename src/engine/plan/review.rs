@@ -1,5 +1,7 @@
 //! Keeps the pins up to date with what the Applications show.
 
+use std::cell::LazyCell;
+
 use crate::engine::evidence::is_undelivered;
 use crate::engine::graph::{AppId, PerApp};
 use crate::engine::observe::{Need, Observation};
@@ -27,13 +29,17 @@ pub fn has_moved_from_pin(view: &View<'_>, pins: &Pins, app: AppId) -> bool {
 
 /// Drops the pins that no longer hold. Returns whether all are complete.
 pub fn review(view: &View<'_>, pins: &mut Pins, tasks: &Tasks) -> bool {
-    let mut is_complete = true;
+    let (graph, mut is_complete) = (view.graph, true);
+    // What is tied to no task has not gathered, so its first change needs a round of its own.
+    let has_task = |batch| graph.apps_of(batch).any(|app| tasks[app].as_ref().is_some_and(|task| task.is_live()));
+    let has_gathered = LazyCell::new(|| graph.tied_to(&graph.per_batch(has_task)));
     view.graph.flow_down(false, |batch, has_pending_above| {
         let (stage, mut has_pending) = (pins.rounds[batch].stage, has_pending_above);
         is_complete &= !pins.rounds[batch].is_pinning();
         for app in view.graph.apps_of(batch).filter(|_| stage != Stage::Held) {
             let (observation, pinning) = (view.of(app), &mut pins.apps[app]);
-            pinning.pin.take_if(|pin| is_outdated(view, app, pin, !has_pending_above && !is_released(tasks, app)));
+            let may_join = || !has_pending_above && !is_released(tasks, app) && has_gathered[batch];
+            pinning.pin.take_if(|pin| is_outdated(view, app, pin, may_join));
             pinning.pin.iter_mut().for_each(|pin| follow(pin, observation, view.graph.is_member(app)));
             pinning.to_prune.take_if(|_| has_nothing_to_prune(observation));
 
@@ -60,7 +66,7 @@ fn has_nothing_to_prune(observation: &Observation) -> bool {
 }
 
 /// `may_join` says that it has no part in the rollout yet, and would pass no task by taking one.
-fn is_outdated(view: &View<'_>, app: AppId, pin: &Pin, may_join: bool) -> bool {
+fn is_outdated(view: &View<'_>, app: AppId, pin: &Pin, may_join: impl FnOnce() -> bool) -> bool {
     let observation = view.of(app);
     if pin.recorded < observation.bypassed {
         // Syncing the pin now could take the member backward, and having reached it says nothing any more.
@@ -86,9 +92,14 @@ fn is_outdated(view: &View<'_>, app: AppId, pin: &Pin, may_join: bool) -> bool {
     }
     // A member with nothing left to do waits for the next round, unless its new spec belongs to this one: a member
     // delivered it, or an owner that is still at the commit which it had then (rule 4).
-    let root = view.graph.ancestry(app).last().map(|(_, root)| view.of(root));
-    let is_same_commit = pin.spec != observation.app.spec && root.is_some_and(|root| root.seen <= pin.recorded);
-    !has_moved || !pin.is_reached || view.graph.has_member_ancestor(app) || is_same_commit && may_join
+    let joins = late_deliverer(view, app, pin).is_some() && may_join();
+    !has_moved || !pin.is_reached || view.graph.has_member_ancestor(app) || joins
+}
+
+/// Its root owner, if that has given it another spec since the pin and is still at the commit which it had then.
+pub fn late_deliverer(view: &View<'_>, app: AppId, pin: &Pin) -> Option<AppId> {
+    let root = view.graph.ancestry(app).last().map(|(_, root)| root);
+    root.filter(|root| pin.spec != view.app(app).spec && view.of(*root).seen <= pin.recorded)
 }
 
 /// Notes when the pin is reached. Any target that it shows now was seen after the pin, and so is no older.

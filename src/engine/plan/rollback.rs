@@ -1,6 +1,6 @@
 //! Rollback is the plan backwards: each task that is out returns to its baseline, after all that depends on it (rule 4).
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::SignedDuration;
 
@@ -19,7 +19,7 @@ use crate::engine::standing::{Explainer, Standing, describe_batch};
 use crate::engine::time::after;
 use crate::engine::view::View;
 use crate::engine::wait::Wait;
-use crate::model::{Digest, Health, Purpose, clip};
+use crate::model::{Digest, Health, Key, Purpose, clip};
 
 /// How long a batch without a timeout gets to turn Healthy again. It may need those below it returned to do so.
 const RECOVERY: SignedDuration = SignedDuration::from_mins(2);
@@ -175,15 +175,20 @@ pub fn begin(view: &View<'_>, record: &mut Record, standing: &Standing, failure:
     note.in_wave(name).at(&record.rollout(number).map(|rollout| record.revisions(rollout)).unwrap_or_default())
 }
 
-/// The dependencies that changed with the failed release and stay.
+/// The dependencies, of the failure or of what is returned with it, that changed with the failed release and stay.
 fn kept(view: &View<'_>, record: &Record, failure: &Failure, returned: &[AppId]) -> Vec<String> {
-    let below = view.graph.at_or_below(&view.graph.per_batch(|batch| batch == failure.batch));
+    let goes_back = |batch| failure.scope[batch] && view.graph.apps_of(batch).any(|app| record.task_out(app).is_some());
+    let below = view.graph.at_or_below(&view.graph.per_batch(|batch| batch == failure.batch || goes_back(batch)));
     let oldest = returned.iter().filter_map(|app| Some(record.task(*app)?.rollout)).min().unwrap_or(0);
-    let stays = |(app, task): &(AppId, &Task)| {
-        let is_returned = task.is_live() && view.graph.is_in(*app, &failure.scope);
-        task.is_out() && (task.is_live() || task.rollout >= oldest) && view.graph.is_in(*app, &below) && !is_returned
+    // A later change may have taken the place of the task that changed it.
+    let former = record.rollouts.iter().filter(|it| it.number >= oldest).flat_map(|rollout| &rollout.former);
+    let former: BTreeSet<&Key> = former.filter(|it| it.task.is_out()).map(|it| &it.key).collect();
+    let stays = |app: &AppId| {
+        let has_changed = record.task(*app).is_some_and(|it| it.is_out() && (it.is_live() || it.rollout >= oldest));
+        let is_returned = record.task_out(*app).is_some() && view.graph.is_in(*app, &failure.scope);
+        (has_changed || former.contains(&view.app(*app).key)) && view.graph.is_in(*app, &below) && !is_returned
     };
-    record.all_tasks().filter(stays).take(KEPT_SHOWN).map(|(app, _)| view.app(app).key.to_string()).collect()
+    view.graph.apps().filter(stays).take(KEPT_SHOWN).map(|app| view.app(app).key.to_string()).collect()
 }
 
 /// Brings the tasks up to their returns, and gives the members that are next.

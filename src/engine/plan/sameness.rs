@@ -45,9 +45,16 @@ impl<'a> Sameness<'a> {
         let may_be_fixed_below = failed.zip(view.graph.batch_of(app)).is_some_and(|(task, batch)| {
             task.started_at.is_some_and(|started_at| self.deployments[batch] > Some(started_at))
         });
+        // A descendant gets no pin before this one has delivered its spec, so its change would show nowhere else.
+        let waits_for_it = |other: AppId| {
+            let has_news = view.of(other).need == Need::Sync && view.of(other).seen > pin.recorded;
+            has_news && self.pins.pin(other).is_none() && view.graph.ancestry(other).any(|(_, owner)| owner == app)
+        };
+        let is_awaited = || view.graph.place(app).serves.is_some() && view.graph.members().any(waits_for_it);
         // A later round needs its newer target, and only a sync of that lets the round go on.
         self.pins.apps[app].defers
             || may_be_fixed_below
+            || failed.is_some() && is_awaited()
             || !matches!(view.likeness(app, &pin.target.revision_list().into()), Likeness::Same | Likeness::Awaited)
     }
 }

@@ -7,19 +7,24 @@ use jiff::Timestamp;
 
 use super::hold::delivering_parents;
 use super::interventions::end_skips;
-use super::review::has_newer_change;
+use super::review::{has_newer_change, late_deliverer};
 use super::trials;
 use crate::engine::graph::{AppId, BatchId, Flow};
 use crate::engine::record::{Pins, Record, Round};
 use crate::engine::standing::Standing;
 use crate::engine::view::View;
+use crate::model::Kind;
 
 /// The specs that one commit of a parent delivers over several seconds are one rollout (rule 4).
-pub fn awaited_parent(view: &View<'_>, record: &Record, pins: &Pins) -> Option<AppId> {
-    let delivering = delivering_parents(view, |_| true);
-    if delivering.is_empty() || view.graph.members().any(|app| has_newer_change(view, pins, app)) {
-        return None;
+pub fn awaited_parent(view: &View<'_>, record: &Record, pins: &Pins, standing: &Standing) -> Option<AppId> {
+    let mut delivering = delivering_parents(view, |_| true);
+    for app in view.graph.members().filter(|app| has_newer_change(view, pins, *app)) {
+        // Any other newer change lets the rollout end, or a stream of commits would keep it open for good.
+        let parent = late_deliverer(view, app, pins.pin(app)?).filter(|it| view.app(*it).key.kind == Kind::Application);
+        let is_skipped = view.graph.batch_of(app).is_some_and(|batch| standing.batches[batch].is_skipped);
+        delivering.insert(parent.filter(|_| !is_skipped)?);
     }
+    delivering.first()?;
     let root_of = |app: AppId| view.graph.ancestry(app).last().map(|(_, root)| root);
     let roots: Vec<AppId> =
         view.graph.members().filter(|app| record.task_out(*app).is_some()).filter_map(root_of).collect();

@@ -156,7 +156,7 @@ impl Planner<'_> {
         }
 
         let mut done = settle::done(view, self.record, pins, standing);
-        standing.awaited_parent = done.first().and_then(|_| settle::awaited_parent(view, self.record, pins));
+        standing.awaited_parent = done.first().and_then(|_| settle::awaited_parent(view, self.record, pins, standing));
         if standing.awaited_parent.is_some() {
             done.clear();
         }

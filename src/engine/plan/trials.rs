@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use crate::api::{CheckPhase, Trial};
-use crate::engine::graph::{BatchId, Batches, Flow, PerBatch};
+use crate::engine::graph::{AppId, BatchId, Batches, Flow, PerBatch};
 use crate::engine::layout::Holds;
 use crate::engine::record::{Clocks, Record, Timeout};
 use crate::engine::standing::Standing;
@@ -132,6 +132,25 @@ pub fn follow(view: &View<'_>, record: &mut Record, standing: &Standing) -> Opti
         if is_outdated {
             renew(view, batch, clocks, &format!("{deployed_at:?}"));
         }
+        follow_applications(view, batch, clocks);
     }
     Some(beneath)
+}
+
+/// What made a check fail may have been deleted or moved since, and then no sync below the wave will mend it.
+fn follow_applications(view: &View<'_>, batch: BatchId, clocks: &mut Clocks) {
+    let running = clocks.trial.as_deref_mut().filter(|trial| !trial.over && trial.began_at.is_some());
+    let Some(trial) = running.filter(|trial| trial.applications.is_none() || has_failed(trial)) else { return };
+    let (graph, below) = (view.graph, view.graph.at_or_below(&view.graph.per_batch(|it| it == batch)));
+    // One whose deletion is held still runs.
+    let is_beneath = |app: &AppId| graph.batch_of(*app).or(graph.batch_of_leaver(*app)).is_some_and(|it| below[it]);
+    let names = graph.apps().filter(is_beneath).map(|app| Digest::of([graph.place(app).key.to_string()]));
+    let present = Digest::sum(names).to_string();
+    if *trial.applications.get_or_insert_with(|| present.clone()) != present {
+        renew(view, batch, clocks, &present);
+    }
+}
+
+pub fn has_failed(trial: &Trial) -> bool {
+    trial.checks.iter().any(|check| check.status.phase == CheckPhase::Failed)
 }

@@ -87,8 +87,6 @@ pub struct Cluster {
     pub api_calls: usize,
     pub jobs: Vec<Job>,
     pub is_prometheus_down: bool,
-    /// A release with errors has ended by a deletion, after which only a retry runs a failed check again.
-    pub has_deleted_errors: bool,
     /// The controller was last down, or unable to write, until this.
     pub hindered_until: Millis,
     /// Every Event and every action that took effect, where a story is kept.
@@ -140,7 +138,6 @@ impl Cluster {
             api_calls: 0,
             jobs: Vec::new(),
             is_prometheus_down: false,
-            has_deleted_errors: false,
             hindered_until: 0,
             events: Vec::new(),
             done: Vec::new(),
@@ -178,7 +175,6 @@ impl Cluster {
 
     pub fn remove(&mut self, index: usize) {
         say!(self, "{} is gone", self.name(index));
-        self.has_deleted_errors |= self.has_errors(index);
         (self.stored[index], self.workloads[index], self.comparers[index]) = Default::default();
         self.news.push((index, News::Deleted));
         let arrival = self.soon();

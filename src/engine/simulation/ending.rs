@@ -4,6 +4,7 @@ use super::clock::{Millis, SECOND, START};
 use super::cluster::Odds;
 use super::edges::{Set, has, set_of};
 use super::features::Feature;
+use super::git::{File, Seq};
 use super::scenario::Role;
 use super::story::say;
 use super::world::World;
@@ -64,9 +65,6 @@ pub fn finish(world: &mut World) {
     if world.scenario.features.has(Feature::Checks) && world.scenario.objects.iter().any(|it| it.is_temporary) {
         converge(world, TIME_TO_SETTLE, stuck);
         delete_leftovers(world, |world, it| world.has_errors(it));
-        if !converge(world, TIME_TO_SETTLE, stuck) && world.has_deleted_errors {
-            world.annotate(keys::RETRY, "after the deletion");
-        }
     }
     if may_hold(world) {
         commits::mend(world, true, broken);
@@ -165,14 +163,18 @@ fn leave_a_fault(world: &mut World) -> (Set, Option<usize>) {
     if !breaks && !pacing.needs_approval {
         people::suspend(world, member);
     }
-    world.commit(repo, |files, seq| {
-        let file = &mut files[member];
+    let spoil = |file: &mut File, seq: Seq| {
         (file.version, file.ready_after, file.has_errors) = (seq, (!breaks).then_some(500), false)
-    });
+    };
+    world.commit(repo, |files, seq| spoil(&mut files[member], seq));
     world.notify(member);
     let end = world.now + world.rng.u64(..90 * SECOND);
     world.run_until(end, |_| false);
     commits::commit(world);
+    // A failed check is a fault of a whole wave, and of all below it.
+    if breaks && world.gate.rolls_back() && world.git.file(world.git.latest(), member).has_errors {
+        world.commit(repo, |files, seq| spoil(&mut files[member], seq));
+    }
     (stuck, breaks.then_some(member))
 }
 

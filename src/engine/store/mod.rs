@@ -6,4 +6,4 @@ mod restore;
 mod stored;
 
 pub use self::restore::{Recalled, RecalledApp, restore};
-pub use self::stored::{Store, Urgency};
+pub use self::stored::{Store, Urgency, writes_starts};

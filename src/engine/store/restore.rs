@@ -32,6 +32,8 @@ pub struct Recalled {
     /// The manual syncs that started by then are known.
     pub reported_until: Option<Timestamp>,
     pub is_rebuilt: bool,
+    /// The gate's spec is still the one under which it was stored.
+    is_of_present_spec: bool,
 }
 
 /// What was stored of one Application.
@@ -61,7 +63,9 @@ pub fn restore(gate: &WaveGate, mut objects: Vec<WaveRollout>) -> Restored {
     let is_outdated = status.rollouts.is_none() && !status.conditions.is_empty();
     let is_rebuilt = is_outdated || !objects.iter().any(|it| it.spec.number == newest && it.spec.rollout.is_some());
     let (record, store) = (Record { newest, ..Record::default() }, Store::default());
-    let mut restored = Restored { record, recalled: Recalled { is_rebuilt, ..Recalled::default() }, store };
+    let is_of_present_spec = status.observed_generation == gate.metadata.generation;
+    let recalled = Recalled { is_rebuilt, is_of_present_spec, ..Recalled::default() };
+    let mut restored = Restored { record, recalled, store };
     if is_rebuilt {
         let number = newest.max(status.rollouts.unwrap_or(0).clamp(0, i32::MAX.into()));
         restored.add_rollout(number + 1, rebuild::rollout(&status));
@@ -167,7 +171,8 @@ impl Recalled {
         }
     }
 
-    pub fn app(&mut self, app: &App, record: &mut Record, is_member: bool) -> RecalledApp {
+    /// `writes_starts` says that its syncs are recorded before they start.
+    pub fn app(&mut self, app: &App, record: &mut Record, is_member: bool, writes_starts: bool) -> RecalledApp {
         let stored = (!self.tasks.is_empty()).then(|| self.tasks.remove(&app.key.to_string())).flatten();
         let (place, mut stored) =
             stored.filter(|(place, it)| place.is_none() || digest(&it.uid) == app.uid).unwrap_or_default();
@@ -179,7 +184,8 @@ impl Recalled {
                 Some(Task { uid: app.uid, ..task_of(&rebuilt, rollout.take_place(), rollout) })
             }),
         };
-        let open = task.as_mut().filter(|task| !task.is_settled);
+        let is_unstarted = |task: &Task| task.state == TaskState::Waiting && writes_starts && self.is_of_present_spec;
+        let open = task.as_mut().filter(|task| !task.is_settled && !is_unstarted(task));
         let sent = open.and_then(|task| unfinished_operation(app, record.rollout(task.rollout)?.token, task));
         RecalledApp { task, marks: marks_of(&stored), sent, is_late: stored.late }
     }

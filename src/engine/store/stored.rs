@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 
+use jiff::Timestamp;
+
 use super::objects::object;
 use crate::api::{CheckPhase, RolloutPhase, TaskState, WaveRollout};
 use crate::engine::fingerprint::{self, hash};
-use crate::engine::graph::{AppId, BatchId};
-use crate::engine::layout::Holds;
+use crate::engine::graph::{AppId, BatchId, Graph};
+use crate::engine::layout::{Holds, Rules};
 use crate::engine::record::{Clocks, Record, Rollout, Task};
-use crate::engine::time::seconds_after;
+use crate::engine::time::{PATIENCE, after, seconds_after};
 use crate::engine::view::View;
 
 /// While nothing can be written, at most so many finished rollouts wait for that.
@@ -21,6 +23,8 @@ pub struct Store {
     rollouts: BTreeMap<i64, Vec<Part>>,
     /// The finished rollouts that are stored as they ended.
     closed: Vec<i64>,
+    /// When a part was last sent.
+    sent_at: Timestamp,
     /// What was last deleted: the rollouts below a number, but for some.
     pub trimmed: (i64, Vec<i64>),
 }
@@ -69,10 +73,13 @@ fn summary_of_clocks(view: &View<'_>, record: &Record, batch: BatchId) -> Summar
     }
 }
 
+/// A dry run can hide that a sync was started. A slot or a rollback cannot afford that, so there it is written ahead.
+pub fn writes_starts(rules: &Rules, graph: &Graph, app: AppId) -> bool {
+    rules.roll_back || graph.wave_of(app).is_some_and(|wave| graph.wave(wave).pacing.max_parallel.is_some())
+}
+
 fn grounds_of(view: &View<'_>, record: &Record, app: AppId, task: &Task) -> u64 {
-    // A dry run can hide that a sync was started. A slot or a rollback cannot afford that, so there it is written ahead.
-    let has_slots = view.graph.wave_of(app).is_some_and(|wave| view.graph.wave(wave).pacing.max_parallel.is_some());
-    let start = (view.rules.roll_back || has_slots).then_some((task.is_out(), task.started_at));
+    let start = writes_starts(view.rules, view.graph, app).then_some((task.is_out(), task.started_at));
     let is_returning = matches!(task.state, TaskState::Returning | TaskState::Returned);
     let is_final = view.rules.roll_back && task.is_settled;
     hash((
@@ -163,7 +170,11 @@ impl Store {
         let mut changes = Vec::new();
         for rollout in record.rollouts.iter().rev() {
             let is_history = record.is_history(rollout);
-            if is_history && urgency == Urgency::BeforeActing {
+            let may_wait = match urgency {
+                Urgency::BeforeActing => is_history,
+                Urgency::AtLeisure => self.is_growing(view, record, rollout),
+            };
+            if may_wait {
                 continue;
             }
             let (parts, summaries) =
@@ -186,7 +197,21 @@ impl Store {
             self.closed
                 .extend(Some(rollout.number).filter(|_| is_history && parts.iter().all(|it| it.stored.is_some())));
         }
+        self.sent_at = if changes.is_empty() { self.sent_at } else { view.now };
         changes
+    }
+
+    /// Whether a large rollout, which was written a moment ago, is still gaining tasks. A restart would find those again.
+    fn is_growing(&self, view: &View<'_>, record: &Record, rollout: &Rollout) -> bool {
+        let first = self.rollouts.get(&rollout.number).and_then(|parts| parts.first());
+        let is_new = |(app, task): (AppId, &Task)| {
+            let round = view.graph.batch_of(app).and_then(|batch| record.round(batch));
+            task.since > self.sent_at && round.is_some_and(|round| round.gathers)
+        };
+        rollout.parts() > 1
+            && first.is_some_and(|first| first.stored.is_some())
+            && record.tasks_of(rollout.number).any(is_new)
+            && !view.has_come(after(self.sent_at, PATIENCE))
     }
 
     /// Whether some finished rollout can be dropped once this turn's writes are known to have landed.

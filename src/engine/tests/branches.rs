@@ -251,3 +251,27 @@ fn a_skipped_application_gives_up_its_slot() {
     world.run_for(5 * SECOND);
     assert_eq!(world.versions(), [1, 1, 0], "{}", world.story());
 }
+
+#[test]
+fn a_rollback_names_what_stays_below_each_change_that_it_returns() {
+    let mut world = graph(4, &[(1, 0), (2, 1), (3, 1)], rolling_back(), json!({}));
+    world.push_with(&[1, 2, 3], |files, _| files[2].ready_after = None);
+    world.run_for(5 * SECOND);
+    world.push_with(&[1, 2], |files, _| files[0].renders = false);
+    world.run_for(300 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 1, 0, 1]), "{}", world.story());
+    assert!(world.ready().1.contains("argocd/app1 stays"), "{:?}", world.ready());
+}
+
+#[test]
+fn a_rollback_does_not_hold_a_branch_under_a_join_that_it_returns() {
+    let mut world = graph(3, &[(2, 0), (2, 1)], json!({"onFailure": "Rollback"}), json!({"timeout": "20s"}));
+    world.push_with(&[2], |files, _| files[2].ready_after = Some(15 * SECOND));
+    world.run_for(2 * SECOND);
+    world.annotate(crate::api::keys::SUSPEND, r#"{"applications":["app1"]}"#);
+    world.push_with(&[0, 1], |files, _| files[0].ready_after = None);
+    world.run_for(60 * SECOND);
+    world.annotate(crate::api::keys::SUSPEND, "false");
+    world.run_for(20 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 2, 0]), "{}", world.story());
+}

@@ -104,6 +104,20 @@ fn a_fix_that_a_person_syncs_in_part_has_a_failed_check_run_again() {
 }
 
 #[test]
+fn a_failed_check_runs_again_once_an_application_that_it_was_about_has_gone() {
+    let mut world = with(&[0, 1, 1], json!({}), &[json!({}), json!({"after": [], "checks": smoke("w1")})]);
+    world.push_with(&[2], |files, _| files[2].has_errors = true);
+    world.run_for(30 * SECOND);
+    world.push(&[0]);
+    world.run_for(30 * SECOND);
+    world.restart();
+    assert_eq!((world.ready().0, world.jobs.len()), ("CheckFailed", 1), "{}", world.story());
+    world.delete(&[2]);
+    world.run_for(30 * SECOND);
+    assert_eq!((world.ready().0, world.jobs.len()), ("AllWavesHealthy", 2), "{}", world.story());
+}
+
+#[test]
 fn a_retry_runs_a_failed_check_whose_rollout_has_ended() {
     let mut world = with(&[0, 1, 1], json!({}), &[json!({}), json!({"after": [], "checks": smoke("w1")})]);
     world.push_with(&[2], |files, _| files[2].has_errors = true);
@@ -111,11 +125,13 @@ fn a_retry_runs_a_failed_check_whose_rollout_has_ended() {
     world.push(&[0]);
     world.run_for(30 * SECOND);
     world.delete(&[2]);
+    assert!(world.run_until(world.now + 5 * SECOND, |world| world.jobs.len() == 2));
+    world.jobs[1].succeeds = false;
     world.run_for(30 * SECOND);
     assert_eq!((world.ready().0, &world.status().rollout), ("CheckFailed", &None), "{}", world.story());
     world.annotate(crate::api::keys::RETRY, "1");
     world.run_for(30 * SECOND);
-    assert_eq!((world.ready().0, world.jobs.len()), ("AllWavesHealthy", 2), "{}", world.story());
+    assert_eq!((world.ready().0, world.jobs.len()), ("AllWavesHealthy", 3), "{}", world.story());
 }
 
 #[test]

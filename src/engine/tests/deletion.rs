@@ -49,3 +49,17 @@ fn an_approval_outlasts_a_restart_and_covers_no_later_deletion() {
     world.run_for(60 * SECOND);
     assert_eq!((confirmed(&world).len(), world.count(EventReason::ApprovalNeeded)), (2, 2));
 }
+
+#[test]
+fn a_timeout_that_ran_for_a_deleted_member_does_not_count_against_the_next_rollout() {
+    let mut world = with(&[0, 0, 1], json!({"defaults": {"timeout": "30s"}}), &[]);
+    world.push_with(&[1], |files, _| files[1].ready_after = None);
+    world.run_for(25 * SECOND);
+    world.dip(0, 25 * SECOND);
+    world.run_for(SECOND);
+    world.delete(&[1]);
+    world.push(&[2]);
+    world.run_for(60 * SECOND);
+    assert_eq!(world.count(EventReason::Stalled), 0, "{}", world.story());
+    assert_eq!(world.versions()[2], 3);
+}

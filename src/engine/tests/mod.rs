@@ -18,6 +18,7 @@ mod repair;
 mod replacing;
 mod rollback;
 mod sameness;
+mod slots;
 mod status;
 mod tasks;
 mod tolerance;

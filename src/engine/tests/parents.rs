@@ -113,3 +113,35 @@ fn a_member_parent_that_brings_the_fix_is_not_returned_for_what_it_fixes() {
     world.run_for(30 * SECOND);
     assert!(world.is_at_head() && world.started(Purpose::Rollback).is_empty(), "{}", world.story());
 }
+
+#[test]
+fn a_spec_that_arrives_after_its_members_sync_is_returned_with_the_rest_of_its_commit() {
+    let mut scenario =
+        Scenario::of(&[0, 0, 0, 1], json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}}), &[]);
+    scenario.objects.iter_mut().for_each(|child| child.owner = Some(0));
+    scenario.objects[0] = Object::owner(Role::Parent { lua: true });
+    let mut world = World::calm(scenario);
+    world.pause_parents(14 * SECOND);
+    world.push_with(&[1], |files, seq| {
+        files[1..].iter_mut().for_each(|file| file.spec = seq);
+        (files[1].ready_after, files[3].ready_after) = (Some(8 * SECOND), None);
+    });
+    world.run_for(300 * SECOND);
+    let specs: Vec<_> = world.workloads[1..].iter().map(|it| it.content.unwrap().spec).collect();
+    assert_eq!((world.ready().0, world.versions(), specs), ("RolledBack", vec![0; 3], vec![0; 3]), "{}", world.story());
+}
+
+#[test]
+fn a_parents_failed_sync_is_tried_again_for_a_childs_change_although_it_renders_the_same() {
+    let mut scenario = Scenario::of(&[0, 1], json!({}), &[json!({"maxFailures": 1})]);
+    scenario.objects[0] = Object { role: Role::Parent { lua: false }, ..Object::member(0) };
+    scenario.objects[1].owner = Some(0);
+    let mut world = World::calm(scenario);
+    (world.has_api, world.odds.failed_sync) = (true, 100);
+    world.push_with(&[], |files, seq| files[1].spec = seq);
+    world.run_for(60 * SECOND);
+    world.odds.failed_sync = 0;
+    world.push(&[1]);
+    world.run_for(60 * SECOND);
+    assert!(world.is_at_head(), "{}", world.story());
+}

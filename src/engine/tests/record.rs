@@ -69,6 +69,22 @@ fn a_task_is_not_written_each_time_that_it_changes() {
 }
 
 #[test]
+fn a_large_rollout_is_not_written_for_each_member_that_hears_of_it() {
+    let members: Vec<usize> = (0..120).map(|index| index.min(1)).collect();
+    let mut world = plain(&members);
+    world.push_with(&Vec::from_iter(0..120), |files, _| files[0].ready_after = Some(20 * SECOND));
+    for (index, delay) in (104..120).zip(1..) {
+        world.comparers[index].queued.as_mut().unwrap().1 += delay * SECOND / 2;
+    }
+    world.run_for(2 * SECOND);
+    let before = world.record_writes;
+    world.run_for(6 * SECOND);
+    assert_eq!(world.record_writes, before);
+    world.run_for(10 * SECOND);
+    assert_eq!(task_states(&world).len(), 120);
+}
+
+#[test]
 fn a_hold_outlasts_the_loss_of_the_status_or_of_the_record() {
     for loses_status in [true, false] {
         let mut world = with(&[0, 1], json!({"onFailure": "Rollback", "defaults": {"timeout": "10s"}}), &[]);

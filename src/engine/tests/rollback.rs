@@ -1,4 +1,5 @@
 use super::*;
+use crate::engine::simulation::{ByHand, operate};
 
 fn failing_at_the_top() -> World {
     let mut world = with(&[0, 1, 2], json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}}), &[]);
@@ -223,4 +224,45 @@ fn returning_a_parent_returns_its_childrens_specs_and_that_does_not_end_the_hold
     world.notify(2);
     world.run_for(30 * SECOND);
     assert!(world.is_at_head(), "{}", world.story());
+}
+
+#[test]
+fn a_persons_selective_sync_is_not_taken_for_ours_after_a_restart() {
+    let mut world = with(&[0, 1], json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}}), &[]);
+    world.push_with(&[0, 1], |files, _| files[0].ready_after = None);
+    world.run_for(5 * SECOND);
+    world.kill_controller(10 * SECOND);
+    operate(&mut world, 1, ByHand::SelectiveSync);
+    world.run_for(90 * SECOND);
+    assert_eq!((world.ready().0, world.started(Purpose::Rollback)), ("RolledBack", vec!["app0"]), "{}", world.story());
+}
+
+#[test]
+fn a_spec_that_a_parents_rollback_is_still_putting_back_is_not_synced() {
+    let mut scenario = Scenario::of(&[0, 1, 2], json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}}), &[]);
+    scenario.objects[0] = Object { role: Role::Parent { lua: true }, ..Object::member(0) };
+    scenario.objects[1..].iter_mut().for_each(|child| child.owner = Some(0));
+    let mut world = World::calm(scenario);
+    world.push_with(&[1, 2], |files, seq| (files[1].spec, files[2].spec, files[2].ready_after) = (seq, seq, None));
+    let is_put_back = |world: &World| world.stored[1].as_ref().unwrap().spec == 0;
+    assert!(world.run_until(world.now + 90 * SECOND, |it| it.started(Purpose::Rollback).len() == 3 && is_put_back(it)));
+    world.pause_parents(25 * SECOND);
+    world.push(&[1, 2]);
+    world.run_for(20 * SECOND);
+    assert_eq!(world.started(Purpose::Sync), ["parent0", "app1", "app2"], "{}", world.story());
+    world.run_for(60 * SECOND);
+    assert!(world.is_at_head(), "{}", world.story());
+}
+
+#[test]
+fn a_child_that_a_parents_rollback_creates_anew_does_not_end_the_hold() {
+    let mut scenario = Scenario::of(&[0, 1, 1], json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}}), &[]);
+    scenario.objects[0] = Object { role: Role::Parent { lua: false }, ..Object::member(0) };
+    scenario.objects[1..].iter_mut().for_each(|child| child.owner = Some(0));
+    scenario.objects[2].is_temporary = true;
+    let mut world = World::calm(scenario);
+    world.push_with(&[1], |files, _| (files[1].ready_after, files[2].exists) = (None, false));
+    world.run_for(120 * SECOND);
+    assert!(world.stored[2].is_some(), "{}", world.story());
+    assert_eq!((world.ready().0, world.started(Purpose::Sync)), ("RolledBack", vec!["parent0", "app1"]));
 }

@@ -124,3 +124,16 @@ fn a_rollback_does_not_wait_for_a_cluster_that_is_out_of_reach() {
     assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0; 4]), "{}", world.story());
     assert!(world.ready().1.contains("argocd/app0 cannot be reached"), "{:?}", world.ready());
 }
+
+#[test]
+fn a_tolerated_member_takes_its_fix_although_its_wave_was_skipped() {
+    let mut world = with(&[0, 0], json!({}), &[json!({"maxFailures": 1, "timeout": "10s"})]);
+    world.push_with(&[0], |files, _| files[0].ready_after = None);
+    world.run_for(30 * SECOND);
+    let token = world.status().rollout.as_ref().unwrap().token.clone();
+    world.annotate(crate::api::keys::SKIP, &format!("w0@{token} by on-call"));
+    world.run_for(30 * SECOND);
+    world.push(&[0, 1]);
+    world.run_for(30 * SECOND);
+    assert!(world.is_at_head(), "{}", world.story());
+}

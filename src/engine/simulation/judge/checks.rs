@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::deletion::may_be_leaving;
 use super::ledger::{Ledger, Verdict, heeded_at, require};
 use super::tolerance::may_have_failed;
-use crate::engine::simulation::clock::{Millis, START};
+use crate::engine::simulation::clock::{Millis, START, millis};
 use crate::engine::simulation::cluster::Cluster;
 use crate::engine::simulation::edges::has;
 
@@ -18,6 +18,8 @@ pub struct Checks {
     pub skipped_at: Option<Millis>,
     /// When an Application last went, and took what was known of it along.
     pub deleted_at: Option<Millis>,
+    /// When a rollback last held anything. The checks that it cut short run when the hold ends.
+    pub held_at: Option<Millis>,
 }
 
 impl Checks {
@@ -76,7 +78,7 @@ impl Checks {
             [
                 left_at,
                 entry.started_at,
-                entry.changed_at,
+                entry.applied_at,
                 entry.touched_at,
                 sync.and_then(|it| it.finished_at.or(it.started_at)),
             ]
@@ -90,9 +92,14 @@ impl Checks {
         };
         let moves = (0..cluster.stored.len()).filter(may_count).flat_map(moved_at);
         let edited_at = Some(ledger.upset_at).filter(|at| *at > START);
-        // A sync that was recorded and never sent is a cause too. A revert or a skip can keep it from ever going out.
+        // A sync that was recorded and never sent is a cause too. A revert, an error or a skip can keep it from ever going out.
         let withdrawn_at = cluster.git.has_gone_back.then_some(cluster.hindered_until);
-        let cause = moves.chain([ledger.retried_at, edited_at, self.deleted_at, withdrawn_at]).flatten().max();
+        let tasks = cluster.gate.rollouts.values().flat_map(|object| &object.spec.tasks);
+        let tasks =
+            tasks.filter(|task| cluster.snapshots.index_of(&task.application).is_some_and(|it| has(checked, it)));
+        let recorded_at = tasks.filter_map(|task| Some(millis(task.started_at.as_ref()?.0))).max();
+        let others = [ledger.retried_at, edited_at, self.deleted_at, self.held_at, withdrawn_at, recorded_at];
+        let cause = moves.chain(others).flatten().max();
         let before = self.made_at.insert(check.to_owned(), cluster.now);
         let is_new = cause.is_some_and(|at| Some(heeded_at(cluster, at)) >= before);
         require!(is_new || !ledger.skipped.is_empty(), "repeatedJob: {check} runs although nothing has changed");

@@ -50,6 +50,8 @@ pub struct Entry {
     /// When our last full sync was started, and when it was applied.
     pub started_at: Option<Millis>,
     pub changed_at: Option<Millis>,
+    /// When anyone's operation was last applied.
+    pub applied_at: Option<Millis>,
     /// The sources of our syncs since it was last returned, each with its start.
     pub synced: Vec<(Source, Millis)>,
     pub was_terminated: bool,

@@ -130,6 +130,9 @@ impl Judge {
         let verdict = self.reports.check(cluster, status);
         let verdict = verdict.and_then(|()| self.rollbacks.check_status(cluster, &mut self.ledger, status));
         self.take(verdict);
+        if status.rollout.iter().chain(&status.later_rollouts).any(|rollout| rollout.rollback.is_some()) {
+            self.checks.held_at = Some(cluster.now);
+        }
         if !status.is(READY) {
             return;
         }
@@ -182,6 +185,7 @@ impl Judge {
 
     fn note_applied(&mut self, cluster: &Cluster, index: usize, sync: &Sync, before: Option<Content>) {
         let (entry, content) = (&mut self.ledger.entries[index], cluster.git.content(sync.source, index));
+        entry.applied_at = Some(cluster.now);
         if sync.purpose == Purpose::Prune {
             return;
         }

@@ -5,6 +5,7 @@ use super::tolerance::is_excused;
 use crate::engine::simulation::clock::Millis;
 use crate::engine::simulation::cluster::Cluster;
 use crate::engine::simulation::edges::has;
+use crate::engine::simulation::features::Feature;
 use crate::engine::simulation::git::{Content, Seq, Source};
 use crate::engine::simulation::objects::Sync;
 
@@ -104,8 +105,9 @@ fn check_not_withdrawn(cluster: &Cluster, ledger: &Ledger, index: usize, source:
     let was_waiting =
         seen.is_some_and(|(_, at)| Some(heeded_at(cluster, (*at).max(ledger.upset_at))) < below.started_at);
     // The third of three quick commits can come after its last look. Looking for ever would starve it.
+    let quick = if cluster.scenario.features.has(Feature::Slowness) { 2 * LAG } else { LAG };
     let is_third = |pushes: &[(Millis, Seq)]| {
-        pushes[2].0 - pushes[0].0 <= LAG && (source.revision + 1..=below.since.version).contains(&pushes[2].1)
+        pushes[2].0 - pushes[0].0 <= quick && (source.revision + 1..=below.since.version).contains(&pushes[2].1)
     };
     let was_waiting = was_waiting && !ledger.pushes.windows(3).any(is_third);
     require!(

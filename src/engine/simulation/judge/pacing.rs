@@ -78,7 +78,10 @@ fn check_slots(cluster: &Cluster, ledger: &Ledger, index: usize) -> Verdict {
             && (ledger.entries[it].is_failing
                 || ledger.entries[it].unready_at.is_some_and(|at| heard_at(cluster, at) > cluster.now))
     };
-    let is_unwell = recovers_at.is_some_and(|at| heard_at(cluster, at) > cluster.now) || members().any(is_lender);
+    let has_failed_to_install = workload.content.is_none() && ledger.entries[index].failed_after.is_some();
+    let is_unwell = recovers_at.is_some_and(|at| heard_at(cluster, at) > cluster.now)
+        || has_failed_to_install
+        || members().any(is_lender);
     let is_in_flight = |member: &usize| {
         let is_syncing = cluster.sync_of(*member).is_some_and(|sync| sync.is_ours() && sync.finished_at.is_none());
         let is_starting = !is_unwell && cluster.workloads[*member].ready_at.is_none_or(|at| at > cluster.now);

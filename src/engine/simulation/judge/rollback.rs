@@ -28,6 +28,8 @@ struct Change {
 #[derive(Default)]
 pub struct Rollbacks {
     changes: Vec<Change>,
+    /// Those whose changes were forgotten while they stood. What they had built on has settled all the same.
+    builders: Set,
     /// The members on which the rollback under way has started.
     returning: Vec<usize>,
     /// The last commit before a rollback that began with every Application at the head, and what that holds.
@@ -41,7 +43,8 @@ impl Rollbacks {
     }
 
     pub fn forget(&mut self, index: usize) {
-        self.changes.retain(|change| change.index != index);
+        let forgotten = self.changes.extract_if(.., |change| change.index == index);
+        self.builders |= set_of(forgotten.filter(|change| !change.is_undone).map(|change| change.index));
         self.returning.retain(|returning| *returning != index);
     }
 
@@ -96,6 +99,7 @@ impl Rollbacks {
         let is_over = all.iter().all(|rollout| rollout.phase == RolloutPhase::RolledBack);
         let Some(rollback) = all.first().and_then(|it| it.rollback.as_ref()).filter(|_| is_over) else { return Ok(()) };
         let (changes, rested_on) = (std::mem::take(&mut self.changes), ledger.rested_on.take());
+        let builders = std::mem::take(&mut self.builders);
         self.returning.clear();
         // A skip lets a rollout finish with a wave left broken. Of several rollbacks, Ready tells of one.
         if !ledger.skipped.is_empty() || all.len() > 1 {
@@ -114,12 +118,13 @@ impl Rollbacks {
             );
             let is_tied = |other: &&Change| {
                 let is_of_failure =
-                    (0..cluster.stored.len()).any(|it| has(failed, it) && is_tied(cluster, it, change.index));
+                    (0..cluster.stored.len()).any(|it| has(failed, it) && is_surely_tied(cluster, it, change.index));
                 let is_tied = cluster.gate.is_line() || is_of_failure && is_tied(cluster, change.index, other.index);
                 is_tied && first_commit.is_some_and(|commit| are_of(cluster, commit, change, other))
             };
             let has_built = |it: &Change| !it.is_undone && cluster.gate.edges.is_below(change.index, it.index);
-            if !cluster.gate.is_line() && changes.iter().any(has_built) {
+            let had_built = above(cluster, change.index).any(|it| has(builders, it));
+            if !cluster.gate.is_line() && (changes.iter().any(has_built) || had_built) {
                 continue;
             }
             // The others settle without one that is tolerated, which may be returned later.
@@ -138,15 +143,24 @@ fn is_tied(cluster: &Cluster, one: usize, other: usize) -> bool {
     gate.edges.is_below(one, other) || gate.edges.is_below(other, one) || has(gate.batch_of(one), other)
 }
 
+fn is_surely_tied(cluster: &Cluster, one: usize, other: usize) -> bool {
+    let waves = &cluster.gate.waves;
+    let are_apart = one != other && waves[one] == waves[other] && may_be_split(cluster, waves[one]);
+    let edges = &cluster.gate.edges;
+    edges.is_below(one, other) || edges.is_below(other, one) || is_tied(cluster, one, other) && !are_apart
+}
+
+fn may_be_split(cluster: &Cluster, wave: Option<usize>) -> bool {
+    let (named, mut all) = (&cluster.gate.edges.named, 0..cluster.stored.len());
+    all.any(|it| cluster.gate.waves[it] == wave && (named[it] != 0 || named.iter().any(|named| has(*named, it))))
+}
+
 /// The batch that a rollback gives as its cause. In a split wave with no Application named, that is none.
 fn failed_in(cluster: &Cluster, rollback: &RollbackStatus) -> Set {
     let wave = cluster.gate.wave_named(&rollback.wave);
     let is_named = |it: &usize| rollback.cause.contains(&format!("Application argocd/{}:", cluster.name(*it)));
     let mut all = (0..cluster.stored.len()).filter(|it| cluster.gate.waves[*it] == wave);
-    let has_own_clocks = all
-        .clone()
-        .any(|it| cluster.gate.edges.named[it] != 0 || cluster.gate.edges.named.iter().any(|named| has(*named, it)));
-    if has_own_clocks { all.find(is_named).map_or(0, |it| 1 << it) } else { set_of(all) }
+    if may_be_split(cluster, wave) { all.find(is_named).map_or(0, |it| 1 << it) } else { set_of(all) }
 }
 
 /// An unrelated branch stays, and so does what a change that stays has built on.

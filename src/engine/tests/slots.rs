@@ -1,0 +1,58 @@
+//! Who gets a slot under `maxParallel` when several members hold one.
+
+use super::*;
+
+#[test]
+fn a_fix_waits_for_a_running_sync_that_it_is_not_a_dependency_of() {
+    let mut scenario = Scenario::of(&[0, 0, 0], json!({}), &[json!({"maxParallel": 1})]).with_edges(&[(2, 0)]);
+    (scenario.objects[1].repo, scenario.objects[2].has_hook) = (1, true);
+    let mut world = World::calm(scenario);
+    world.commit(1, |files, seq| files[1].version = seq);
+    world.notify(1);
+    world.run_for(5 * SECOND);
+    world.push_with(&[2], |files, _| files[2].ready_after = Some(60 * SECOND));
+    world.run_for(5 * SECOND);
+    world.dip(0, 40 * SECOND);
+    world.dip(1, 40 * SECOND);
+    world.commit(1, |files, seq| files[1].version = seq);
+    world.notify(1);
+    world.run_for(30 * SECOND);
+    assert_eq!(world.started(Purpose::Sync), ["app1", "app2"], "{}", world.story());
+    world.run_for(60 * SECOND);
+    assert!(world.is_at_head(), "{}", world.story());
+}
+
+#[test]
+fn a_member_whose_sync_failed_harmlessly_waits_for_one_that_is_broken() {
+    let mut world = graph(3, &[(2, 0)], json!({}), json!({"maxParallel": 1}));
+    world.push(&[2]);
+    world.run_for(5 * SECOND);
+    world.odds.failed_sync = 100;
+    world.push(&[1]);
+    world.run_for(20 * SECOND);
+    world.odds.failed_sync = 0;
+    world.dip(0, 40 * SECOND);
+    world.dip(2, 40 * SECOND);
+    world.run_for(2 * SECOND);
+    world.push(&[1]);
+    world.run_for(30 * SECOND);
+    assert_eq!(world.versions(), [0, 0, 1], "{}", world.story());
+    world.run_for(30 * SECOND);
+    assert!(world.is_at_head(), "{}", world.story());
+}
+
+#[test]
+fn a_heal_that_may_not_have_arrived_gives_its_member_no_slot() {
+    for seed in 0..10 {
+        let mut world = with(&[0, 0], json!({}), &[json!({"maxParallel": 1})]);
+        world.rng.seed(seed);
+        world.push_with(&[0, 1], |files, _| files[0].ready_after = None);
+        world.run_for(5 * SECOND);
+        world.odds.failed_write = 100;
+        world.drift(1);
+        world.run_for(30 * SECOND);
+        world.odds.failed_write = 0;
+        world.run_for(30 * SECOND);
+        assert_eq!(world.versions(), [1, 0], "{}", world.story());
+    }
+}
