@@ -1,13 +1,13 @@
 //! What ends a rollback's hold, besides a retry.
 
-use super::hold::{held_by, returned_specs, revisions_of, specs, subjects, tied_to};
+use super::hold::{compares_renderings, held_by, returned_specs, revisions_of, specs, subjects, tied_to};
 use super::sameness::observed_deployments;
 use crate::api::{RollbackStatus, TaskState};
 use crate::engine::graph::AppId;
 use crate::engine::observe::{Likeness, Need};
 use crate::engine::record::{Record, Rollout};
 use crate::engine::view::View;
-use crate::model::{Digest, Revision};
+use crate::model::{Digest, Purpose, Revision};
 
 /// A hold, and the Applications that it looks at.
 struct Hold<'a> {
@@ -24,7 +24,7 @@ pub fn has_ended(view: &View<'_>, record: &Record, rollout: &Rollout) -> bool {
     let (direct, delivered) = subjects(view, &tied_to(view, record, rollout.number, &taken.wave), &taken.parents);
     let hold = Hold { view, record, number: rollout.number, taken, direct, delivered };
     match hold.has_git_changed() {
-        false => false,
+        false => compares_renderings(view) && hold.has_untried_fix(),
         true if view.rules.holds_until_retry => hold.has_spec_changed() || hold.matches_git(),
         true if view.has_argocd_api() => hold.has_spec_changed() || hold.has_new_delivery() || hold.may_be_fixed(),
         true => true,
@@ -93,6 +93,15 @@ impl Hold<'_> {
         let mut members = direct.chain(self.delivered.iter().map(|app| (*app, true)));
         is_deployed_to
             || members.any(|(app, is_delivered)| graph.is_in(app, &counted) && self.has_change(app, is_delivered))
+    }
+
+    /// A member failed at an older commit than the hold lists for the others, and renders differently at theirs.
+    fn has_untried_fix(&self) -> bool {
+        let mut failed = self.record.tasks_of(self.number).filter(|(app, task)| {
+            let failure = self.view.of(*app).marks().failure.as_ref().filter(|it| it.purpose == Purpose::Sync);
+            task.is_live() && failure.is_some() && self.view.of(*app).need == Need::Sync
+        });
+        failed.any(|(app, _)| !self.view.graph.has_member_ancestor(app) && self.has_change(app, false))
     }
 
     /// With no answer it has none, so the hold stays.

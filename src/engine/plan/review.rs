@@ -6,6 +6,7 @@ use crate::engine::evidence::is_undelivered;
 use crate::engine::graph::{AppId, PerApp};
 use crate::engine::observe::{Need, Observation};
 use crate::engine::record::{Pin, Pins, Stage, Task};
+use crate::engine::time::Tick;
 use crate::engine::view::View;
 use crate::model::{Health, OperationState, Purpose};
 
@@ -92,14 +93,14 @@ fn is_outdated(view: &View<'_>, app: AppId, pin: &Pin, may_join: impl FnOnce() -
     }
     // A member with nothing left to do waits for the next round, unless its new spec belongs to this one: a member
     // delivered it, or an owner that is still at the commit which it had then (rule 4).
-    let joins = late_deliverer(view, app, pin).is_some() && may_join();
+    let joins = late_deliverer(view, app, pin, pin.recorded).is_some() && may_join();
     !has_moved || !pin.is_reached || view.graph.has_member_ancestor(app) || joins
 }
 
-/// Its root owner, if that has given it another spec since the pin and is still at the commit which it had then.
-pub fn late_deliverer(view: &View<'_>, app: AppId, pin: &Pin) -> Option<AppId> {
+/// Its root owner, if that has given it another spec since the pin and is still at the commit which it had at that tick.
+pub fn late_deliverer(view: &View<'_>, app: AppId, pin: &Pin, tick: Tick) -> Option<AppId> {
     let root = view.graph.ancestry(app).last().map(|(_, root)| root);
-    root.filter(|root| pin.spec != view.app(app).spec && view.of(*root).seen <= pin.recorded)
+    root.filter(|root| pin.spec != view.app(app).spec && view.of(*root).seen <= tick)
 }
 
 /// Notes when the pin is reached. Any target that it shows now was seen after the pin, and so is no older.

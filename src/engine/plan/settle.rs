@@ -18,9 +18,13 @@ use crate::model::Kind;
 /// The specs that one commit of a parent delivers over several seconds are one rollout (rule 4).
 pub fn awaited_parent(view: &View<'_>, record: &Record, pins: &Pins, standing: &Standing) -> Option<AppId> {
     let mut delivering = delivering_parents(view, |_| true);
+    // A parent may first hear of the commit when a lower batch has it confirmed.
+    let pinned = pins.rounds.iter().map(|round| round.pinned).max().unwrap_or_default();
     for app in view.graph.members().filter(|app| has_newer_change(view, pins, *app)) {
         // Any other newer change lets the rollout end, or a stream of commits would keep it open for good.
-        let parent = late_deliverer(view, app, pins.pin(app)?).filter(|it| view.app(*it).key.kind == Kind::Application);
+        let pin = pins.pin(app)?;
+        let parent = late_deliverer(view, app, pin, pinned.max(pin.recorded))
+            .filter(|it| view.app(*it).key.kind == Kind::Application);
         let is_skipped = view.graph.batch_of(app).is_some_and(|batch| standing.batches[batch].is_skipped);
         delivering.insert(parent.filter(|_| !is_skipped)?);
     }

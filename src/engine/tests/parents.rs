@@ -145,3 +145,20 @@ fn a_parents_failed_sync_is_tried_again_for_a_childs_change_although_it_renders_
     world.run_for(60 * SECOND);
     assert!(world.is_at_head(), "{}", world.story());
 }
+
+#[test]
+fn a_parents_heal_that_waits_for_a_childs_health_gives_way_to_the_fix() {
+    let mut scenario = Scenario::of(&[0, 1, 2], json!({}), &[]);
+    scenario.objects[0] = Object { role: Role::Parent { lua: true }, ..Object::member(0) };
+    scenario.objects[1..].iter_mut().for_each(|child| child.owner = Some(0));
+    let mut world = World::calm(scenario);
+    world.annotate(crate::api::keys::SUSPEND, r#"{"applications":["app1"]}"#);
+    world.remove(1);
+    world.remove(2);
+    world.notify(0);
+    world.run_for(20 * SECOND);
+    assert_eq!(world.started(Purpose::Heal), ["parent0"], "{}", world.story());
+    world.push_with(&[], |files, seq| files[1].spec = seq);
+    world.run_for(30 * SECOND);
+    assert_eq!(world.started(Purpose::Sync), ["parent0"], "{}", world.story());
+}

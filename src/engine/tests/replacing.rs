@@ -160,18 +160,18 @@ fn dips_after_a_wave_has_passed_do_not_add_up_to_its_timeout() {
 #[test]
 fn a_member_that_shows_an_older_commit_late_looks_again_before_it_starts() {
     let mut world = plain(&[0, 1]);
-    world.commit(0, |files, seq| files[1].version = seq);
-    world.notify(1);
+    world.annotate(crate::api::keys::SUSPEND, r#"{"applications":["app0"]}"#);
+    let commit = |world: &mut World| {
+        world.commit(0, |files, seq| files.iter_mut().for_each(|file| file.version = seq));
+        world.notify(0);
+    };
+    commit(&mut world);
     assert!(world.run_until(world.now + SECOND, |world| world.comparers[1].running.is_some()));
     world.comparers[1].running.as_mut().unwrap().2 += 3 * SECOND;
-    world.kill_controller(5 * SECOND);
-    world.commit(0, |files, seq| files.iter_mut().for_each(|file| file.version = seq));
-    world.notify(0);
+    commit(&mut world);
+    world.run_for(5 * SECOND);
+    world.annotate(crate::api::keys::SUSPEND, "false");
     world.run_for(20 * SECOND);
-    assert_eq!(
-        (world.started(Purpose::Sync), world.versions()),
-        (vec!["app0", "app1"], vec![2, 2]),
-        "{}",
-        world.story()
-    );
+    let result = (world.started(Purpose::Sync), world.versions());
+    assert_eq!(result, (vec!["app0", "app1"], vec![2, 2]), "{}", world.story());
 }
