@@ -123,8 +123,11 @@ pub fn follow(view: &View<'_>, record: &mut Record, standing: &Standing) -> Opti
         let second = |time: Timestamp| time.as_second();
         let is_outdated = match (clocks.trial.as_deref(), needed_since[batch]) {
             (Some(trial), _) if !trial.over => trial.began_at.is_some() && deployed_at > trial.deployed_at,
+            // A split wave's members lie below its own batch, so one that catches up shows only as a change beneath it.
+            (Some(trial), since) if trial.began_at.is_some() => {
+                (since.is_some() || rollout.is_some()) && deployed_at > trial.deployed_at
+            }
             (_, None) => false,
-            (Some(trial), _) if trial.began_at.is_some() => deployed_at > trial.deployed_at,
             (Some(_), Some(since)) | (None, Some(since)) => {
                 rollout.is_some() && clocks.trial.is_none() || deployed_at.map(second) >= Some(second(since.0))
             }

@@ -147,3 +147,12 @@ fn a_change_that_a_rollback_left_is_checked_before_anything_builds_on_it() {
     world.run_for(60 * SECOND);
     assert_eq!((world.jobs.len(), world.versions()[2]), (1, 0), "{}", world.story());
 }
+
+#[test]
+fn a_member_of_a_split_wave_that_catches_up_is_checked_once_it_has() {
+    let mut world = graph(2, &[(1, 0)], json!({}), json!({"maxFailures": 1, "checks": sampled("w0", json!({}))}));
+    world.cut_off(1, 60 * SECOND, true);
+    world.push_with(&[0, 1], |files, _| (files[1].has_errors, files[1].ready_after) = (true, Some(5 * SECOND)));
+    world.run_for(300 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("CheckFailed", vec![1, 1]), "{}", world.story());
+}
