@@ -8,7 +8,7 @@ use crate::engine::observe::{Need, Observation};
 use crate::engine::record::{Pin, Pins, Stage, Task};
 use crate::engine::time::Tick;
 use crate::engine::view::View;
-use crate::model::{Health, OperationState, Purpose};
+use crate::model::{Health, Kind, OperationState, Purpose};
 
 pub type Tasks = PerApp<Option<Box<Task>>>;
 
@@ -40,7 +40,9 @@ pub fn review(view: &View<'_>, pins: &mut Pins, tasks: &Tasks) -> bool {
         for app in view.graph.apps_of(batch).filter(|_| stage != Stage::Held) {
             let (observation, pinning) = (view.of(app), &mut pins.apps[app]);
             let may_join = || !has_pending_above && !is_released(tasks, app) && has_gathered[batch];
-            pinning.pin.take_if(|pin| is_outdated(view, app, pin, may_join));
+            pinning.pin.take_if(|pin| {
+                is_outdated(view, app, pin, may_join) || has_pending_above && was_misled(view, app, pin)
+            });
             pinning.pin.iter_mut().for_each(|pin| follow(pin, observation, view.graph.is_member(app)));
             pinning.to_prune.take_if(|_| has_nothing_to_prune(observation));
 
@@ -95,6 +97,15 @@ fn is_outdated(view: &View<'_>, app: AppId, pin: &Pin, may_join: impl FnOnce() -
     // delivered it, or an owner that is still at the commit which it had then (rule 4).
     let joins = late_deliverer(view, app, pin, pin.recorded).is_some() && may_join();
     !has_moved || !pin.is_reached || view.graph.has_member_ancestor(app) || joins
+}
+
+/// Its parents have given it another spec with no new commit. So the pinned one came from a sync of an older commit, which
+/// their status had yet to show.
+fn was_misled(view: &View<'_>, app: AppId, pin: &Pin) -> bool {
+    let is_unmoved =
+        |owner: AppId| view.app(owner).key.kind == Kind::Application && view.of(owner).seen <= pin.recorded;
+    let mut owners = view.graph.ancestry(app).map(|(_, owner)| owner).peekable();
+    pin.spec != view.app(app).spec && owners.peek().is_some() && owners.all(is_unmoved)
 }
 
 /// Its root owner, if that has given it another spec since the pin and is still at the commit which it had at that tick.

@@ -162,3 +162,17 @@ fn a_parents_heal_that_waits_for_a_childs_health_gives_way_to_the_fix() {
     world.run_for(30 * SECOND);
     assert_eq!(world.started(Purpose::Sync), ["parent0"], "{}", world.story());
 }
+
+#[test]
+fn a_spec_that_a_parent_puts_right_with_no_new_commit_goes_out_before_what_is_above() {
+    let mut world = World::calm(under_a_parent());
+    world.push_with(&[1, 2], |files, seq| (files[1].spec, files[1].ready_after) = (seq, Some(5 * SECOND)));
+    // The parent's status shows the commit as delivered, as it does just after its sync of an older one has undone that.
+    world.comparers[0].queued = None;
+    world.write(0, |stored| (stored.status.as_mut().unwrap().source.revision, stored.refresh_asked) = (1, false));
+    world.run_for(3 * SECOND);
+    world.write(1, |stored| stored.spec = 1);
+    world.notify(1);
+    world.run_for(30 * SECOND);
+    assert_eq!(world.started(Purpose::Sync), ["app1", "app1", "app2"], "{}", world.story());
+}
