@@ -150,7 +150,10 @@ fn a_change_that_a_rollback_left_is_checked_before_anything_builds_on_it() {
 
 #[test]
 fn a_member_of_a_split_wave_that_catches_up_is_checked_once_it_has() {
-    let mut world = graph(2, &[(1, 0)], json!({}), json!({"maxFailures": 1, "checks": sampled("w0", json!({}))}));
+    let wave = json!({"maxFailures": 1, "checks": sampled("w0", json!({}))});
+    let mut scenario = Scenario::of(&[0, 0], json!({}), &[wave]).with_edges(&[(1, 0)]);
+    scenario.objects[1].has_hook = true;
+    let mut world = World::calm(scenario);
     world.cut_off(1, 60 * SECOND, true);
     world.push_with(&[0, 1], |files, _| (files[1].has_errors, files[1].ready_after) = (true, Some(5 * SECOND)));
     world.run_for(300 * SECOND);
