@@ -1,12 +1,13 @@
 //! Rollback is the plan backwards: each task that is out returns to its baseline, after all that depends on it (rule 4).
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
 
 use super::clocks::has_fix_on_its_way;
 use super::hold::{self, revisions_of};
 use super::life;
+use super::overtaking::refs_at_several_commits;
 use super::replace::free_batches;
 use super::review::has_moved_from_pin;
 use crate::api::{EventReason, RollbackStatus, TaskState};
@@ -129,9 +130,9 @@ pub fn last_look(view: &View<'_>, record: &Record, standing: &Standing, failure:
     let pins = record.pins.as_deref().filter(is_needed)?;
     let tied = view.graph.tied_to(&failure.scope);
     let mut members = view.graph.members().filter(|app| view.graph.is_in(*app, &tied));
-    let (mut first_shown, mut shown) = (BTreeMap::new(), members.clone().flat_map(|app| revisions_of(view, app)));
-    let has_untried = members.any(|app| has_moved_from_pin(view, pins, app))
-        || shown.any(|it| *first_shown.entry(it.head).or_insert(&it.value) != &it.value);
+    let shown = members.clone().flat_map(|app| revisions_of(view, app));
+    let has_untried =
+        members.any(|app| has_moved_from_pin(view, pins, app)) || !refs_at_several_commits(shown).is_empty();
     let free = has_untried.then(|| free_batches(view, record, pins, standing))?;
     Some(view.graph.per_batch(|batch| failure.scope[batch] || tied[batch] && free[batch]))
 }
