@@ -42,8 +42,10 @@ pub fn run(cluster: &mut Cluster, index: usize) {
         !sync.has_applied && cluster.workloads[index].cut_off_until > now && before != OperationState::Terminating;
     sync.state = match sync.state {
         OperationState::Terminating => {
-            // Only the gate's record tells it from a sync that failed by itself.
-            cluster.needs_new_commit |= cluster.scenario.features.has(Feature::RecreatedGate);
+            // Only the controller's memory tells it from a sync that failed by itself, should its target be wanted again.
+            let has = |feature: Feature| cluster.scenario.features.has(feature);
+            cluster.needs_new_commit |=
+                has(Feature::RecreatedGate) || has(Feature::Crashes) && has(Feature::ForcePushes);
             OperationState::Failed
         }
         OperationState::Queued => OperationState::Running,

@@ -1,6 +1,6 @@
 //! Deletions go from the top down, and under `AfterAllWaves` only once everything else has passed.
 
-use super::ledger::{Ledger, Verdict, above, require};
+use super::ledger::{Ledger, Verdict, above, heard_at, require};
 use super::order::has_passed;
 use crate::engine::simulation::cluster::Cluster;
 use crate::engine::simulation::git::Seq;
@@ -26,7 +26,11 @@ pub fn check(cluster: &Cluster, ledger: &Ledger, index: usize) -> Verdict {
     let Some(removal) = first_removal(cluster, index) else { return Ok(()) };
     for upper in above(cluster, index).filter(|upper| cluster.stored[*upper].is_some()) {
         let may_stay = git.first_from(removal, upper, |it| it.exists).is_some();
-        require!(may_stay, "deletion: {name} goes before {}, which left Git no later", cluster.name(upper));
+        // A parent's sync of an older commit can create it anew a moment before the controller hears of that.
+        let is_new = ledger.entries[upper].seen.first().is_none_or(|(_, at)| heard_at(cluster, *at) > cluster.now)
+            && cluster.workloads[upper].content.is_none()
+            && ledger.entries[upper].was_deleted;
+        require!(may_stay || is_new, "deletion: {name} goes before {}, which left Git no later", cluster.name(upper));
     }
     for other in cluster.scenario.workloads().filter(|other| gate.prunes_last() && *other != index) {
         let has_passed = has_passed(cluster, ledger, other, removal);

@@ -41,6 +41,7 @@ pub struct Since {
 #[derive(Clone, Default)]
 pub struct Entry {
     pub has_existed: bool,
+    pub was_deleted: bool,
     /// What it was last Healthy on, with its hook done.
     pub proven: Option<Content>,
     /// Of what it runs.
@@ -68,6 +69,8 @@ pub struct Entry {
     pub unready_at: Option<Millis>,
     /// The newest history entry when that sync failed.
     pub failed_after: Option<Option<i64>>,
+    /// When an operation of ours last failed.
+    pub failed_at: Option<Millis>,
     /// The revisions that an approver was shown and approved.
     pub approved: Vec<Seq>,
     /// One of them lacks the leftover that it has now.

@@ -11,7 +11,7 @@ mod status;
 mod tolerance;
 
 use self::checks::Checks;
-use self::ledger::{Entry, Ledger, Since, Verdict, heeded_at};
+use self::ledger::{Entry, Ledger, Since, Verdict, heard_at, heeded_at};
 use self::rollback::Rollbacks;
 use self::status::Reports;
 use super::clock::{Millis, SECOND};
@@ -160,6 +160,7 @@ impl Judge {
         entry.failed_after = has_failed.then_some(newest).or(entry.failed_after).filter(|after| *after == newest);
         if let Some(ours) = stored.sync.as_ref().filter(|sync| sync.is_ours()) {
             entry.was_cut_off = ours.is_cut_off;
+            entry.failed_at = ours.finished_at.filter(|_| has_failed);
         }
         entry.failing_at = entry.is_failing.then_some(cluster.now).or(entry.failing_at);
         entry.is_failing =
@@ -177,7 +178,8 @@ impl Judge {
             News::Deleted => {
                 self.checks.deleted_at = Some(cluster.now);
                 let approved = std::mem::take(&mut self.ledger.entries[index].approved);
-                self.ledger.entries[index] = Entry { has_existed: true, approved, ..Entry::default() };
+                self.ledger.entries[index] =
+                    Entry { has_existed: true, was_deleted: true, approved, ..Entry::default() };
                 self.rollbacks.forget(index);
             }
         }
@@ -204,9 +206,8 @@ impl Judge {
             Purpose::Sync if sync.is_ours() => {
                 entry.changed_at = Some(cluster.now);
                 // A sync that an earlier gate started is in no rollout of this one's.
-                let is_this_gates = entry.started_at > self.ledger.forgot_at;
-                if let Some(before) = before.filter(|before| *before != content && is_this_gates) {
-                    self.rollbacks.note_change(index, before, content, entry.since);
+                if entry.started_at > self.ledger.forgot_at {
+                    self.rollbacks.note_sync(index, before, content, entry.since, cluster.now);
                 }
             }
             Purpose::Rollback => self.rollbacks.note_return(index, content, entry.touched_at.is_some()),
@@ -221,6 +222,9 @@ impl Judge {
             entry.is_ours = false;
             entry.synced.clear();
             self.rollbacks.forget(index);
+        } else if self.ledger.entries[index].failed_at.is_some_and(|at| heard_at(cluster, at) > cluster.now) {
+            // A sync whose result a dry run may have hidden is tried again.
+            self.ledger.entries[index].synced.pop();
         }
         if self.ledger.forgot_at.is_some_and(|at| heeded_at(cluster, at) > cluster.now) {
             self.excuse_hidden(cluster, index);

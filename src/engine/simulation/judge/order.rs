@@ -19,7 +19,10 @@ pub fn since(cluster: &Cluster, index: usize, source: Source, floor: Since) -> O
     let version = git.content(source, index).version;
     // Owners that hear of a revert at different times can make a spec that no one state asks for.
     let spec = git.first_from(floor.spec, index, |wanted| wanted.content.spec == source.spec);
-    let spec = spec.or(git.has_gone_back.then_some(source.spec))?;
+    // Nor does any ask for a spec that a parent's return has put back on a child which it then no longer has.
+    let is_left =
+        || cluster.scenario.has_member_parent() && git.first_from(floor.spec, index, |it| !it.exists).is_some();
+    let spec = spec.or_else(|| (git.has_gone_back || cluster.gate.rolls_back() && is_left()).then_some(source.spec))?;
     if is_pinned {
         return Some(Since { version: spec, spec });
     }
@@ -105,7 +108,8 @@ fn check_not_withdrawn(cluster: &Cluster, ledger: &Ledger, index: usize, source:
     let was_waiting =
         seen.is_some_and(|(_, at)| Some(heeded_at(cluster, (*at).max(ledger.upset_at))) < below.started_at);
     // The third of three quick commits can come after its last look. Looking for ever would starve it.
-    let quick = if cluster.scenario.features.has(Feature::Slowness) { 2 * LAG } else { LAG };
+    let delays = [Feature::Slowness, Feature::LostComparisons, Feature::Overlooked];
+    let quick = LAG + LAG * delays.into_iter().filter(|it| cluster.scenario.features.has(*it)).count() as Millis;
     let is_third = |pushes: &[(Millis, Seq)]| {
         pushes[2].0 - pushes[0].0 <= quick && (source.revision + 1..=below.since.version).contains(&pushes[2].1)
     };

@@ -4,8 +4,9 @@
 //! broke the failed wave belongs to the failed release, and the first commit after a rest is one release.
 
 use super::deletion::may_be_leaving;
-use super::ledger::{LAG, Ledger, Since, Verdict, above, below, require};
+use super::ledger::{LAG, Ledger, Since, Verdict, above, below, heeded_at, require};
 use crate::api::{READY, RollbackStatus, RolloutPhase, WaveGateStatus};
+use crate::engine::simulation::clock::Millis;
 use crate::engine::simulation::cluster::Cluster;
 use crate::engine::simulation::edges::{Set, has, set_of};
 use crate::engine::simulation::git::{Content, Seq};
@@ -20,6 +21,7 @@ struct Change {
     from: Content,
     to: Content,
     since: Since,
+    at: Millis,
     /// After a revert, a return can undo either of two changes: it may have undone this one, or it must have.
     is_undone: bool,
     is_surely_undone: bool,
@@ -28,7 +30,7 @@ struct Change {
 #[derive(Default)]
 pub struct Rollbacks {
     changes: Vec<Change>,
-    /// Those whose changes were forgotten while they stood. What they had built on has settled all the same.
+    /// Those with a sync of ours that stands and is not among the changes. What it has built on has settled all the same.
     builders: Set,
     /// The members on which the rollback under way has started.
     returning: Vec<usize>,
@@ -48,8 +50,14 @@ impl Rollbacks {
         self.returning.retain(|returning| *returning != index);
     }
 
-    pub fn note_change(&mut self, index: usize, from: Content, to: Content, since: Since) {
-        self.changes.push(Change { index, from, to, since, is_undone: false, is_surely_undone: false });
+    /// A first install has no `from`, and a sync that only prunes leaves the content as it was.
+    pub fn note_sync(&mut self, index: usize, from: Option<Content>, to: Content, since: Since, at: Millis) {
+        match from.filter(|from| *from != to) {
+            Some(from) => {
+                self.changes.push(Change { index, from, to, since, at, is_undone: false, is_surely_undone: false })
+            }
+            None => self.builders |= set_of([index].into_iter()),
+        }
     }
 
     /// `is_touched` says that a person has changed it outside the history, so that it returns to before that.
@@ -119,8 +127,12 @@ impl Rollbacks {
             let is_tied = |other: &&Change| {
                 let is_of_failure =
                     (0..cluster.stored.len()).any(|it| has(failed, it) && is_surely_tied(cluster, it, change.index));
-                let is_tied = cluster.gate.is_line() || is_of_failure && is_tied(cluster, change.index, other.index);
-                is_tied && first_commit.is_some_and(|commit| are_of(cluster, commit, change, other))
+                let is_tied =
+                    cluster.gate.is_line() || is_of_failure && is_surely_tied(cluster, change.index, other.index);
+                let is_of = |commit| {
+                    are_of(cluster, commit, change, other) && !came_with_next(cluster, ledger, commit, change, other)
+                };
+                is_tied && first_commit.is_some_and(is_of)
             };
             let has_built = |it: &Change| !it.is_undone && cluster.gate.edges.is_below(change.index, it.index);
             let had_built = above(cluster, change.index).any(|it| has(builders, it));
@@ -214,6 +226,13 @@ fn are_of(cluster: &Cluster, commit: Seq, one: &Change, other: &Change) -> bool 
     // What cannot be rendered or reached shows no change, and may come with a later rollout.
     let shows = |index: usize| cluster.git.file(commit, index).renders && cluster.workloads[index].cut_off_until == 0;
     is_tied && shows(one.index) && shows(other.index)
+}
+
+/// A spec that arrives after the rest of its commit has gone out, and together with a later commit, belongs to that one.
+fn came_with_next(cluster: &Cluster, ledger: &Ledger, commit: Seq, kept: &Change, late: &Change) -> bool {
+    let arrival = ledger.entries[late.index].seen.iter().find(|(source, _)| source.spec == late.to.spec);
+    let next = ledger.pushes.iter().find(|(_, first)| *first > commit);
+    arrival.zip(next).is_some_and(|((_, at), (pushed_at, _))| *at > kept.at && *pushed_at <= heeded_at(cluster, *at))
 }
 
 /// Whether status names it as not returned, or says that it names only some.
