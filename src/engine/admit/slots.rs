@@ -12,9 +12,10 @@ use crate::model::{Health, Origin, Purpose};
 /// Who goes ahead of whom. A member waits only for the holders that rank with it or before it.
 #[derive(Clone, Copy)]
 enum Rank {
-    /// As a holder, it is under way. A member that a holder waits for starts on that one's slot, or neither would move.
+    /// As a holder, it is under way. A member that a running sync waits for starts on that one's slot, or neither would move.
     First,
     /// As a holder, its sync runs while it waits. A member that a sync left unhealthy gets its fix, but not all such at once.
+    /// So does one that a holder at rest waits for.
     Second,
     /// As a holder, it is unhealthy. A member whose sync failed and left it Healthy may bring the release along.
     Third,
@@ -25,8 +26,8 @@ pub struct Slots {
     limit: usize,
     /// How many holders a member of each rank waits for.
     taken: [usize; 4],
-    /// The batches that a holder waits for.
-    borrowers: Option<Batches>,
+    /// The batches that a holder waits for while its sync runs, and those that any holder waits for.
+    borrowers: Option<[Batches; 2]>,
 }
 
 impl Slots {
@@ -38,8 +39,11 @@ impl Slots {
     /// Returns whether it may start.
     pub fn take(&mut self, view: &View<'_>, record: &Record, app: AppId) -> bool {
         let is_holder = holds_slot(view, record, app);
+        let [of_running, of_any] =
+            self.borrowers.as_ref().map_or([false; 2], |all| all.each_ref().map(|it| view.graph.is_in(app, it)));
         let rank = match view.app(app).health {
-            _ if self.borrowers.as_ref().is_some_and(|borrowers| view.graph.is_in(app, borrowers)) => Rank::First,
+            _ if of_running => Rank::First,
+            _ if of_any => Rank::Second,
             _ if !is_holder => Rank::Last,
             Health::Healthy => Rank::Third,
             _ => Rank::Second,
@@ -99,7 +103,9 @@ pub fn slots(view: &View<'_>, record: &Record, standing: &Standing, wave: WaveId
         lends |= is_waiting;
     }
     let limit = limit.of(members.count()).unwrap_or(1);
-    Some(Slots { limit, taken, borrowers: lends.then(|| borrowers(view, record, standing, wave)) })
+    let borrowers = |counts: &dyn Fn(AppId) -> bool| borrowers(view, record, standing, wave, counts);
+    let is_running = |app: AppId| view.graph.wave_of(app) != Some(wave) || view.of(app).is_operating_in_earnest();
+    Some(Slots { limit, taken, borrowers: lends.then(|| [borrowers(&is_running), borrowers(&|_| true)]) })
 }
 
 /// A holder that gets no further, and no fix, before something that it depends on has passed.
@@ -111,9 +117,15 @@ fn is_waiting(view: &View<'_>, standing: &Standing, app: AppId) -> bool {
 }
 
 /// What the wave's holders wait for may lie in another wave, and there wait for the slot of a holder that waits in turn.
-fn borrowers(view: &View<'_>, record: &Record, standing: &Standing, wave: WaveId) -> Batches {
+fn borrowers(
+    view: &View<'_>,
+    record: &Record,
+    standing: &Standing,
+    wave: WaveId,
+    counts: &dyn Fn(AppId) -> bool,
+) -> Batches {
     let (graph, mut waves) = (view.graph, BTreeSet::from([wave]));
-    let is_lending = |app: AppId| is_waiting(view, standing, app) && holds_slot(view, record, app);
+    let is_lending = |app: AppId| counts(app) && is_waiting(view, standing, app) && holds_slot(view, record, app);
     loop {
         let lenders =
             graph.per_batch(|it| waves.contains(&graph.wave_of_batch(it)) && graph.apps_of(it).any(is_lending));

@@ -76,6 +76,10 @@ impl Wave<'_> {
         self.align(&mut trial);
         if self.is_ready && !has_failed(&trial) {
             self.advance(record, &mut trial, notes);
+            if has_failed(&trial) {
+                // What it was about may have gone while it ran, which the next step finds out.
+                self.view.wake_at(self.view.now);
+            }
         }
         trial.over = self.is_ready && trial.checks.iter().all(|check| check.status.phase == CheckPhase::Passed);
         // A failure says nothing about a change that is about to go out.
@@ -103,6 +107,7 @@ impl Wave<'_> {
     fn advance(&self, record: &mut Record, trial: &mut Trial, notes: &mut Vec<Note>) {
         if trial.began_at.is_none() {
             (trial.began_at, trial.deployed_at) = (Some(self.view.now), self.beneath.deployed_at);
+            trial.applications = Some(trials::applications(self.view, self.id));
         }
         let (began_at, deployed_at) = (trial.began_at.unwrap_or(self.view.now), format!("{:?}", trial.deployed_at));
         for (rule, check) in self.rules().iter().zip(&mut trial.checks) {

@@ -119,7 +119,8 @@ pub fn unstarted<'a>(view: &View<'_>, record: &Record, pins: &'a Pins, app: AppI
     let (observation, pin) = (view.of(app), pins.pending(app)?);
     let is_retried = observation.own_operation().is_some_and(|own| view.attempt.supersedes(own.stamp.attempt));
     let is_released = record.live_task(app).is_some_and(|task| task.released == Some(pin.target.digest));
-    let is_started = observation.sent().is_some() || is_released && !is_retried;
+    // One whose reply was lost may have to be sent again.
+    let is_started = observation.awaits_operation() || is_released && !is_retried;
     let is_present = observation.app.target().is_some_and(|present| present.digest == pin.target.digest);
     (!is_started).then_some((pin, if is_present { observation.refreshes.fresh } else { 0 }))
 }

@@ -15,6 +15,7 @@ use crate::engine::record::{Leftovers, Pin, Pins, Stage};
 use crate::engine::time::{PATIENCE, Tick, after};
 use crate::engine::view::View;
 use crate::engine::wait::{OwnerWait, Wait};
+use crate::model::Revision;
 
 /// What the changes pinned above demand of a batch.
 #[derive(Clone, Copy, Default)]
@@ -93,17 +94,27 @@ fn pin_batch(
 }
 
 /// For each batch, the news below it that may have withdrawn or mended its own change: a newer target of an Application
-/// that a rollout has synced, a change at a commit that not all changes of its ref show, or the end of an error (rule 3).
+/// that a rollout has synced, a change at a commit that not all changes of its ref show, another commit that was heard
+/// of after such a change, or the end of an error (rule 3).
 fn news_below(view: &View<'_>, tasks: &Tasks) -> PerBatch<RequiredFreshness> {
     let mut all = view.graph.per_batch(|_| RequiredFreshness::default());
     let changes = |app: AppId| revisions_of(view, app).filter(move |_| view.of(app).need == Need::Sync);
     let disputed = refs_at_several_commits(view.graph.apps().flat_map(changes));
+    let mut oldest = BTreeMap::new();
+    for (seen, revision) in view.graph.apps().flat_map(|app| changes(app).map(move |it| (view.of(app).seen, it))) {
+        let known = oldest.entry(revision.head).or_insert((seen, &revision.value));
+        *known = (seen, &revision.value).min(*known);
+    }
     view.graph.flow_up(|batch, below: RequiredFreshness| {
         all[batch] = below;
         view.graph.apps_of(batch).fold(below, |all, app| {
             let observation = view.of(app);
-            let counts =
-                is_released(tasks, app) || !disputed.is_empty() && changes(app).any(|it| disputed.contains(&it.head));
+            let is_later = |it: &Revision| {
+                oldest.get(&it.head).is_some_and(|(seen, commit)| *seen < observation.seen && **commit != it.value)
+            };
+            let counts = is_released(tasks, app)
+                || !disputed.is_empty() && changes(app).any(|it| disputed.contains(&it.head))
+                || revisions_of(view, app).any(is_later);
             let news = observation.mended.max(if counts { observation.seen } else { 0 });
             let target = observation.app.target().filter(|_| news > 0);
             target.map_or(all, |target| all.join(RequiredFreshness::of(target, news)))

@@ -137,13 +137,15 @@ pub fn last_look(view: &View<'_>, record: &Record, standing: &Standing, failure:
     Some(view.graph.per_batch(|batch| failure.scope[batch] || tied[batch] && free[batch]))
 }
 
-/// A member has failed, and has heard of no commit since, while the rollback would return a sync that began later.
+/// A member waits for a new target, after a failed or a manual sync, and has heard of no commit since, while the rollback
+/// would return a sync that began later.
 fn is_behind(view: &View<'_>, record: &Record, pins: &Pins, standing: &Standing, failure: &Failure) -> bool {
     let in_scope = view.graph.members().filter(|app| view.graph.is_in(*app, &failure.scope));
     let newest = in_scope.filter_map(|app| record.task_out(app)?.started_at).max();
     standing.batches[failure.batch].blockers.iter().any(|app| {
         let failed = record.task_out(*app).filter(|task| task.state == TaskState::Failed);
-        failed.is_some_and(|task| task.finished_at.or(task.started_at) < newest)
+        let is_held = standing.waits[*app] == Some(Wait::ManualHold);
+        (is_held || failed.is_some_and(|task| task.finished_at.or(task.started_at) < newest))
             && !has_moved_from_pin(view, pins, *app)
     })
 }

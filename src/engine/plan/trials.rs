@@ -142,16 +142,18 @@ pub fn follow(view: &View<'_>, record: &mut Record, standing: &Standing) -> Opti
 
 /// What made a check fail may have been deleted or moved since, and then no sync below the wave will mend it.
 fn follow_applications(view: &View<'_>, batch: BatchId, clocks: &mut Clocks) {
-    let running = clocks.trial.as_deref_mut().filter(|trial| !trial.over && trial.began_at.is_some());
-    let Some(trial) = running.filter(|trial| trial.applications.is_none() || has_failed(trial)) else { return };
-    let (graph, below) = (view.graph, view.graph.at_or_below(&view.graph.per_batch(|it| it == batch)));
-    // One whose deletion is held still runs.
-    let is_beneath = |app: &AppId| graph.batch_of(*app).or(graph.batch_of_leaver(*app)).is_some_and(|it| below[it]);
-    let names = graph.apps().filter(is_beneath).map(|app| Digest::of([graph.place(app).key.to_string()]));
-    let present = Digest::sum(names).to_string();
-    if *trial.applications.get_or_insert_with(|| present.clone()) != present {
+    let Some(trial) = clocks.trial.as_deref().filter(|trial| !trial.over && has_failed(trial)) else { return };
+    let present = applications(view, batch);
+    if trial.applications.as_ref().is_some_and(|before| *before != present) {
         renew(view, batch, clocks, &present);
     }
+}
+
+/// A digest of the names of those in the batch and below it. One whose deletion is held still runs.
+pub fn applications(view: &View<'_>, batch: BatchId) -> String {
+    let (graph, below) = (view.graph, view.graph.at_or_below(&view.graph.per_batch(|it| it == batch)));
+    let is_beneath = |app: &AppId| graph.batch_of(*app).or(graph.batch_of_leaver(*app)).is_some_and(|it| below[it]);
+    Digest::sum(graph.apps().filter(is_beneath).map(|app| Digest::of([graph.place(app).key.to_string()]))).to_string()
 }
 
 pub fn has_failed(trial: &Trial) -> bool {

@@ -159,3 +159,20 @@ fn a_member_of_a_split_wave_that_catches_up_is_checked_once_it_has() {
     world.run_for(300 * SECOND);
     assert_eq!((world.ready().0, world.versions()), ("CheckFailed", vec![1, 1]), "{}", world.story());
 }
+
+#[test]
+fn a_failed_check_runs_again_if_an_application_went_just_after_it_began() {
+    for seed in 0..10 {
+        let mut world = with(&[0, 0, 0], json!({}), &[json!({"checks": smoke("w0")})]);
+        world.rng.seed(seed);
+        world.push_with(&[0, 2], |files, _| files[2].has_errors = true);
+        world.run_for(30 * SECOND);
+        world.delete(&[1]);
+        assert!(world.run_until(world.now + 5 * SECOND, |world| world.jobs.len() == 2));
+        world.delete(&[2]);
+        let now = world.now;
+        world.stored[2].as_mut().unwrap().gone_at = Some(now);
+        world.run_for(60 * SECOND);
+        assert_eq!(world.ready().0, "AllWavesHealthy", "{}", world.story());
+    }
+}

@@ -175,3 +175,48 @@ fn a_member_that_shows_an_older_commit_late_looks_again_before_it_starts() {
     let result = (world.started(Purpose::Sync), world.versions());
     assert_eq!(result, (vec!["app0", "app1"], vec![2, 2]), "{}", world.story());
 }
+
+#[test]
+fn a_member_that_leaves_its_refresh_unanswered_does_not_get_a_commit_older_than_what_runs_below_it() {
+    let mut world = graph(3, &[(1, 0), (2, 0)], json!({}), json!({}));
+    world.annotate(keys::SUSPEND, "true");
+    world.push(&[0, 1, 2]);
+    world.run_for(2 * SECOND);
+    world.notify(2);
+    assert!(world.run_until(world.now + SECOND, |world| world.comparers[2].running.is_some()));
+    world.comparers[2].running.as_mut().unwrap().2 += 100 * SECOND;
+    world.push(&[0, 1, 2]);
+    world.run_for(2 * SECOND);
+    world.annotate(keys::SUSPEND, "false");
+    for _ in 0..8 {
+        world.run_for(20 * SECOND);
+        world.push(&[1]);
+    }
+    let syncs = world.started(Purpose::Sync).iter().filter(|name| **name == "app2").count();
+    assert_eq!((world.versions()[2], syncs), (2, 1), "{}", world.story());
+}
+
+#[test]
+fn a_sync_whose_reply_was_lost_is_not_sent_again_once_a_newer_commit_has_gone_out_below_it() {
+    let lost = |seed: u64| {
+        let mut world = graph(2, &[(1, 0)], json!({}), json!({}));
+        world.rng.seed(seed);
+        world.push(&[0, 1]);
+        assert!(world.run_until(world.now + 5 * SECOND, |world| world.versions()[0] == 1));
+        world.odds.failed_write = 100;
+        world.run_for(2 * SECOND);
+        world.dip(0, 15 * SECOND);
+        world.run_for(300);
+        world.odds.failed_write = 0;
+        world.started(Purpose::Sync).eq(&["app0"]).then_some(world)
+    };
+    let worlds: Vec<World> = (0..60).filter_map(lost).collect();
+    assert!(worlds.len() > 2);
+    for mut world in worlds {
+        world.commit(0, |files, seq| files.iter_mut().for_each(|file| file.version = seq));
+        world.notify(0);
+        world.run_for(30 * SECOND);
+        let result = (world.started(Purpose::Sync), world.versions());
+        assert_eq!(result, (vec!["app0", "app0", "app1"], vec![2, 2]), "{}", world.story());
+    }
+}

@@ -1,6 +1,7 @@
 use super::*;
 use crate::api::keys;
-use crate::model::SyncOn;
+use crate::engine::simulation::Source;
+use crate::model::{Origin, SyncOn};
 
 fn linked(members: &[usize], spec: Value, waves: &[Value]) -> World {
     let mut world = with(members, spec, waves);
@@ -229,5 +230,23 @@ fn an_old_failure_looks_at_git_before_it_has_a_newer_commit_rolled_back() {
     world.commit(0, |files, seq| files.iter_mut().for_each(|file| file.version = seq));
     world.notify(1);
     world.run_for(20 * SECOND);
+    assert!(world.is_at_head() && world.started(Purpose::Rollback).is_empty(), "{}", world.story());
+}
+
+#[test]
+fn a_member_that_was_synced_by_hand_looks_at_git_before_it_has_its_wave_rolled_back() {
+    let mut world = linked(&[0, 0], json!({"onFailure": "Rollback", "defaults": {"timeout": "60s"}}), &[]);
+    world.push_with(&[0, 1], |files, _| files[0].ready_after = None);
+    world.run_for(5 * SECOND);
+    for member in [0, 1] {
+        let origin = Origin::Manual { user: "on-call".into(), forced: None };
+        world.set_operation(member, origin, Purpose::Rollback, Source::default(), false);
+        world.judge.note_manual(&mut world.cluster, member);
+    }
+    world.run_for(20 * SECOND);
+    world.commit(0, |files, seq| files[0].mend(seq));
+    world.comparers[0].next_poll = u64::MAX;
+    world.notify(1);
+    world.run_for(90 * SECOND);
     assert!(world.is_at_head() && world.started(Purpose::Rollback).is_empty(), "{}", world.story());
 }

@@ -56,3 +56,23 @@ fn a_heal_that_may_not_have_arrived_gives_its_member_no_slot() {
         assert_eq!(world.versions(), [1, 0], "{}", world.story());
     }
 }
+
+#[test]
+fn what_a_broken_member_depends_on_waits_for_a_running_sync_in_another_lane() {
+    let mut scenario = Scenario::of(&[0; 4], json!({}), &[json!({"maxParallel": 1})]).with_edges(&[(1, 0), (3, 2)]);
+    (scenario.objects[0].repo, scenario.objects[1].repo, scenario.objects[3].has_hook) = (1, 1, true);
+    let mut world = World::calm(scenario);
+    world.commit(1, |files, seq| files[1].version = seq);
+    world.notify(1);
+    world.run_for(5 * SECOND);
+    world.push_with(&[3], |files, _| files[3].ready_after = Some(60 * SECOND));
+    world.run_for(5 * SECOND);
+    world.dip(1, 40 * SECOND);
+    world.dip(2, 40 * SECOND);
+    world.commit(1, |files, seq| files[0].version = seq);
+    world.notify(0);
+    world.run_for(30 * SECOND);
+    assert_eq!(world.started(Purpose::Sync), ["app1", "app3"], "{}", world.story());
+    world.run_for(60 * SECOND);
+    assert!(world.is_at_head(), "{}", world.story());
+}
