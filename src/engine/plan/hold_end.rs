@@ -3,11 +3,11 @@
 use super::hold::{compares_renderings, held_by, returned_specs, revisions_of, specs, subjects, tied_to};
 use super::sameness::observed_deployments;
 use crate::api::{RollbackStatus, TaskState};
-use crate::engine::graph::AppId;
+use crate::engine::graph::{AppId, Batches};
 use crate::engine::observe::{Likeness, Need};
 use crate::engine::record::{Record, Rollout};
 use crate::engine::view::View;
-use crate::model::{Digest, Purpose, Revision};
+use crate::model::{Digest, Revision};
 
 /// A hold, and the Applications that it looks at.
 struct Hold<'a> {
@@ -71,23 +71,36 @@ impl Hold<'_> {
         })
     }
 
-    /// Whether the wave that failed, or anything that it depends on, has a new change. One above it could only go out
-    /// after the failed release had gone out again. One that is held beside it must not wait for ever (rule 2).
-    fn may_be_fixed(&self) -> bool {
-        let (view, graph) = (self.view, self.view.graph);
+    fn failed(&self) -> Batches {
+        let graph = self.view.graph;
         let failed = graph.waves().find(|wave| *graph.wave(*wave).name == self.taken.wave);
-        let failed = graph.per_batch(|batch| failed.is_none_or(|wave| graph.wave_of_batch(batch) == wave));
-        let (above, below) = (graph.at_or_above(&failed), graph.at_or_below(&failed));
-        let held = held_by(view, self.record, self.record.rollout(self.number).into_iter());
-        let counted = graph.per_batch(|batch| below[batch] || held[batch] && !above[batch]);
+        graph.per_batch(|batch| failed.is_none_or(|wave| graph.wave_of_batch(batch) == wave))
+    }
 
+    /// Where a new change ends the hold: in the wave that failed, and in all that it depends on. One above it could only
+    /// go out after the failed release had gone out again. One that is held beside it must not wait for ever (rule 2).
+    fn counted(&self) -> Batches {
+        let (graph, failed) = (self.view.graph, self.failed());
+        let (above, below) = (graph.at_or_above(&failed), graph.at_or_below(&failed));
+        let held = held_by(self.view, self.record, self.record.rollout(self.number).into_iter());
+        graph.per_batch(|batch| below[batch] || held[batch] && !above[batch])
+    }
+
+    /// The members that the rollout has synced.
+    fn tried(&self) -> impl Iterator<Item = AppId> {
+        self.record.tasks_of(self.number).filter(|(_, task)| task.out_since.is_some()).map(|(app, _)| app)
+    }
+
+    fn may_be_fixed(&self) -> bool {
+        let (view, graph, failed) = (self.view, self.view.graph, self.failed());
         // What failed was no release of ours, such as a manifest that did not render, so nothing would be deployed again.
-        if !self.record.tasks_of(self.number).any(|(app, task)| task.out_since.is_some() && graph.is_in(app, &below)) {
+        let below = graph.at_or_below(&failed);
+        if !self.tried().any(|app| graph.is_in(app, &below)) {
             return true;
         }
 
         let last_start = self.record.tasks_of(self.number).filter_map(|(_, task)| task.started_at).max();
-        let deployments = observed_deployments(view);
+        let (deployments, counted) = (observed_deployments(view), self.counted());
         let is_deployed_to = graph.batches().any(|batch| failed[batch] && deployments[batch] > last_start);
         let direct = self.direct.iter().map(|app| (*app, false));
         let mut members = direct.chain(self.delivered.iter().map(|app| (*app, true)));
@@ -95,13 +108,11 @@ impl Hold<'_> {
             || members.any(|(app, is_delivered)| graph.is_in(app, &counted) && self.has_change(app, is_delivered))
     }
 
-    /// A member failed at an older commit than the hold lists for the others, and renders differently at theirs.
+    /// A member was synced at an older commit than the hold lists for the others, and renders differently at theirs.
     fn has_untried_fix(&self) -> bool {
-        let mut failed = self.record.tasks_of(self.number).filter(|(app, task)| {
-            let failure = self.view.of(*app).marks().failure.as_ref().filter(|it| it.purpose == Purpose::Sync);
-            task.is_live() && failure.is_some() && self.view.of(*app).need == Need::Sync
-        });
-        failed.any(|(app, _)| !self.view.graph.has_member_ancestor(app) && self.has_change(app, false))
+        let (graph, counted) = (self.view.graph, self.counted());
+        let mut tried = self.tried().filter(|app| self.record.live_task(*app).is_some() && graph.is_in(*app, &counted));
+        tried.any(|app| !graph.has_member_ancestor(app) && self.has_change(app, false))
     }
 
     /// With no answer it has none, so the hold stays.
