@@ -207,7 +207,7 @@ pub fn follow_returns(view: &View<'_>, record: &mut Record) -> Vec<AppId> {
                 continue;
             };
             task.state = state_of_return(view, app, task, token);
-            let is_out = !matches!(task.state, TaskState::Returned | TaskState::NotReturned);
+            let is_out = task.is_out() && task.state != TaskState::NotReturned;
             next.extend(Some(app).filter(|_| is_out && !is_out_above));
             has_out |= is_out;
         }
@@ -224,8 +224,10 @@ fn state_of_return(view: &View<'_>, app: AppId, task: &mut Task, token: Digest) 
     match own.map(|own| own.progress) {
         Some(Progress::Running) => TaskState::Returning,
         Some(Progress::Failed) if has_failed => TaskState::ReturnFailed,
-        // Someone has synced it since.
-        Some(Progress::Failed) => TaskState::Returned,
+        Some(Progress::Failed) => {
+            task.released = None;
+            TaskState::SyncedByHand
+        }
         Some(Progress::Succeeded) => {
             let last_end = observation.app.operation.as_ref().and_then(|operation| operation.finished_at);
             let ended_at = *task.finished_at.get_or_insert(last_end.map_or(view.now, |end| end.min(view.now)));
