@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::clock::Millis;
 use crate::api::RecordPhase;
-use crate::engine::Request;
+use crate::engine::{Note, Request};
 use crate::model::{Delivery, MemberEvent, Receipt};
 
 /// Every other name is a receiver's.
@@ -13,6 +13,8 @@ pub const UNKNOWN_RECEIVER: &str = "unknown";
 pub struct Audience {
     pub room_for_events: usize,
     pub events: Vec<(Millis, MemberEvent)>,
+    /// For the log and the gate's own Events, where a story is kept.
+    pub notes: Vec<Note>,
     /// What each receiver answers, if not that it accepts. With None it hangs.
     pub answers: HashMap<&'static str, Option<Receipt>>,
     /// Every try, accepted or not.
@@ -24,8 +26,8 @@ pub struct Audience {
 
 impl Default for Audience {
     fn default() -> Self {
-        let (events, answers, tries) = Default::default();
-        Self { room_for_events: usize::MAX, events, answers, tries, crash_after: None, is_crash_due: false }
+        let (events, notes, answers, tries) = Default::default();
+        Self { room_for_events: usize::MAX, events, notes, answers, tries, crash_after: None, is_crash_due: false }
     }
 }
 

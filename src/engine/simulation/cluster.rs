@@ -13,8 +13,8 @@ use super::scenario::Scenario;
 use super::snapshots::Snapshots;
 use super::story::{Story, say};
 use super::watches::{Event, Watches};
-use crate::api::{EventReason, READY, WaveGateStatus};
-use crate::model::{Action, OperationState, Origin, Project, Projects, Purpose, Window};
+use crate::api::{READY, WaveGateStatus};
+use crate::model::{Action, Answer, OperationState, Origin, Project, Projects, Purpose, Required, Window};
 
 /// How often, out of a hundred, things go wrong.
 #[derive(Clone, Copy, Default)]
@@ -86,11 +86,12 @@ pub struct Cluster {
     pub api_delay: Millis,
     pub api_calls: usize,
     pub jobs: Vec<Job>,
-    pub is_prometheus_down: bool,
+    /// What every probe is told, and what is found of a required object, in place of the truth.
+    pub answer: Option<Answer>,
+    pub required: Option<Required>,
     /// The controller was last down, or unable to write, until this.
     pub hindered_until: Millis,
-    /// Every Event and every action that took effect, where a story is kept.
-    pub events: Vec<(EventReason, String)>,
+    /// Every action that took effect, where a story is kept.
     pub done: Vec<Action>,
     pub audience: Audience,
     pub status_writes: usize,
@@ -137,9 +138,9 @@ impl Cluster {
             api_delay: 0,
             api_calls: 0,
             jobs: Vec::new(),
-            is_prometheus_down: false,
+            answer: None,
+            required: None,
             hindered_until: 0,
-            events: Vec::new(),
             done: Vec::new(),
             audience: Audience::default(),
             status_writes: 0,
@@ -286,6 +287,22 @@ impl Cluster {
         say!(self, "{} drifts", self.name(index));
         self.workloads[index].has_drifted = true;
         self.queue_comparison(index, Depth::Recent);
+    }
+
+    pub fn wipe(&mut self, index: usize) {
+        say!(self, "{} loses all of its resources", self.name(index));
+        self.workloads[index].content = None;
+        self.queue_comparison(index, Depth::Recent);
+    }
+
+    /// Its operation stays in its present state for this long, as during a migration.
+    pub fn prolong(&mut self, index: usize, length: Millis) {
+        self.stored[index].as_mut().unwrap().sync.as_mut().unwrap().next_at = Some(self.now + length);
+    }
+
+    /// From now on, Argo CD looks at Git only when it is asked to.
+    pub fn stop_polls(&mut self) {
+        self.comparers.iter_mut().for_each(|comparer| comparer.next_poll = Millis::MAX);
     }
 
     /// What the wave's checks are about for certain. An Application that has gone has taken its edges along.

@@ -96,9 +96,10 @@ impl Controller {
         self.calls.extend(turn.questions.into_iter().map(|question| api::call(cluster, question)));
         judge.count_step(now);
         turn.status.iter().for_each(|status| judge.note_built_status(cluster, status));
-        for note in turn.notes.iter().filter(|_| cluster.story.is_kept).collect::<Vec<_>>() {
+        let is_kept = cluster.story.is_kept;
+        for note in turn.notes.into_iter().filter(|_| is_kept) {
             say!(cluster, "    {}", note.message);
-            cluster.events.extend(note.event.map(|reason| (reason, note.message.clone())));
+            cluster.audience.notes.push(note);
         }
         cluster.audience.note_events(now, turn.member_events);
         while let Some(request) = self.protocol.request() {
@@ -147,7 +148,8 @@ impl Controller {
         let object = || {
             let status = if cluster.requirement_is_met { "True" } else { "False" }.to_owned();
             let conditions = vec![RequiredCondition { kind: "Ready".to_owned(), status, observed_generation: None }];
-            Required::Present(RequiredObject { conditions, ..RequiredObject::default() })
+            let present = RequiredObject { conditions, is_open_to_checks: true, ..RequiredObject::default() };
+            cluster.required.clone().unwrap_or(Required::Present(present))
         };
         self.protocol.state.compile(&cluster.gate.object);
         let required = &self.protocol.state.required().into_iter().map(|key| (key, object())).collect();

@@ -56,7 +56,15 @@ pub fn finish(world: &mut World) {
         // A commit that Argo CD first sees during a person's rollback counts as the one that was left.
         world.run_until(world.now + 60 * SECOND, |_| false);
     }
-    if has_parent && (has_health_check || world.gate.prunes_last()) {
+    if has_health_check {
+        // Such a parent prunes only once the waves that the leftover holds are Healthy.
+        delete_leftovers(world, |world, it| {
+            let spec = world.stored[it].as_ref().map_or(0, |stored| stored.spec);
+            let object = &world.scenario.objects[it];
+            object.is_pinned && !world.git.file(world.git.pin(spec, object.repo), it).renders
+        });
+    }
+    if has_parent && world.gate.prunes_last() {
         // No fix reaches one whose spec names a commit.
         delete_leftovers(world, |world, it| {
             world.scenario.objects[it].is_pinned || !world.workloads[it].is_ready(world.now)

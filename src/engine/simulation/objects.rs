@@ -82,6 +82,8 @@ pub struct Stored {
     /// It is being deleted, and will be gone then.
     pub gone_at: Option<Millis>,
     pub deleted_at: Millis,
+    /// It has the resource that another Application lists first when it has a change.
+    pub shares_a_resource: bool,
     pub status: Option<Status>,
     pub sync: Option<Sync>,
     pub history: VecDeque<Deployment>,
@@ -170,6 +172,7 @@ impl Workload {
 /// A check's Job. One that was deleted stays here, to be counted.
 pub struct Job {
     pub name: String,
+    pub revisions: String,
     pub made_at: Millis,
     pub ends_at: Millis,
     pub succeeds: bool,

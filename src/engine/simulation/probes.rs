@@ -8,7 +8,7 @@ use super::cluster::Cluster;
 use super::judge::Judge;
 use super::objects::Job;
 use super::story::say;
-use crate::model::{Answer, Digest, Probe, Series, Subject, Values};
+use crate::model::{Answer, Digest, JobOrder, Probe, Series, Subject, Values};
 
 pub struct Reply {
     pub key: Digest,
@@ -18,9 +18,10 @@ pub struct Reply {
 
 pub fn ask(cluster: &mut Cluster, judge: &mut Judge, Probe { key, subject }: Probe) -> Reply {
     let answer = match subject {
+        _ if let Some(answer) = &cluster.answer => answer.clone(),
         _ if cluster.chance(cluster.odds.failed_write) => Answer::Unknown("it cannot be reached".into()),
         Subject::Query { query: Some(check), .. } => sample(cluster, judge, &check),
-        Subject::Job { cron_job, order: Some(order), .. } => find_or_make(cluster, judge, &cron_job, order.name),
+        Subject::Job { cron_job, order: Some(order), .. } => find_or_make(cluster, judge, &cron_job, order),
         _ => Answer::Yes,
     };
     let delay = if cluster.chance(cluster.odds.slowness / 4) { 9 * SECOND } else { 0 };
@@ -38,9 +39,6 @@ fn has_errors(cluster: &Cluster, wave: usize) -> bool {
 fn sample(cluster: &mut Cluster, judge: &mut Judge, check: &str) -> Answer {
     let wave = wave_of(cluster, check);
     judge.check_sample(cluster, wave, check);
-    if cluster.is_prometheus_down {
-        return Answer::Unknown("it cannot be reached".into());
-    }
     let has_errors = has_errors(cluster, wave);
     say!(cluster, "    {check} is sampled{}", if has_errors { ", out of bounds" } else { "" });
     if !has_errors {
@@ -50,7 +48,12 @@ fn sample(cluster: &mut Cluster, judge: &mut Judge, check: &str) -> Answer {
     Answer::Values(Values { lowest: series.clone(), highest: series, count: 1, doubt: None })
 }
 
-fn find_or_make(cluster: &mut Cluster, judge: &mut Judge, check: &str, name: String) -> Answer {
+fn find_or_make(
+    cluster: &mut Cluster,
+    judge: &mut Judge,
+    check: &str,
+    JobOrder { name, revisions, .. }: JobOrder,
+) -> Answer {
     match cluster.jobs.iter().find(|job| job.name == name && !job.is_deleted) {
         Some(job) if job.ends_at > cluster.now => Answer::Running,
         Some(job) if job.succeeds => {
@@ -64,7 +67,7 @@ fn find_or_make(cluster: &mut Cluster, judge: &mut Judge, check: &str, name: Str
             let (made_at, succeeds) = (cluster.now, !has_errors(cluster, wave));
             say!(cluster, "    Job {name} of {check} is made{}", if succeeds { "" } else { ", and will fail" });
             let ends_at = made_at + cluster.rng.u64(SECOND..15 * SECOND);
-            cluster.jobs.push(Job { name, made_at, ends_at, succeeds, is_deleted: false });
+            cluster.jobs.push(Job { name, revisions, made_at, ends_at, succeeds, is_deleted: false });
             Answer::Running
         }
     }

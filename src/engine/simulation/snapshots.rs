@@ -94,7 +94,7 @@ impl Snapshots {
             Box::new(Deletion {
                 at: time(stored.deleted_at),
                 is_confirmed: gone_at < Millis::MAX,
-                resources: [].into(),
+                resources: stored.shares_a_resource.then(|| number_digest(0)).into_iter().collect(),
             })
         });
         (app.spec, app.health) = (number_digest(stored.spec), stored.health());

@@ -14,6 +14,7 @@ use super::scenario::Scenario;
 use super::story::say;
 use super::{argo, owners, server};
 use crate::api::{EventReason, READY, WaveGateStatus, WavePhase, keys};
+use crate::engine::Note;
 use crate::model::{Purpose, Verb};
 
 pub struct World {
@@ -62,6 +63,11 @@ impl World {
     pub fn run_for(&mut self, duration: Millis) {
         self.run_until(self.now + duration, |_| false);
         assert_eq!(self.judge.violation, None, "\n{}", self.story());
+    }
+
+    #[track_caller]
+    pub fn wait_for(&mut self, longest: Millis, is_done: impl Fn(&Self) -> bool) {
+        assert!(self.run_until(self.now + longest, is_done), "{:?}\n{}", self.judge.violation, self.story());
     }
 
     /// Returns whether `is_done` came true before the time was up.
@@ -187,18 +193,28 @@ impl World {
     }
 
     pub fn count(&self, reason: EventReason) -> usize {
-        self.events.iter().filter(|(found, _)| *found == reason).count()
+        self.events(reason).len()
+    }
+
+    pub fn events(&self, reason: EventReason) -> Vec<&Note> {
+        self.audience.notes.iter().filter(|note| note.event == Some(reason)).collect()
     }
 
     /// The Applications on which we started operations of this purpose, in order.
     pub fn started(&self, purpose: Purpose) -> Vec<&str> {
-        let is_it = |verb: &Verb| matches!(verb, Verb::Operate { stamp, .. } if stamp.purpose == purpose);
-        self.done.iter().filter(|action| is_it(&action.verb)).map(|action| &*action.app.key.name).collect()
+        self.written(|verb| matches!(verb, Verb::Operate { stamp, .. } if stamp.purpose == purpose))
     }
 
     pub fn refreshed(&self) -> Vec<&str> {
-        let refreshes = self.done.iter().filter(|action| matches!(action.verb, Verb::Refresh));
-        refreshes.map(|action| &*action.app.key.name).collect()
+        self.written(|verb| matches!(verb, Verb::Refresh))
+    }
+
+    pub fn terminated(&self) -> Vec<&str> {
+        self.written(|verb| matches!(verb, Verb::Terminate))
+    }
+
+    pub fn written(&self, is_it: impl Fn(&Verb) -> bool) -> Vec<&str> {
+        self.done.iter().filter(|action| is_it(&action.verb)).map(|action| &*action.app.key.name).collect()
     }
 
     pub fn story(&self) -> String {

@@ -36,7 +36,7 @@ fn a_new_gate_takes_as_soaked_only_what_has_been_healthy_for_the_whole_soak() {
             let mut world = with(&[0, 1], json!({}), &[json!({"soak": "60s"})]);
             world.run_for(offset);
             world.push_with(&[0, 1], |files, _| files[0].ready_after = Some(ready_after));
-            assert!(world.run_until(world.now + 5 * SECOND, |world| world.versions() == [1, 0]));
+            world.wait_for(5 * SECOND, |world| world.versions() == [1, 0]);
             world.kill_controller(ready_after + 60 * SECOND - 200);
             world.recreate_gate();
             world.run_for(ready_after + 60 * SECOND - 100);
@@ -143,7 +143,7 @@ fn a_gate_that_is_made_anew_counts_the_syncs_that_its_watch_has_yet_to_show() {
     let mut world = with(&[0, 0], json!({}), &[json!({"maxParallel": 1})]);
     world.annotate(keys::SUSPEND, r#"{"applications":["app0"]}"#);
     world.push_with(&[0, 1], |files, _| files[1].ready_after = Some(20 * SECOND));
-    assert!(world.run_until(world.now + 9 * SECOND, |world| world.started(Purpose::Sync).len() == 1));
+    world.wait_for(9 * SECOND, |world| world.started(Purpose::Sync).len() == 1);
     world.watches.stalled_until = world.now + 5 * SECOND;
     world.recreate_gate();
     world.run_for(15 * SECOND);

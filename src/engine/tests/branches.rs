@@ -44,7 +44,7 @@ fn a_branch_that_each_commit_breaks_anew_delays_the_other_by_seconds() {
     let mut world = fork(json!({}));
     for commit in 1..15 {
         world.push_with(&[0, 1, 2, 3], |files, _| files[1].ready_after = None);
-        assert!(world.run_until(world.now + 15 * SECOND, |world| world.versions()[2] == commit), "{}", world.story());
+        world.wait_for(15 * SECOND, |world| world.versions()[2] == commit);
     }
 }
 
@@ -222,7 +222,7 @@ fn a_branch_that_each_commit_breaks_anew_delays_one_that_joins_it_by_seconds() {
     let mut world = join(json!({}));
     for commit in 1..15 {
         world.push_with(&[0, 1, 2], |files, _| files[0].ready_after = None);
-        assert!(world.run_until(world.now + 15 * SECOND, |world| world.versions()[1] == commit), "{}", world.story());
+        world.wait_for(15 * SECOND, |world| world.versions()[1] == commit);
         world.run_for(SECOND);
     }
 }
@@ -274,4 +274,45 @@ fn a_rollback_does_not_hold_a_branch_under_a_join_that_it_returns() {
     world.annotate(crate::api::keys::SUSPEND, "false");
     world.run_for(20 * SECOND);
     assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 2, 0]), "{}", world.story());
+}
+
+#[test]
+fn a_branch_that_has_long_been_broken_gets_no_new_patience_from_a_change_in_its_dependency() {
+    for renders in [true, false] {
+        let mut world = fork(json!({}));
+        for _ in 0..5 {
+            world.push_with(&[1], |files, _| files[1].ready_after = None);
+            world.run_for(200 * SECOND);
+        }
+        world.push_with(&[], |files, _| files[1].renders = renders);
+        world.run_for(1800 * SECOND);
+        for commit in 7..10 {
+            world.push(&[0, 2]);
+            world.run_for(15 * SECOND);
+            assert_eq!(world.versions()[2], commit, "{}", world.story());
+        }
+    }
+}
+
+#[test]
+fn a_retry_takes_over_no_task_that_has_settled() {
+    let mut world = fork(rolling_back());
+    world.push_with(&[0, 1, 2], |files, _| files[1].ready_after = None);
+    world.run_for(20 * SECOND);
+    world.annotate(keys::RETRY, "1");
+    world.run_for(5 * SECOND);
+    let tasks = world.gate.current_rollouts().into_iter().flat_map(|object| object.spec.tasks);
+    assert_eq!(tasks.map(|task| task.application).collect::<Vec<_>>(), ["argocd/app1"]);
+}
+
+#[test]
+fn a_branch_that_hears_of_a_commit_much_later_joins_that_commits_rollout() {
+    let mut world = graph(4, &[(1, 0), (3, 2)], json!({}), json!({}));
+    world.stop_polls();
+    world.commit(0, |files, seq| (files[0].version, files[0].ready_after, files[2].version) = (seq, None, seq));
+    world.notify(0);
+    world.run_for(30 * SECOND);
+    world.notify(2);
+    world.run_for(10 * SECOND);
+    assert_eq!((world.versions(), recorded(&world).len()), (vec![1, 0, 1, 0], 1), "{}", world.story());
 }

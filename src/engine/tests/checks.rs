@@ -1,15 +1,17 @@
 //! Checks, where exact times matter.
 
 use super::*;
+use crate::api::CheckPhase;
 use crate::engine::simulation::{ByHand, operate, skip};
+use crate::model::Answer;
 
-fn sampled(wave: &str, mut fields: Value) -> Value {
+pub fn sampled(wave: &str, mut fields: Value) -> Value {
     (fields["source"], fields["query"]) = (json!("main"), json!(format!("{wave}/errors")));
     (fields["max"], fields["interval"]) = (json!(0), json!("5s"));
     json!([{"name": "errors", "prometheus": fields}])
 }
 
-fn smoke(wave: &str) -> Value {
+pub fn smoke(wave: &str) -> Value {
     json!([{"name": "smoke", "job": {"cronJob": format!("{wave}/smoke")}}])
 }
 
@@ -29,11 +31,11 @@ fn a_failure_limit_lets_so_many_samples_be_out_of_bounds() {
 #[test]
 fn time_without_an_answer_does_not_count_as_time_within_bounds() {
     let mut world = with(&[0, 1], json!({}), &[json!({"soak": "60s", "checks": sampled("w0", json!({}))})]);
-    world.is_prometheus_down = true;
+    world.answer = Some(Answer::Unknown("it cannot be reached".into()));
     world.push(&[0, 1]);
     world.run_for(300 * SECOND);
     assert_eq!(world.ready().0, "CheckUnanswered");
-    world.is_prometheus_down = false;
+    world.answer = None;
     world.run_for(50 * SECOND);
     assert_eq!(world.versions(), [1, 0]);
     world.run_for(20 * SECOND);
@@ -44,7 +46,7 @@ fn time_without_an_answer_does_not_count_as_time_within_bounds() {
 fn a_source_that_stays_down_times_the_wave_out_and_has_it_rolled_back() {
     let wave = json!({"timeout": "60s", "checks": sampled("w0", json!({}))});
     let mut world = with(&[0, 1], json!({"onFailure": "Rollback"}), &[wave]);
-    world.is_prometheus_down = true;
+    world.answer = Some(Answer::Unknown("it cannot be reached".into()));
     world.push(&[0, 1]);
     world.run_for(55 * SECOND);
     assert_eq!(world.versions(), [1, 0]);
@@ -125,7 +127,7 @@ fn a_retry_runs_a_failed_check_whose_rollout_has_ended() {
     world.push(&[0]);
     world.run_for(30 * SECOND);
     world.delete(&[2]);
-    assert!(world.run_until(world.now + 5 * SECOND, |world| world.jobs.len() == 2));
+    world.wait_for(5 * SECOND, |world| world.jobs.len() == 2);
     world.jobs[1].succeeds = false;
     world.run_for(30 * SECOND);
     assert_eq!((world.ready().0, &world.status().rollout), ("CheckFailed", &None), "{}", world.story());
@@ -168,11 +170,123 @@ fn a_failed_check_runs_again_if_an_application_went_just_after_it_began() {
         world.push_with(&[0, 2], |files, _| files[2].has_errors = true);
         world.run_for(30 * SECOND);
         world.delete(&[1]);
-        assert!(world.run_until(world.now + 5 * SECOND, |world| world.jobs.len() == 2));
+        world.wait_for(5 * SECOND, |world| world.jobs.len() == 2);
         world.delete(&[2]);
         let now = world.now;
         world.stored[2].as_mut().unwrap().gone_at = Some(now);
         world.run_for(60 * SECOND);
         assert_eq!(world.ready().0, "AllWavesHealthy", "{}", world.story());
     }
+}
+
+#[test]
+fn samples_go_on_for_as_long_as_a_dip_has_prolonged_the_soak() {
+    for edges in [&[][..], &[(1, 0)]] {
+        let mut world = graph(2, edges, json!({}), json!({"soak": "30s", "checks": sampled("w0", json!({}))}));
+        world.push(&[1]);
+        world.run_for(25 * SECOND);
+        world.dip(1, 2 * SECOND);
+        world.run_for(28 * SECOND);
+        assert_eq!(world.count(EventReason::CheckPassed), 0, "{}", world.story());
+        world.wait_for(10 * SECOND, |world| world.is_at_head());
+    }
+}
+
+#[test]
+fn a_change_below_a_checked_wave_is_returned_if_the_check_fails() {
+    let mut world = with(&[0, 1], json!({"onFailure": "Rollback"}), &[json!({}), json!({"checks": smoke("w1")})]);
+    world.push_with(&[0], |files, _| files[0].has_errors = true);
+    world.run_for(30 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 0]), "{}", world.story());
+}
+
+/// The lower wave's Job has just been made, and takes ten minutes.
+fn with_a_long_job(spec: Value, mut wave: Value) -> World {
+    wave["checks"] = smoke("w0");
+    let mut world = with(&[0, 1], spec, &[wave]);
+    world.push_with(&[0, 1], |files, _| files[1].ready_after = None);
+    world.wait_for(5 * SECOND, |world| world.jobs.len() == 1);
+    world.jobs[0].ends_at += 600 * SECOND;
+    world.run_for(3 * SECOND);
+    world
+}
+
+#[test]
+fn a_skip_stops_the_job() {
+    let mut world = with_a_long_job(json!({}), json!({}));
+    assert_eq!((world.phases()[0], world.jobs[0].is_deleted), (WavePhase::Soaking, false));
+    skip(&mut world);
+    world.run_for(3 * SECOND);
+    assert_eq!((world.versions(), world.jobs[0].is_deleted), (vec![1, 1], true));
+}
+
+#[test]
+fn a_check_that_a_rollout_ended_without_is_shown_as_skipped_and_is_not_owed() {
+    let mut world = with(&[0], json!({}), &[json!({"checks": sampled("w0", json!({"delay": "60s"}))})]);
+    world.push(&[0]);
+    world.run_for(5 * SECOND);
+    assert!(world.ready().1.contains("its first sample is due at"), "{:?}", world.ready());
+    skip(&mut world);
+    world.run_for(5 * SECOND);
+    let check = &world.status().waves[0].checks[0];
+    assert_eq!((world.ready().0, &*check.name, check.phase), ("AllWavesHealthy", "errors", CheckPhase::Skipped));
+}
+
+#[test]
+fn a_job_counts_toward_the_timeout_and_the_rollback_stops_it() {
+    let mut world = with_a_long_job(json!({"onFailure": "Rollback"}), json!({"timeout": "30s"}));
+    world.run_for(40 * SECOND);
+    assert_eq!((world.ready().0, world.jobs[0].is_deleted), ("RolledBack", true), "{}", world.story());
+}
+
+#[test]
+fn samples_that_are_within_bounds_do_not_count_toward_the_timeout() {
+    let wave = json!({"timeout": "20s", "checks": sampled("w0", json!({"delay": "60s"}))});
+    let mut world = with(&[0], json!({}), &[wave]);
+    world.push(&[0]);
+    world.wait_for(70 * SECOND, |world| world.versions() == [1] && world.is_at_head());
+    assert_eq!(world.count(EventReason::Stalled), 0);
+}
+
+#[test]
+fn a_fix_or_a_persons_sync_begins_the_checks_anew_and_a_dry_run_does_not() {
+    let events: [(fn(&mut World), usize); 3] = [
+        (|world| world.push(&[0]), 2),
+        (|world| operate(world, 0, ByHand::Sync), 2),
+        (|world| operate(world, 0, ByHand::DryRun), 1),
+    ];
+    for (happen, jobs) in events {
+        let mut world = with_a_long_job(json!({}), json!({}));
+        happen(&mut world);
+        world.run_for(8 * SECOND);
+        assert_eq!((world.jobs.len(), world.jobs[0].is_deleted), (jobs, jobs == 2), "{}", world.story());
+    }
+}
+
+#[test]
+fn a_job_is_told_the_revisions_at_and_below_its_wave_and_stays_once_it_has_passed() {
+    let mut scenario = Scenario::of(&[0, 1], json!({}), &[json!({"checks": smoke("w0")})]);
+    scenario.objects[1].repo = 1;
+    let mut world = World::calm(scenario);
+    world.commit(1, |files, seq| files[1].version = seq);
+    world.push(&[0]);
+    world.run_for(30 * SECOND);
+    assert_eq!((&*world.jobs[0].revisions, world.jobs[0].is_deleted), ("2", false));
+    let record = world.gate.rollouts.values().find_map(|object| object.spec.rollout.as_ref()).unwrap();
+    assert_eq!((record.waves[0].checks[0].phase, world.count(EventReason::CheckPassed)), (CheckPhase::Passed, 1));
+}
+
+#[test]
+fn a_failed_check_gives_way_in_status_to_the_fix_that_awaits_approval() {
+    let mut world = with(&[0], json!({}), &[json!({"approval": "Manual", "checks": smoke("w0")})]);
+    world.push_with(&[0], |files, _| files[0].has_errors = true);
+    world.run_for(3 * SECOND);
+    world.approve();
+    world.run_for(30 * SECOND);
+    world.dip(0, 60 * SECOND);
+    world.run_for(3 * SECOND);
+    assert_eq!((world.ready().0, world.count(EventReason::CheckFailed)), ("CheckFailed", 1), "{}", world.story());
+    world.push(&[0]);
+    world.run_for(5 * SECOND);
+    assert_eq!(world.ready().0, "AwaitingApproval", "{}", world.story());
 }

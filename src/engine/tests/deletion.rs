@@ -1,12 +1,16 @@
 use super::*;
+use crate::model::SyncWave;
 
 fn reverse(members: &[usize], waves: &[Value]) -> World {
     with(members, json!({"deletionOrder": "Reverse", "pruneOrder": "AfterAllWaves"}), waves)
 }
 
-fn confirmed(world: &World) -> Vec<&str> {
-    let confirmations = world.done.iter().filter(|action| matches!(action.verb, Verb::ConfirmDeletion));
-    confirmations.map(|action| &*action.app.key.name).collect()
+pub fn reasons(world: &World) -> Vec<&str> {
+    world.status().deletions.iter().map(|deletion| &*deletion.reason).collect()
+}
+
+pub fn confirmed(world: &World) -> Vec<&str> {
+    world.written(|verb| matches!(verb, Verb::ConfirmDeletion))
 }
 
 #[test]
@@ -62,4 +66,83 @@ fn a_timeout_that_ran_for_a_deleted_member_does_not_count_against_the_next_rollo
     world.run_for(60 * SECOND);
     assert_eq!(world.count(EventReason::Stalled), 0, "{}", world.story());
     assert_eq!(world.versions()[2], 3);
+}
+
+#[test]
+fn a_suspension_holds_a_deletion() {
+    for value in ["true", r#"{"applications":["app0"]}"#] {
+        let mut world = with(&[0], json!({"deletionOrder": "Reverse"}), &[]);
+        world.annotate(crate::api::keys::SUSPEND, value);
+        world.delete(&[0]);
+        world.run_for(30 * SECOND);
+        assert_eq!(reasons(&world), ["Suspended"]);
+    }
+}
+
+#[test]
+fn a_new_delete_confirm_that_argo_cd_has_yet_to_heed_gets_one_refresh() {
+    let mut world = reverse(&[0, 0], &[]);
+    world.snapshots.blank_mut(1).removal.is_unheeded = true;
+    world.restart();
+    world.run_for(60 * SECOND);
+    assert_eq!(world.refreshed(), ["app1"]);
+}
+
+#[test]
+fn a_member_in_no_wave_goes_alone_and_never_with_another() {
+    for (deleted, gone) in [(&[1][..], &["app1"][..]), (&[0, 1], &[])] {
+        let mut world = with(&[0, 0, 0], json!({"deletionOrder": "Reverse"}), &[]);
+        world.snapshots.blank_mut(1).shape.sync_wave = SyncWave::Number(7);
+        world.restart();
+        world.delete(deleted);
+        world.run_for(30 * SECOND);
+        assert_eq!(confirmed(&world), gone);
+        assert!(reasons(&world).iter().all(|reason| *reason == "NoWave"), "{}", world.story());
+    }
+}
+
+#[test]
+fn a_parent_goes_after_what_is_above_it_but_not_after_its_own_children() {
+    let mut scenario = Scenario::of(&[0, 1, 2], json!({"deletionOrder": "Reverse"}), &[]);
+    (scenario.objects[0].role, scenario.objects[1].owner) = (Role::Parent { lua: false }, Some(0));
+    let mut world = World::calm(scenario);
+    world.workloads[2].lingers = 20 * SECOND;
+    world.delete(&[0, 2]);
+    world.run_for(20 * SECOND);
+    assert_eq!(confirmed(&world), ["app2"]);
+    world.wait_for(20 * SECOND, |world| confirmed(world) == ["app2", "parent0"]);
+}
+
+/// The parent's sync has deleted `app1` and waits for that. Its sync-waves for `app1` and `app2` are as given.
+fn pruning(numbers: [i64; 2], change: impl FnOnce(&mut Scenario), has_second: bool) -> World {
+    let mut scenario = owned(Scenario::of(&[0, 0, 1], json!({"deletionOrder": "Reverse"}), &[]));
+    scenario.select_by_label();
+    change(&mut scenario);
+    let mut world = World::calm(scenario);
+    (1..3).for_each(|it| world.snapshots.blank_mut(it).shape.sync_wave = SyncWave::Number(numbers[it - 1]));
+    world.restart();
+    world.push_with(&[], |files, _| (files[1].exists, files[2].exists) = (false, has_second));
+    world.wait_for(SECOND, |world| world.sync_of(0).is_some());
+    world.prolong(0, 600 * SECOND);
+    world.delete(&[1]);
+    world.run_for(12 * SECOND);
+    world
+}
+
+#[test]
+fn a_parent_that_prunes_a_dependency_before_its_dependent_is_named_as_a_deadlock() {
+    for (numbers, reason) in [([2, 1], "DeletionDeadlock"), ([1, 1], "DeletionHeld"), ([1, 2], "DeletionHeld")] {
+        let world = pruning(numbers, |_| {}, false);
+        assert_eq!(reasons(&world), [reason], "{}", world.story());
+    }
+}
+
+#[test]
+fn a_parent_that_creates_the_successor_only_after_its_prune_is_named_as_a_deadlock() {
+    for (numbers, reason) in [([1, 2], "DeletionDeadlock"), ([1, 1], "DeletionHeld"), ([2, 1], "DeletionHeld")] {
+        let mut world = pruning(numbers, |scenario| scenario.objects[2].is_late = true, true);
+        assert_eq!(reasons(&world), ["DeletionHeld"], "{}", world.story());
+        world.run_for(10 * SECOND);
+        assert_eq!(reasons(&world), [reason], "{}", world.story());
+    }
 }

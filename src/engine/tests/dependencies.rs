@@ -37,7 +37,7 @@ fn a_sync_waits_for_no_refresh_of_its_wave_mates_or_of_a_wave_above() {
         let mut world = with(&[0, 0, 1], spec, &[]);
         world.commit(0, |files, seq| files[0].version = seq);
         world.notify(0);
-        assert!(world.run_until(world.now + 5 * SECOND, |world| !world.done.is_empty()));
+        world.wait_for(5 * SECOND, |world| !world.done.is_empty());
         assert_eq!((world.started(Purpose::Sync).is_empty(), world.refreshed()), (is_whole, vec!["app1", "app2"]));
     }
 }

@@ -1,11 +1,14 @@
 //! Scripted histories on the simulation's model, for what depends on exact times or is too rare to meet by chance.
 
+mod approvals;
 mod beyond;
 mod branches;
 mod checks;
 mod deletion;
 mod dependencies;
+mod events;
 mod gates;
+mod holds;
 mod member_events;
 mod newcomers;
 mod notifying;
@@ -13,6 +16,7 @@ mod order;
 mod parents;
 mod progress;
 mod record;
+mod refreshes;
 mod refusals;
 mod repair;
 mod replacing;
@@ -20,8 +24,11 @@ mod rollback;
 mod sameness;
 mod slots;
 mod status;
+mod successors;
 mod tasks;
+mod terminating;
 mod tolerance;
+mod verdicts;
 mod waits;
 mod windows;
 
@@ -29,7 +36,7 @@ use serde_json::{Value, json};
 
 use super::simulation::{Object, Role, SECOND, Scenario, World};
 use crate::api::{EventReason, WavePhase};
-use crate::model::{Purpose, Verb};
+use crate::model::{OperationState, Purpose, Verb};
 
 /// Installed members, by their waves.
 fn plain(members: &[usize]) -> World {
@@ -43,4 +50,28 @@ fn graph(count: usize, edges: &[(usize, usize)], spec: Value, wave: Value) -> Wo
 
 fn with(members: &[usize], spec: Value, waves: &[Value]) -> World {
     World::calm(Scenario::of(members, spec, waves))
+}
+
+/// The first object becomes a parent in no wave, and the others its children.
+fn owned(mut scenario: Scenario) -> Scenario {
+    scenario.objects.iter_mut().for_each(|child| child.owner = Some(0));
+    scenario.objects[0] = Object::owner(Role::Parent { lua: false });
+    scenario
+}
+
+/// Every sync ends with a hook, and so waits for health.
+fn hooked(mut scenario: Scenario) -> World {
+    scenario.objects.iter_mut().for_each(|object| object.has_hook = true);
+    World::calm(scenario)
+}
+
+/// Pushes a change whose hook then runs for this long, while the workload is Healthy.
+fn migrate(world: &mut World, index: usize, length: u64) {
+    world.push(&[index]);
+    world.wait_for(5 * SECOND, |world| world.sync_of(index).is_some_and(|it| it.state == OperationState::AwaitingHook));
+    world.prolong(index, length);
+}
+
+fn suspend(world: &mut World, name: &str) {
+    world.annotate(crate::api::keys::SUSPEND, &format!(r#"{{"applications":["{name}"]}}"#));
 }

@@ -160,7 +160,7 @@ fn a_message_that_is_refused_five_times_gives_way_to_the_next() {
     let mut world = notifying(json!({}), &[]);
     world.audience.answers.insert("chat", Some(Receipt::Refused("it answered 400".into())));
     roll_out(&mut world, 2);
-    assert!(world.run_until(world.now + 60 * SECOND, |world| sent(world, "chat").len() == 5));
+    world.wait_for(60 * SECOND, |world| sent(world, "chat").len() == 5);
     world.audience.answers.clear();
     world.run_for(2 * SECOND);
     assert_eq!(sent(&world, "chat").iter().map(|it| it.number).collect::<Vec<_>>(), [1, 1, 1, 1, 1, 2]);

@@ -41,7 +41,7 @@ fn a_refresh_whose_status_was_never_written_proves_nothing() {
     let mut world = plain(&[0, 1]);
     world.commit(0, |files, seq| files.iter_mut().for_each(|file| file.version = seq));
     world.notify(1);
-    assert!(world.run_until(world.now + SECOND, |world| !world.refreshed().is_empty()));
+    world.wait_for(SECOND, |world| !world.refreshed().is_empty());
     world.odds.lost_comparison = 100;
     world.run_for(20 * SECOND);
     assert_eq!(world.versions(), [0, 0]);

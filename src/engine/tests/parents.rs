@@ -40,7 +40,8 @@ fn delivering(broken: usize, rest: u64) -> World {
         files[broken].ready_after = None;
     });
     let has_spec = |world: &World, index: usize| world.stored[index].as_ref().unwrap().spec == 1;
-    assert!(world.run_until(world.now + 5 * SECOND, |world| has_spec(world, 1)) && !has_spec(&world, 2));
+    world.wait_for(5 * SECOND, |world| has_spec(world, 1));
+    assert!(!has_spec(&world, 2));
     world.pause_parents(rest);
     world
 }
@@ -90,7 +91,7 @@ fn an_observed_child_that_a_parents_sync_of_a_reverted_commit_takes_back_passes_
     cluster.git.go_back(&cluster.scenario, 0, 0, false);
     world.push_with(&[2, 3], |files, _| files[2].ready_after = Some(30 * SECOND));
     let is_back = |world: &World| world.stored[1].as_ref().unwrap().spec == 1;
-    assert!(world.run_until(world.now + 25 * SECOND, is_back), "{}", world.story());
+    world.wait_for(25 * SECOND, is_back);
     world.pause_parents(30 * SECOND);
     world.run_for(25 * SECOND);
     assert_eq!(world.versions(), [0, 3, 0], "{}", world.story());

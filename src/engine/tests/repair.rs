@@ -124,3 +124,73 @@ fn a_suspended_dependency_is_not_healed_and_holds_no_heal() {
     assert_eq!(world.started(Purpose::Heal), ["app1"]);
     assert!(world.ready().1.contains("put it back once its suspension ends"), "{:?}", world.ready());
 }
+
+#[test]
+fn drift_stays_without_self_heal() {
+    let mut world = plain(&[0]);
+    world.snapshots.blank_mut(0).policy.self_heal = false;
+    world.restart();
+    world.drift(0);
+    world.run_for(60 * SECOND);
+    assert_eq!((world.ready().0, world.done.len()), ("Drifted", 0));
+}
+
+#[test]
+fn nothing_is_healed_that_a_rollback_has_yet_to_return() {
+    let mut world = with(&[0, 1], json!({"onFailure": "Rollback", "defaults": {"timeout": "10s"}}), &[]);
+    world.push_with(&[0, 1], |files, _| files[1].ready_after = None);
+    world.run_for(5 * SECOND);
+    world.refuses = Some(1);
+    world.run_for(15 * SECOND);
+    world.drift(0);
+    world.run_for(30 * SECOND);
+    assert_eq!((world.ready().0, world.started(Purpose::Heal).len()), ("RollingBack", 0));
+}
+
+#[test]
+fn a_wiped_destination_is_healed_in_order_although_the_upper_member_shows_it_first() {
+    let mut world = plain(&[0, 1]);
+    world.wipe(1);
+    world.run_for(2 * SECOND);
+    world.wipe(0);
+    world.run_for(10 * SECOND);
+    assert_eq!(world.started(Purpose::Heal), ["app0", "app1"]);
+
+    world.run_for(60 * SECOND);
+    world.drift(1);
+    world.wait_for(SECOND, |world| !world.workloads[1].has_drifted);
+}
+
+#[test]
+fn a_dependency_that_two_heals_have_not_mended_holds_no_other_heal() {
+    for earlier in 0..3 {
+        let mut world = plain(&[0, 1]);
+        for _ in 0..earlier {
+            world.drift(0);
+            world.run_for(20 * SECOND);
+        }
+        world.watches.stalled_until = world.now + SECOND;
+        (0..2).for_each(|index| world.drift(index));
+        world.wait_for(2 * SECOND, |world| world.started(Purpose::Heal).len() > earlier);
+        assert_eq!(world.started(Purpose::Heal).contains(&"app1"), earlier == 2, "{}", world.story());
+    }
+}
+
+#[test]
+fn a_dependency_whose_heal_is_refused_holds_no_other_heal() {
+    let mut world = plain(&[0, 1]);
+    world.refuses = Some(0);
+    world.drift(0);
+    world.run_for(SECOND);
+    world.drift(1);
+    world.run_for(5 * SECOND);
+    assert_eq!(world.started(Purpose::Heal), ["app1"]);
+}
+
+#[test]
+fn a_heal_beside_a_pending_change_prunes_nothing() {
+    let mut world = awaiting_approval();
+    world.drift(1);
+    world.run_for(5 * SECOND);
+    assert_eq!(world.written(|verb| matches!(verb, Verb::Operate { prune: false, .. })), ["app1"]);
+}

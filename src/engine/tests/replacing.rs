@@ -166,7 +166,7 @@ fn a_member_that_shows_an_older_commit_late_looks_again_before_it_starts() {
         world.notify(0);
     };
     commit(&mut world);
-    assert!(world.run_until(world.now + SECOND, |world| world.comparers[1].running.is_some()));
+    world.wait_for(SECOND, |world| world.comparers[1].running.is_some());
     world.comparers[1].running.as_mut().unwrap().2 += 3 * SECOND;
     commit(&mut world);
     world.run_for(5 * SECOND);
@@ -183,7 +183,7 @@ fn a_member_that_leaves_its_refresh_unanswered_does_not_get_a_commit_older_than_
     world.push(&[0, 1, 2]);
     world.run_for(2 * SECOND);
     world.notify(2);
-    assert!(world.run_until(world.now + SECOND, |world| world.comparers[2].running.is_some()));
+    world.wait_for(SECOND, |world| world.comparers[2].running.is_some());
     world.comparers[2].running.as_mut().unwrap().2 += 100 * SECOND;
     world.push(&[0, 1, 2]);
     world.run_for(2 * SECOND);
@@ -202,7 +202,7 @@ fn a_sync_whose_reply_was_lost_is_not_sent_again_once_a_newer_commit_has_gone_ou
         let mut world = graph(2, &[(1, 0)], json!({}), json!({}));
         world.rng.seed(seed);
         world.push(&[0, 1]);
-        assert!(world.run_until(world.now + 5 * SECOND, |world| world.versions()[0] == 1));
+        world.wait_for(5 * SECOND, |world| world.versions()[0] == 1);
         world.odds.failed_write = 100;
         world.run_for(2 * SECOND);
         world.dip(0, 15 * SECOND);
@@ -219,4 +219,42 @@ fn a_sync_whose_reply_was_lost_is_not_sent_again_once_a_newer_commit_has_gone_ou
         let result = (world.started(Purpose::Sync), world.versions());
         assert_eq!(result, (vec!["app0", "app0", "app1"], vec![2, 2]), "{}", world.story());
     }
+}
+
+#[test]
+fn a_failed_sync_takes_its_fix_without_waiting_out_its_patience() {
+    let mut world = hooked(Scenario::of(&[0], json!({}), &[]));
+    world.push_with(&[0], |files, _| (files[0].hook_fails, files[0].ready_after) = (true, Some(0)));
+    world.wait_for(5 * SECOND, |world| world.ready().0 == "SyncFailed");
+    world.push_with(&[], |files, _| files[0].hook_fails = false);
+    world.wait_for(4 * SECOND, |world| world.started(Purpose::Sync).len() == 2);
+}
+
+#[test]
+fn a_soak_that_has_run_out_gives_way_again_once_the_commits_have_stopped() {
+    let mut world = with(&[0, 1], json!({}), &[json!({"soak": "60s"}), json!({"approval": "Manual"})]);
+    for _ in 0..4 {
+        world.push(&[0, 1]);
+        world.run_for(20 * SECOND);
+    }
+    world.run_for(60 * SECOND);
+    for commit in 5..7 {
+        world.push(&[0]);
+        world.run_for(20 * SECOND);
+        assert_eq!(world.versions(), [commit, 0], "{}", world.story());
+    }
+}
+
+#[test]
+fn a_newer_change_does_not_hide_that_a_dependency_has_drifted() {
+    let mut world = plain(&[0, 1, 2]);
+    world.snapshots.blank_mut(0).policy.self_heal = false;
+    world.restart();
+    world.push_with(&[1, 2], |files, _| files[1].ready_after = Some(5 * SECOND));
+    world.run_for(2 * SECOND);
+    world.drift(0);
+    world.run_for(SECOND);
+    world.push(&[0]);
+    world.run_for(30 * SECOND);
+    assert_eq!(world.started(Purpose::Sync), ["app1", "app0", "app2"], "{}", world.story());
 }

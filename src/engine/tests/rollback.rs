@@ -48,7 +48,7 @@ fn the_member_that_failed_gets_the_fix_before_one_that_is_still_starting_after_i
     world.push_with(&[0], |files, _| files[0].ready_after = Some(25 * SECOND));
     world.run_for(40 * SECOND);
     world.push_with(&[0, 1], |files, _| (files[0].ready_after, files[1].ready_after) = (Some(0), None));
-    assert!(world.run_until(world.now + 90 * SECOND, |world| !world.started(Purpose::Rollback).is_empty()));
+    world.wait_for(90 * SECOND, |world| !world.started(Purpose::Rollback).is_empty());
     world.kill_controller(5 * SECOND);
     world.push(&[0, 1]);
     world.run_for(30 * SECOND);
@@ -245,7 +245,7 @@ fn a_spec_that_a_parents_rollback_is_still_putting_back_is_not_synced() {
     let mut world = World::calm(scenario);
     world.push_with(&[1, 2], |files, seq| (files[1].spec, files[2].spec, files[2].ready_after) = (seq, seq, None));
     let is_put_back = |world: &World| world.stored[1].as_ref().unwrap().spec == 0;
-    assert!(world.run_until(world.now + 90 * SECOND, |it| it.started(Purpose::Rollback).len() == 3 && is_put_back(it)));
+    world.wait_for(90 * SECOND, |it| it.started(Purpose::Rollback).len() == 3 && is_put_back(it));
     world.pause_parents(25 * SECOND);
     world.push(&[1, 2]);
     world.run_for(20 * SECOND);

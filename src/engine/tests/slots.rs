@@ -1,6 +1,7 @@
 //! Who gets a slot under `maxParallel` when several members hold one.
 
 use super::*;
+use crate::engine::simulation::{ByHand, operate};
 
 #[test]
 fn a_fix_waits_for_a_running_sync_that_it_is_not_a_dependency_of() {
@@ -75,4 +76,70 @@ fn what_a_broken_member_depends_on_waits_for_a_running_sync_in_another_lane() {
     assert_eq!(world.started(Purpose::Sync), ["app1", "app3"], "{}", world.story());
     world.run_for(60 * SECOND);
     assert!(world.is_at_head(), "{}", world.story());
+}
+
+#[test]
+fn late_prunes_keep_to_the_limit() {
+    let mut world = with(&[0; 5], json!({"pruneOrder": "AfterAllWaves"}), &[json!({"maxParallel": 2})]);
+    world.push_with(&[], |files, seq| files.iter_mut().for_each(|file| file.removed_extra = Some(seq)));
+    world.wait_for(5 * SECOND, |world| !world.started(Purpose::Prune).is_empty());
+    assert_eq!(world.started(Purpose::Prune).len(), 2);
+    world.wait_for(20 * SECOND, |world| world.is_at_head());
+}
+
+fn one_at_a_time() -> World {
+    hooked(Scenario::of(&[0, 0], json!({}), &[json!({"maxParallel": 1})]).with_edges(&[(1, 0)]))
+}
+
+#[test]
+fn a_sync_that_cannot_end_lends_its_slot_to_its_dependency() {
+    let mut world = one_at_a_time();
+    world.push_with(&[1], |files, _| files[1].ready_after = None);
+    world.run_for(20 * SECOND);
+    world.push(&[0]);
+    world.run_for(20 * SECOND);
+    assert_eq!(world.versions(), [2, 1], "{}", world.story());
+}
+
+#[test]
+fn a_migration_lends_its_slot_to_nothing() {
+    let mut world = one_at_a_time();
+    migrate(&mut world, 1, 60 * SECOND);
+    world.push(&[0]);
+    world.run_for(55 * SECOND);
+    assert_eq!(world.versions(), [0, 1], "{}", world.story());
+    world.wait_for(20 * SECOND, |world| world.is_at_head());
+}
+
+#[test]
+fn a_member_that_no_sync_made_unhealthy_holds_no_slot() {
+    let mut world = with(&[0, 0], json!({}), &[json!({"maxParallel": 1})]);
+    world.dip(0, 60 * SECOND);
+    world.push(&[1]);
+    world.wait_for(5 * SECOND, |world| world.versions() == [0, 1]);
+}
+
+#[test]
+fn a_broken_member_keeps_its_slot_through_a_dry_run_and_a_new_gate() {
+    let mut world = with(&[0, 0], json!({}), &[json!({"maxParallel": 1})]);
+    world.push_with(&[0, 1], |files, _| files[0].ready_after = None);
+    world.run_for(5 * SECOND);
+    operate(&mut world, 0, ByHand::DryRun);
+    world.run_for(5 * SECOND);
+    world.recreate_gate();
+    world.run_for(30 * SECOND);
+    assert_eq!(world.versions(), [1, 0], "{}", world.story());
+}
+
+#[test]
+fn a_new_gate_gives_out_no_slot_before_its_watches_have_caught_up() {
+    let mut world = with(&[0, 0], json!({}), &[json!({"maxParallel": 1})]);
+    world.annotate(crate::api::keys::SUSPEND, "true");
+    world.push(&[0, 1]);
+    world.run_for(2 * SECOND);
+    world.watches.stalled_until = world.now + 20 * SECOND;
+    world.recreate_gate();
+    world.run_for(19 * SECOND);
+    assert_eq!(world.versions(), [0, 0]);
+    world.wait_for(10 * SECOND, |world| world.is_at_head());
 }

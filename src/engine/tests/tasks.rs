@@ -156,8 +156,8 @@ fn a_skip_lets_the_waves_above_go_on_and_names_who_asked() {
     skip(&mut world, "w0");
     world.run_for(5 * SECOND);
     assert_eq!(world.versions(), [1, 1, 1]);
-    let skips: Vec<_> = world.events.iter().filter(|(reason, _)| *reason == EventReason::Skipped).collect();
-    assert!(matches!(skips[..], [(_, message)] if message.starts_with("on-call let")), "{skips:?}");
+    let skips = world.events(EventReason::Skipped);
+    assert!(matches!(skips[..], [note] if note.message.starts_with("on-call let")), "{skips:?}");
 }
 
 #[test]
@@ -168,7 +168,7 @@ fn a_leftover_that_comes_back_and_is_removed_again_waits_for_the_later_commit() 
     world.push_with(&[0, 1], |files, seq| {
         (files[0].removed_extra, files[1].ready_after) = (Some(seq), Some(5 * SECOND))
     });
-    assert!(world.run_until(world.now + 5 * SECOND, |world| !world.started(Purpose::Sync).is_empty()));
+    world.wait_for(5 * SECOND, |world| !world.started(Purpose::Sync).is_empty());
     for is_removed in [false, true] {
         world.commit(0, |files, seq| {
             files[0].removed_extra = is_removed.then_some(seq);
@@ -177,6 +177,6 @@ fn a_leftover_that_comes_back_and_is_removed_again_waits_for_the_later_commit() 
         world.notify(0);
         world.run_for(400);
     }
-    assert!(world.run_until(world.now + 300 * SECOND, |world| !world.workloads[0].has_extra), "{}", world.story());
+    world.wait_for(300 * SECOND, |world| !world.workloads[0].has_extra);
     assert_eq!(world.versions()[1], 3, "{}", world.story());
 }

@@ -42,7 +42,7 @@ fn a_cluster_that_two_waves_did_without_catches_up_in_their_order() {
         world.push_with(&[0, 1, 2, 3], |files, _| files[0].ready_after = Some(20 * SECOND));
         world.run_for(15 * SECOND);
         assert_eq!((world.ready().0, world.versions()), ("FailuresTolerated", vec![0, 1, 0, 1]), "{}", world.story());
-        assert!(world.run_until(world.now + 400 * SECOND, |world| world.versions()[2] == 1), "{}", world.story());
+        world.wait_for(400 * SECOND, |world| world.versions()[2] == 1);
         assert!(world.runs_head(0), "{}", world.story());
     }
 }
@@ -136,4 +136,58 @@ fn a_tolerated_member_takes_its_fix_although_its_wave_was_skipped() {
     world.push(&[0, 1]);
     world.run_for(30 * SECOND);
     assert!(world.is_at_head(), "{}", world.story());
+}
+
+#[test]
+fn two_lanes_that_run_out_of_time_together_are_one_too_many() {
+    let mut world = graph(3, &[(0, 2), (1, 2)], json!({}), json!({"maxFailures": 1, "timeout": "20s"}));
+    world.push_with(&[0, 1, 2], |files, _| files[..2].iter_mut().for_each(|file| file.ready_after = None));
+    world.run_for(25 * SECOND);
+    assert_eq!(world.ready().0, "TimedOut", "{}", world.story());
+}
+
+#[test]
+fn an_observed_application_that_runs_out_of_time_is_not_tolerated() {
+    let mut scenario = tolerant(json!({}), json!({"timeout": "20s"}));
+    scenario.objects[0].is_member = false;
+    let mut world = World::calm(scenario);
+    world.push_with(&[0, 3], |files, _| files[0].ready_after = None);
+    world.run_for(30 * SECOND);
+    assert_eq!((world.ready().0, world.versions()[3]), ("TimedOut", 0));
+}
+
+#[test]
+fn a_member_that_was_late_and_has_recovered_gets_a_timeout_of_its_own_when_it_dips() {
+    let mut world = World::calm(tolerant(json!({}), json!({"timeout": "20s"})));
+    world.push_with(&[0], |files, _| files[0].ready_after = Some(30 * SECOND));
+    world.run_for(40 * SECOND);
+    world.dip(0, 15 * SECOND);
+    world.push(&[3]);
+    world.run_for(10 * SECOND);
+    assert_eq!(world.versions()[3], 0, "{}", world.story());
+}
+
+#[test]
+fn nothing_is_pruned_late_while_a_failed_hook_is_tolerated() {
+    let mut world = hooked(tolerant(json!({"pruneOrder": "AfterAllWaves"}), json!({})));
+    world.push_with(&[0], |files, seq| (files[0].hook_fails, files[3].removed_extra) = (true, Some(seq)));
+    world.run_for(60 * SECOND);
+    assert_eq!((world.ready().0, world.workloads[3].has_extra), ("FailuresTolerated", true), "{}", world.story());
+}
+
+#[test]
+fn a_tolerated_failure_holds_the_waves_above_what_names_it() {
+    let mut world = hooked(Scenario::of(&[0, 0, 1, 2], json!({}), &[json!({"maxFailures": 1})]).with_edges(&[(2, 0)]));
+    world.push_with(&[0, 3], |files, _| files[0].hook_fails = true);
+    world.run_for(60 * SECOND);
+    assert_eq!(world.versions(), [1, 0, 0, 0], "{}", world.story());
+}
+
+#[test]
+fn a_tolerated_members_health_does_not_restart_the_soak_of_the_others() {
+    let mut world = hooked(tolerant(json!({}), json!({"soak": "30s"})));
+    world.push_with(&[0, 1, 3], |files, _| files[0].hook_fails = true);
+    world.run_for(20 * SECOND);
+    world.dip(0, 2 * SECOND);
+    world.wait_for(20 * SECOND, |world| world.versions()[3] == 1);
 }

@@ -1,5 +1,7 @@
+use super::gates::{Around, app, first_step};
 use super::*;
 use crate::api::STALLED;
+use crate::engine::simulation::{ByHand, operate};
 
 fn rolling_back(members: &[usize]) -> World {
     with(members, json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}}), &[])
@@ -101,4 +103,49 @@ fn rollback_without_a_timeout_is_a_warning() {
     let reasons = |world: &World| world.status().warnings.iter().map(|it| it.reason.clone()).collect::<Vec<_>>();
     assert_eq!(reasons(&with(&[0], json!({"onFailure": "Rollback"}), &[])), ["NoTimeout"]);
     assert!(reasons(&rolling_back(&[0])).is_empty() && reasons(&plain(&[0])).is_empty());
+}
+
+#[test]
+fn those_that_queue_behind_a_paused_canary_do_not_time_out() {
+    let mut world = with(&[0, 0], json!({}), &[json!({"maxParallel": 1, "timeout": "30s"})]);
+    world.workloads[0].pauses = true;
+    world.push_with(&[0, 1], |files, _| files[0].ready_after = Some(100 * SECOND));
+    world.run_for(110 * SECOND);
+    assert!(world.is_at_head() && world.count(EventReason::Stalled) == 0, "{}", world.story());
+}
+
+#[test]
+fn a_heal_and_a_dry_run_leave_the_soak_alone() {
+    let mut world = soaking(json!({}));
+    world.run_for(20 * SECOND);
+    world.drift(0);
+    world.run_for(10 * SECOND);
+    operate(&mut world, 0, ByHand::DryRun);
+    world.wait_for(30 * SECOND, |world| world.versions() == [1, 1]);
+}
+
+#[test]
+fn without_a_history_a_sync_soaks_all_the_same() {
+    let mut world =
+        World::calm(Scenario { history_limit: 0, ..Scenario::of(&[0, 1], json!({}), &[json!({"soak": "30s"})]) });
+    world.run_for(60 * SECOND);
+    world.push(&[0, 1]);
+    world.run_for(25 * SECOND);
+    assert_eq!(world.versions(), [1, 0]);
+}
+
+#[test]
+fn an_observed_application_with_a_change_is_left_to_argo_cd() {
+    let spec = json!({"waves": [{"name": "w", "applications": ["a"]}]});
+    let step = first_step("g", spec, &[app("a", None, true)], &Around::default());
+    assert_eq!((&*step.status.waves[0].blockers[0].reason, step.actions.len()), ("OutOfSync", 0));
+}
+
+#[test]
+fn a_wave_with_a_mistake_holds_those_above_it() {
+    let waves =
+        json!([{"name": "lower", "applications": ["a"], "soak": "soon"}, {"name": "upper", "applications": ["b"]}]);
+    let apps = [app("a", Some("g"), false), app("b", Some("g"), true)];
+    let step = first_step("g", json!({"waves": waves}), &apps, &Around::default());
+    assert!(step.status.is(STALLED) && step.actions.is_empty(), "{:?}", step.status);
 }

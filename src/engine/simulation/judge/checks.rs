@@ -16,8 +16,8 @@ pub struct Checks {
     made_at: BTreeMap<String, Millis>,
     /// When a skip last stood. What it let through is never checked.
     pub skipped_at: Option<Millis>,
-    /// When an Application last went, and took what was known of it along.
-    pub deleted_at: Option<Millis>,
+    /// When an Application last came, or went and took what was known of it along.
+    pub reshaped_at: Option<Millis>,
     /// When a rollback last held anything. The checks that it cut short run when the hold ends.
     pub held_at: Option<Millis>,
 }
@@ -98,7 +98,7 @@ impl Checks {
         let tasks =
             tasks.filter(|task| cluster.snapshots.index_of(&task.application).is_some_and(|it| has(checked, it)));
         let recorded_at = tasks.filter_map(|task| Some(millis(task.started_at.as_ref()?.0))).max();
-        let others = [ledger.retried_at, edited_at, self.deleted_at, self.held_at, withdrawn_at, recorded_at];
+        let others = [ledger.retried_at, edited_at, self.reshaped_at, self.held_at, withdrawn_at, recorded_at];
         let cause = moves.chain(others).flatten().max();
         let before = self.made_at.insert(check.to_owned(), cluster.now);
         let is_new = cause.is_some_and(|at| Some(heeded_at(cluster, at)) >= before);

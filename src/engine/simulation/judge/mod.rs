@@ -168,6 +168,9 @@ impl Judge {
         let still = entry.unready_at.map(|at| at.min(cluster.now));
         entry.unready_at = if stored.health() == Health::Healthy { still } else { Some(Millis::MAX / 2) };
         entry.has_existed = true;
+        if stored.status.is_none() {
+            self.checks.reshaped_at = Some(cluster.now);
+        }
         self.ledger.has_had_timeouts |= cluster.gate.pacing_of(index).timeout.is_some();
     }
 
@@ -176,7 +179,7 @@ impl Judge {
             News::Saw(source) => self.ledger.entries[index].seen.push((source, cluster.now)),
             News::Applied { sync, before } => self.note_applied(cluster, index, &sync, before),
             News::Deleted => {
-                self.checks.deleted_at = Some(cluster.now);
+                self.checks.reshaped_at = Some(cluster.now);
                 let approved = std::mem::take(&mut self.ledger.entries[index].approved);
                 self.ledger.entries[index] =
                     Entry { has_existed: true, was_deleted: true, approved, ..Entry::default() };

@@ -30,7 +30,9 @@ pub fn check_heal(cluster: &Cluster, ledger: &Ledger, index: usize, source: Sour
     let entry = &ledger.entries[index];
     let newest = cluster.stored[index].as_ref().and_then(|stored| stored.history.back());
     let deployed = newest.map(|newest| cluster.git.content(newest.source, index));
-    let is_drift = entry.touched_at > entry.changed_at && deployed == Some(cluster.git.content(source, index));
+    let is_wiped = cluster.workloads[index].content.is_none();
+    let is_drift =
+        (is_wiped || entry.touched_at > entry.changed_at) && deployed == Some(cluster.git.content(source, index));
     let is_parent = !cluster.scenario.is_workload(index);
     require!(is_same || is_drift || is_parent, "heal: it changes {}", cluster.name(index));
     Ok(())

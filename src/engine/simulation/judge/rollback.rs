@@ -91,7 +91,9 @@ impl Rollbacks {
         };
         require!(!above(cluster, index).any(is_out), "topDown: {name} is returned before a wave above");
         let is_late = below(cluster, index).any(|lower| self.returning.contains(&lower));
-        require!(!is_late, "topDown: {name} is returned after a wave below");
+        // The others do not wait for a cluster that is out of reach.
+        let was_cut_off = cluster.workloads[index].cut_off_until > 0 && cluster.gate.pacing_of(index).max_failures > 0;
+        require!(!is_late || was_cut_off, "topDown: {name} is returned after a wave below");
         check_branches(cluster, ledger, index)?;
         self.returning.push(index);
         if has_long_shown_head(cluster) {

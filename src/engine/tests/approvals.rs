@@ -1,0 +1,49 @@
+use super::gates::{Around, app, first_step};
+use super::*;
+use crate::api::keys;
+
+/// Its upper wave can be pinned only after a refresh.
+fn awaiting_approval() -> World {
+    let mut scenario =
+        Scenario::of(&[0, 1, 1], json!({}), &[json!({}), json!({"approval": "Manual", "timeout": "20s"})]);
+    scenario.objects[0].repo = 1;
+    let mut world = World::calm(scenario);
+    world.push_with(&[1], |files, _| files[1].ready_after = None);
+    world.run_for(10 * SECOND);
+    world
+}
+
+#[test]
+fn an_approval_that_comes_while_nothing_is_pinned_counts_once_the_wave_is() {
+    let pauses: [fn(&mut World); 2] =
+        [|world| world.kill_controller(5 * SECOND), |world| world.annotate(keys::SUSPEND, "true")];
+    for pause in pauses {
+        let mut world = awaiting_approval();
+        pause(&mut world);
+        world.approve();
+        world.run_for(3 * SECOND);
+        world.annotate(keys::SUSPEND, "false");
+        world.run_for(10 * SECOND);
+        assert_eq!((world.versions(), world.count(EventReason::RequestRejected)), (vec![0, 1, 0], 0));
+        assert!(world.events(EventReason::Approved)[0].message.ends_with("(revision 1)"), "{}", world.story());
+    }
+}
+
+#[test]
+fn a_wave_that_has_timed_out_asks_for_the_approval_of_its_fix() {
+    let mut world = awaiting_approval();
+    world.approve();
+    world.run_for(30 * SECOND);
+    assert_eq!(world.ready().0, "TimedOut");
+    world.push(&[1]);
+    world.run_for(10 * SECOND);
+    assert_eq!((world.ready().0, world.phases()[1]), ("AwaitingApproval", WavePhase::AwaitingApproval));
+}
+
+/// A token that someone has copied must stay good through an upgrade.
+#[test]
+fn the_token_of_given_targets_never_changes() {
+    let spec = json!({"waves": [{"name": "w", "applications": ["a"], "approval": "Manual"}]});
+    let status = first_step("g", spec, &[app("a", Some("g"), true)], &Around::default()).status;
+    assert_eq!(status.waves[0].approval.as_ref().unwrap().token, "f4583cd37125a83b");
+}

@@ -1,0 +1,170 @@
+//! What a rollback takes in, what it holds afterwards, and what ends that.
+
+use super::record::task_states;
+use super::*;
+use crate::api::TaskState;
+use crate::engine::simulation::{ByHand, operate};
+
+fn rolling_back(hold: &str) -> Value {
+    json!({"onFailure": "Rollback", "rollbackHold": hold, "defaults": {"timeout": "60s"}})
+}
+
+#[test]
+fn a_dependency_is_held_with_the_failure_unless_it_serves_another_branch() {
+    for (edges, version) in [(&[(1, 0)][..], 0), (&[(1, 0), (2, 0)], 2)] {
+        let mut world = graph(3, edges, rolling_back("UntilRetry"), json!({}));
+        world.push_with(&[1], |files, _| files[1].ready_after = None);
+        world.run_for(70 * SECOND);
+        world.push(&[0]);
+        world.run_for(20 * SECOND);
+        assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![version, 0, 0]), "{}", world.story());
+    }
+}
+
+/// `app1` and `app2` depend on `app0`.
+fn fork() -> World {
+    hooked(Scenario::of(&[0; 3], rolling_back("UntilRetry"), &[]).with_edges(&[(1, 0), (2, 0)]))
+}
+
+#[test]
+fn a_dependency_stays_under_a_change_that_is_still_going_out() {
+    let mut world = fork();
+    world.push_with(&[0, 1, 2], |files, _| (files[1].hook_fails, files[2].ready_after) = (true, Some(40 * SECOND)));
+    world.run_for(70 * SECOND);
+    assert_eq!((world.started(Purpose::Rollback), world.versions()), (vec!["app1"], vec![1, 0, 1]));
+}
+
+#[test]
+fn a_change_that_has_yet_to_start_is_held_with_the_dependency_that_goes_back() {
+    let mut world = fork();
+    suspend(&mut world, "app2");
+    world.push_with(&[0, 1, 2], |files, _| files[1].hook_fails = true);
+    world.run_for(30 * SECOND);
+    world.annotate(crate::api::keys::SUSPEND, "false");
+    world.run_for(30 * SECOND);
+    assert_eq!((world.versions(), world.gate.rollouts.len()), (vec![0, 0, 0], 1), "{}", world.story());
+}
+
+#[test]
+fn a_member_that_never_answers_does_not_put_off_the_rollback() {
+    let mut world = with(&[0, 1], rolling_back("UntilChange"), &[]);
+    world.stop_polls();
+    world.push_with(&[0], |files, _| files[0].ready_after = None);
+    world.comparers[1].queued.as_mut().unwrap().1 += 3600 * SECOND;
+    world.wait_for(100 * SECOND, |world| world.started(Purpose::Rollback) == ["app0"]);
+}
+
+#[test]
+fn a_new_spec_ends_any_hold_although_no_revision_renders_differently() {
+    for hold in ["UntilChange", "UntilRetry"] {
+        let mut scenario = owned(Scenario::of(&[0, 0], rolling_back(hold), &[]));
+        scenario.objects[0].repo = 1;
+        let mut world = World::calm(scenario);
+        world.has_api = true;
+        world.push_with(&[1], |files, _| files[1].ready_after = None);
+        world.run_for(70 * SECOND);
+        world.commit(1, |files, seq| files[1].spec = seq);
+        world.notify(0);
+        world.wait_for(10 * SECOND, |world| world.started(Purpose::Sync).len() == 2);
+    }
+}
+
+#[test]
+fn a_returned_childs_new_spec_ends_a_hold_that_began_while_its_parent_was_delivering() {
+    let mut world = World::calm(owned(Scenario::of(&[0, 0, 1], rolling_back("UntilChange"), &[])));
+    world.has_api = true;
+    world.push_with(&[1], |files, _| files[1].ready_after = None);
+    world.run_for(55 * SECOND);
+    world.pause_parents(30 * SECOND);
+    world.push_with(&[], |files, seq| files[2].spec = seq);
+    world.run_for(60 * SECOND);
+    world.push(&[]);
+    world.run_for(10 * SECOND);
+    assert_eq!((world.ready().0, world.started(Purpose::Sync).len()), ("RolledBack", 1), "{}", world.story());
+    world.push_with(&[], |files, seq| files[1].spec = seq);
+    world.wait_for(10 * SECOND, |world| world.started(Purpose::Sync).len() == 2);
+}
+
+#[test]
+fn a_deployment_of_an_observed_dependency_ends_a_hold() {
+    let mut scenario = Scenario::of(&[0, 1], rolling_back("UntilChange"), &[]);
+    scenario.objects[0].is_member = false;
+    let mut world = World::calm(scenario);
+    world.has_api = true;
+    world.push_with(&[1], |files, _| files[1].ready_after = None);
+    world.run_for(70 * SECOND);
+    world.push(&[]);
+    world.run_for(10 * SECOND);
+    assert_eq!(world.ready().0, "RolledBack");
+    world.push(&[0]);
+    world.wait_for(10 * SECOND, |world| world.started(Purpose::Sync).len() == 2);
+}
+
+#[test]
+fn a_fix_that_the_hold_lists_for_another_member_ends_it_once_the_broken_one_hears_of_it() {
+    let mut world = with(&[0, 0], rolling_back("UntilChange"), &[]);
+    world.has_api = true;
+    world.stop_polls();
+    world.push_with(&[0], |files, _| (files[0].ready_after, files[1].renders) = (None, false));
+    world.run_for(55 * SECOND);
+    world.commit(0, |files, seq| files.iter_mut().for_each(|file| file.mend(seq)));
+    world.notify(1);
+    world.run_for(60 * SECOND);
+    world.notify(0);
+    world.wait_for(20 * SECOND, |world| world.is_at_head());
+}
+
+fn failing_to_return() -> World {
+    let mut world = with(&[0, 1], rolling_back("UntilRetry"), &[]);
+    world.push_with(&[0, 1], |files, _| files[1].ready_after = None);
+    world.run_for(10 * SECOND);
+    world.odds.failed_sync = 100;
+    world.run_for(70 * SECOND);
+    world.odds.failed_sync = 0;
+    world
+}
+
+#[test]
+fn a_return_that_failed_is_not_tried_again_after_a_dry_run_and_a_restart() {
+    let mut world = failing_to_return();
+    operate(&mut world, 1, ByHand::DryRun);
+    world.run_for(5 * SECOND);
+    world.restart();
+    world.run_for(60 * SECOND);
+    assert_eq!((world.ready().0, world.started(Purpose::Rollback)), ("RollbackFailed", vec!["app1"]));
+}
+
+#[test]
+fn a_rollback_goes_on_once_a_person_has_synced_what_it_failed_to_return_and_names_that() {
+    let mut world = failing_to_return();
+    operate(&mut world, 1, ByHand::Sync);
+    world.run_for(30 * SECOND);
+    world.restart();
+    assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 1]), "{}", world.story());
+    assert!(world.ready().1.contains("argocd/app1 was synced by hand"), "{:?}", world.ready());
+}
+
+#[test]
+fn a_member_that_was_out_of_reach_is_returned_when_its_cluster_is_back() {
+    let mut world = with(&[0, 0], rolling_back("UntilRetry"), &[json!({"maxFailures": 1, "timeout": "10s"})]);
+    world.push_with(&[0, 1], |files, _| files.iter_mut().for_each(|file| file.ready_after = None));
+    world.run_for(3 * SECOND);
+    world.cut_off(0, 60 * SECOND, false);
+    world.run_for(50 * SECOND);
+    assert_eq!(task_states(&world), [TaskState::NotReturned, TaskState::Returned], "{}", world.story());
+    world.wait_for(120 * SECOND, |world| world.versions() == [0, 0]);
+}
+
+#[test]
+fn a_failure_with_nothing_to_return_says_whether_pruning_has_begun() {
+    for (prunes, why) in [(true, "as pruning has begun"), (false, "has changed nothing that a rollback could return")] {
+        let mut spec = rolling_back("UntilChange");
+        spec["pruneOrder"] = json!("AfterAllWaves");
+        let mut world = with(&[0, 1], spec, &[]);
+        world.push_with(&[], |files, seq| files.iter_mut().for_each(|file| file.removed_extra = Some(seq)));
+        world.wait_for(5 * SECOND, |world| !prunes || !world.started(Purpose::Prune).is_empty());
+        world.dip(0, 600 * SECOND);
+        world.run_for(90 * SECOND);
+        assert!(world.ready().1.contains(why), "{}", world.story());
+    }
+}
