@@ -47,3 +47,15 @@ fn the_token_of_given_targets_never_changes() {
     let status = first_step("g", spec, &[app("a", Some("g"), true)], &Around::default()).status;
     assert_eq!(status.waves[0].approval.as_ref().unwrap().token, "f4583cd37125a83b");
 }
+
+#[test]
+fn a_clock_that_ran_out_before_a_change_came_does_not_count_against_it() {
+    let mut world = with(&[0, 1], json!({}), &[json!({"approval": "Manual", "timeout": "20s"})]);
+    world.dip(0, 600 * SECOND);
+    world.push(&[1]);
+    world.run_for(30 * SECOND);
+    assert_eq!(world.ready().0, "TimedOut");
+    world.push(&[0]);
+    world.run_for(10 * SECOND);
+    assert_eq!(world.ready().0, "AwaitingApproval", "{}", world.story());
+}

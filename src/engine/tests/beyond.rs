@@ -141,7 +141,7 @@ fn requests_for_stale_targets_or_other_waves_do_nothing() {
 #[test]
 fn a_gate_that_is_made_anew_counts_the_syncs_that_its_watch_has_yet_to_show() {
     let mut world = with(&[0, 0], json!({}), &[json!({"maxParallel": 1})]);
-    world.annotate(keys::SUSPEND, r#"{"applications":["app0"]}"#);
+    suspend(&mut world, "app0");
     world.push_with(&[0, 1], |files, _| files[1].ready_after = Some(20 * SECOND));
     world.wait_for(9 * SECOND, |world| world.started(Purpose::Sync).len() == 1);
     world.watches.stalled_until = world.now + 5 * SECOND;

@@ -230,7 +230,7 @@ fn a_branch_that_each_commit_breaks_anew_delays_one_that_joins_it_by_seconds() {
 #[test]
 fn a_rollback_does_not_hold_a_branch_that_only_joins_the_failed_one() {
     let mut world = join(rolling_back());
-    world.annotate(keys::SUSPEND, r#"{"applications":["app1"]}"#);
+    suspend(&mut world, "app1");
     world.push_with(&[0, 1, 2], |files, _| files[0].ready_after = None);
     world.run_for(90 * SECOND);
     assert_eq!(world.started(Purpose::Rollback), ["app0"], "{}", world.story());
@@ -268,7 +268,7 @@ fn a_rollback_does_not_hold_a_branch_under_a_join_that_it_returns() {
     let mut world = graph(3, &[(2, 0), (2, 1)], json!({"onFailure": "Rollback"}), json!({"timeout": "20s"}));
     world.push_with(&[2], |files, _| files[2].ready_after = Some(15 * SECOND));
     world.run_for(2 * SECOND);
-    world.annotate(crate::api::keys::SUSPEND, r#"{"applications":["app1"]}"#);
+    suspend(&mut world, "app1");
     world.push_with(&[0, 1], |files, _| files[0].ready_after = None);
     world.run_for(60 * SECOND);
     world.annotate(crate::api::keys::SUSPEND, "false");
@@ -281,7 +281,7 @@ fn a_branch_that_has_long_been_broken_gets_no_new_patience_from_a_change_in_its_
     for renders in [true, false] {
         let mut world = fork(json!({}));
         for _ in 0..5 {
-            world.push_with(&[1], |files, _| files[1].ready_after = None);
+            world.push_with(&[1, 3], |files, _| files[1].ready_after = None);
             world.run_for(200 * SECOND);
         }
         world.push_with(&[], |files, _| files[1].renders = renders);
@@ -315,4 +315,14 @@ fn a_branch_that_hears_of_a_commit_much_later_joins_that_commits_rollout() {
     world.notify(2);
     world.run_for(10 * SECOND);
     assert_eq!((world.versions(), recorded(&world).len()), (vec![1, 0, 1, 0], 1), "{}", world.story());
+}
+
+#[test]
+fn a_change_that_started_before_its_dependencys_has_not_built_on_that() {
+    let mut world = fork(rolling_back());
+    world.push_with(&[2], |files, _| files[2].ready_after = Some(30 * SECOND));
+    world.run_for(15 * SECOND);
+    world.push_with(&[0, 1], |files, _| files[1].ready_after = None);
+    world.run_for(120 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 0, 1, 0]), "{}", world.story());
 }

@@ -290,3 +290,23 @@ fn a_failed_check_gives_way_in_status_to_the_fix_that_awaits_approval() {
     world.run_for(5 * SECOND);
     assert_eq!(world.ready().0, "AwaitingApproval", "{}", world.story());
 }
+
+#[test]
+fn a_stream_of_commits_below_a_wave_does_not_keep_its_checks_from_ending() {
+    let mut world = with(&[0, 1], json!({}), &[json!({}), json!({"checks": sampled("w1", json!({"delay": "30s"}))})]);
+    for _ in 0..15 {
+        world.push(&[0]);
+        world.run_for(10 * SECOND);
+    }
+    assert!(world.count(EventReason::CheckPassed) > 0, "{}", world.story());
+}
+
+#[test]
+fn what_argo_cd_deploys_to_an_observed_application_is_checked_before_a_change_builds_on_it() {
+    let mut scenario = Scenario::of(&[0, 1], json!({}), &[json!({"checks": smoke("w0")})]);
+    scenario.objects[0].is_member = false;
+    let mut world = World::calm(scenario);
+    world.push_with(&[0, 1], |files, _| files[0].has_errors = true);
+    world.run_for(30 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("CheckFailed", vec![1, 0]), "{}", world.story());
+}

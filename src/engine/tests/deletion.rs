@@ -146,3 +146,16 @@ fn a_parent_that_creates_the_successor_only_after_its_prune_is_named_as_a_deadlo
         assert_eq!(reasons(&world), [reason], "{}", world.story());
     }
 }
+
+#[test]
+fn a_parent_is_healed_for_its_drift_and_not_for_a_child_whose_deletion_is_held() {
+    let mut scenario = owned(Scenario::of(&[0, 1, 1], json!({"deletionOrder": "Reverse"}), &[])).with_edges(&[(2, 1)]);
+    scenario.objects[0] = Object { role: Role::Parent { lua: false }, ..Object::member(0) };
+    let mut world = World::calm(scenario);
+    world.push_with(&[], |files, _| files[1].exists = false);
+    world.run_for(120 * SECOND);
+    assert_eq!((reasons(&world), world.started(Purpose::Heal).len()), (vec!["InUse"], 0), "{}", world.story());
+    world.write(2, |stored| stored.spec = 1);
+    world.notify(0);
+    world.wait_for(5 * SECOND, |world| world.started(Purpose::Heal) == ["parent0"]);
+}

@@ -168,3 +168,40 @@ fn a_failure_with_nothing_to_return_says_whether_pruning_has_begun() {
         assert!(world.ready().1.contains(why), "{}", world.story());
     }
 }
+
+#[test]
+fn with_the_api_a_commit_that_changes_nothing_does_not_put_off_the_rollback() {
+    for (has_api, hold, syncs) in [(true, "UntilChange", 1), (true, "UntilRetry", 2), (false, "UntilChange", 2)] {
+        let mut world = hooked(Scenario::of(&[0], rolling_back(hold), &[]));
+        world.has_api = has_api;
+        world.push_with(&[0], |files, _| (files[0].hook_fails, files[0].ready_after) = (true, Some(5 * SECOND)));
+        world.run_for(2 * SECOND);
+        world.push(&[]);
+        world.run_for(30 * SECOND);
+        assert_eq!((world.ready().0, world.started(Purpose::Sync).len()), ("RolledBack", syncs), "{}", world.story());
+    }
+}
+
+#[test]
+fn a_revert_ends_a_hold_that_has_left_one_member_to_a_person_and_never_reached_another() {
+    let mut world = with(&[0, 1, 2], rolling_back("UntilRetry"), &[]);
+    world.push_with(&[0, 1, 2], |files, _| files[1].ready_after = None);
+    world.run_for(10 * SECOND);
+    by_hand(&mut world, 0, Purpose::Rollback, 0);
+    world.run_for(120 * SECOND);
+    assert_eq!(world.ready().0, "RolledBack", "{}", world.story());
+    let cluster = &mut world.cluster;
+    cluster.git.go_back(&cluster.scenario, 0, 0, false);
+    world.push(&[]);
+    world.wait_for(10 * SECOND, |world| world.is_at_head());
+}
+
+#[test]
+fn a_first_install_does_not_keep_what_is_below_it_from_being_returned() {
+    let mut scenario = owned(Scenario::of(&[0, 0, 1, 1], rolling_back("UntilChange"), &[]));
+    scenario.objects[3].is_late = true;
+    let mut world = World::calm(scenario);
+    world.push_with(&[1], |files, _| (files[3].exists, files[3].ready_after) = (true, None));
+    world.run_for(90 * SECOND);
+    assert_eq!((world.ready().0, world.started(Purpose::Rollback)), ("RolledBack", vec!["app1"]), "{}", world.story());
+}

@@ -34,9 +34,9 @@ mod windows;
 
 use serde_json::{Value, json};
 
-use super::simulation::{Object, Role, SECOND, Scenario, World};
+use super::simulation::{Object, Role, SECOND, Scenario, Source, World};
 use crate::api::{EventReason, WavePhase};
-use crate::model::{OperationState, Purpose, Verb};
+use crate::model::{OperationState, Origin, Purpose, Verb};
 
 /// Installed members, by their waves.
 fn plain(members: &[usize]) -> World {
@@ -74,4 +74,10 @@ fn migrate(world: &mut World, index: usize, length: u64) {
 
 fn suspend(world: &mut World, name: &str) {
     world.annotate(crate::api::keys::SUSPEND, &format!(r#"{{"applications":["{name}"]}}"#));
+}
+
+fn by_hand(world: &mut World, index: usize, purpose: Purpose, revision: usize) {
+    let origin = Origin::Manual { user: "on-call".into(), forced: None };
+    world.set_operation(index, origin, purpose, Source { spec: 0, revision }, false);
+    world.judge.note_manual(&mut world.cluster, index);
 }

@@ -1,7 +1,6 @@
 use super::*;
 use crate::api::keys;
-use crate::engine::simulation::Source;
-use crate::model::Origin;
+use crate::engine::simulation::{ByHand, operate};
 
 #[test]
 fn at_rest_nothing_is_written_even_across_a_restart() {
@@ -84,7 +83,7 @@ fn a_failure_is_remembered_past_a_partial_sync_and_a_restart() {
     let mut world = World::calm(scenario);
     world.push_with(&[0, 1], |files, _| files[0].hook_fails = true);
     world.run_for(20 * SECOND);
-    world.set_operation(0, manual(), Purpose::Heal, Source { spec: 0, revision: 1 }, false);
+    by_hand(&mut world, 0, Purpose::Heal, 1);
     world.run_for(20 * SECOND);
     world.restart();
     world.run_for(60 * SECOND);
@@ -105,16 +104,12 @@ fn the_commit_that_cannot_be_rendered_reaches_no_higher_wave() {
     assert_eq!((world.versions(), world.started(Purpose::Sync)), (vec![2, 2], vec!["app0", "app1"]));
 }
 
-fn manual() -> Origin {
-    Origin::Manual { user: "on-call".into(), forced: None }
-}
-
 #[test]
 fn a_manual_rollback_stands_through_a_restart_until_the_next_change() {
     let mut world = plain(&[0, 1]);
     world.push(&[0, 1]);
     world.run_for(20 * SECOND);
-    world.set_operation(0, manual(), Purpose::Rollback, Source { spec: 0, revision: 0 }, false);
+    by_hand(&mut world, 0, Purpose::Rollback, 0);
     world.run_for(60 * SECOND);
     world.restart();
     world.run_for(600 * SECOND);
@@ -133,7 +128,7 @@ fn a_sync_by_hand_past_the_pin_is_never_taken_back() {
     world.run_for(2 * SECOND);
     world.push(&[1]);
     world.run_for(SECOND);
-    world.set_operation(1, manual(), Purpose::Sync, Source { spec: 0, revision: 2 }, false);
+    by_hand(&mut world, 1, Purpose::Sync, 2);
     world.run_for(60 * SECOND);
     assert_eq!((world.versions(), world.started(Purpose::Sync)), (vec![1, 2], vec!["app0"]));
 }
@@ -162,4 +157,45 @@ fn a_parent_with_the_health_check_does_not_deadlock_as_a_member() {
     world.push_with(&[], |files, seq| files[1..].iter_mut().for_each(|file| file.spec = seq));
     world.run_for(30 * SECOND);
     assert!(world.is_at_head(), "{}", world.story());
+}
+
+#[test]
+fn an_observed_application_passes_by_a_full_sync_of_any_commit_since_the_change() {
+    for (purpose, revision, passes) in [(Purpose::Sync, 2, true), (Purpose::Heal, 2, false), (Purpose::Sync, 0, false)]
+    {
+        let mut world = plain(&[0, 1]);
+        // As the member of another gate, it syncs only when it is told to.
+        world.snapshots.blank_mut(0).shape.gate = None;
+        world.restart();
+        for changed in [&[0, 1][..], &[0], &[0]] {
+            world.push(changed);
+            world.run_for(2 * SECOND);
+        }
+        world.set_operation(0, Origin::Automated, purpose, Source { spec: 0, revision }, false);
+        world.run_for(8 * SECOND);
+        assert_eq!(world.versions()[1] == 1, passes, "{}", world.story());
+    }
+}
+
+#[test]
+fn a_hook_that_fails_and_is_hidden_by_a_dry_run_while_the_controller_is_down_lets_nothing_through() {
+    let mut world = hooked(Scenario::of(&[0, 1], json!({"onFailure": "Rollback"}), &[]));
+    world.push_with(&[0, 1], |files, _| (files[0].hook_fails, files[0].ready_after) = (true, Some(15 * SECOND)));
+    world.run_for(10 * SECOND);
+    world.kill_controller(15 * SECOND);
+    world.run_for(10 * SECOND);
+    operate(&mut world, 0, ByHand::DryRun);
+    world.run_for(60 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 0]), "{}", world.story());
+}
+
+#[test]
+fn a_new_child_can_come_below_the_lowest_derived_wave() {
+    let mut scenario = owned(Scenario::of(&[0, 0, 1], json!({}), &[]));
+    (scenario.spec.waves, scenario.objects[1].is_late) = (Vec::new(), true);
+    let mut world = World::calm(scenario);
+    world.pause_parents(30 * SECOND);
+    world.push_with(&[2], |files, _| files[1].exists = true);
+    world.run_for(45 * SECOND);
+    assert_eq!(world.started(Purpose::Sync), ["app1", "app2"], "{}", world.story());
 }

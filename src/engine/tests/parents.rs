@@ -153,7 +153,7 @@ fn a_parents_heal_that_waits_for_a_childs_health_gives_way_to_the_fix() {
     scenario.objects[0] = Object { role: Role::Parent { lua: true }, ..Object::member(0) };
     scenario.objects[1..].iter_mut().for_each(|child| child.owner = Some(0));
     let mut world = World::calm(scenario);
-    world.annotate(crate::api::keys::SUSPEND, r#"{"applications":["app1"]}"#);
+    suspend(&mut world, "app1");
     world.remove(1);
     world.remove(2);
     world.notify(0);

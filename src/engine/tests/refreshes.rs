@@ -125,3 +125,11 @@ fn commits_that_come_with_every_refresh_do_not_keep_a_rollout_from_starting() {
     let syncs_of_top = world.started(Purpose::Sync).iter().filter(|name| **name == "app1").count();
     assert!(world.is_at_head() && syncs_of_top == 1, "{}", world.story());
 }
+
+#[test]
+fn an_error_with_nothing_below_it_is_left_to_argo_cds_polls() {
+    let mut world = plain(&[0, 1]);
+    world.push_with(&[], |files, _| files[0].renders = false);
+    world.run_for(60 * SECOND);
+    assert!(world.refreshed().is_empty(), "{}", world.story());
+}

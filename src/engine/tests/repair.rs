@@ -1,7 +1,4 @@
 use super::*;
-use crate::api::keys;
-use crate::engine::simulation::Source;
-use crate::model::Origin;
 
 fn awaiting_approval() -> World {
     let mut world = with(&[0, 1], json!({}), &[json!({}), json!({"approval": "Manual"})]);
@@ -69,8 +66,7 @@ fn a_heal_keeps_what_a_person_deployed_and_its_hold() {
     let mut world = plain(&[0]);
     world.push(&[0]);
     world.run_for(10 * SECOND);
-    let origin = Origin::Manual { user: "on-call".into(), forced: None };
-    world.set_operation(0, origin, Purpose::Rollback, Source { spec: 0, revision: 0 }, false);
+    by_hand(&mut world, 0, Purpose::Rollback, 0);
     world.run_for(30 * SECOND);
     world.drift(0);
     world.run_for(30 * SECOND);
@@ -118,7 +114,7 @@ fn a_heal_waits_a_minute_at_most_for_a_dependency_that_is_being_healed() {
 #[test]
 fn a_suspended_dependency_is_not_healed_and_holds_no_heal() {
     let mut world = plain(&[0, 1]);
-    world.annotate(keys::SUSPEND, r#"{"applications":["app0"]}"#);
+    suspend(&mut world, "app0");
     (0..2).for_each(|index| world.drift(index));
     world.run_for(5 * SECOND);
     assert_eq!(world.started(Purpose::Heal), ["app1"]);

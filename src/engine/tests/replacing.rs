@@ -160,7 +160,7 @@ fn dips_after_a_wave_has_passed_do_not_add_up_to_its_timeout() {
 #[test]
 fn a_member_that_shows_an_older_commit_late_looks_again_before_it_starts() {
     let mut world = plain(&[0, 1]);
-    world.annotate(crate::api::keys::SUSPEND, r#"{"applications":["app0"]}"#);
+    suspend(&mut world, "app0");
     let commit = |world: &mut World| {
         world.commit(0, |files, seq| files.iter_mut().for_each(|file| file.version = seq));
         world.notify(0);

@@ -1,7 +1,6 @@
 use super::*;
 use crate::api::keys;
-use crate::engine::simulation::Source;
-use crate::model::{Origin, SyncOn};
+use crate::model::SyncOn;
 
 fn linked(members: &[usize], spec: Value, waves: &[Value]) -> World {
     let mut world = with(members, spec, waves);
@@ -239,9 +238,7 @@ fn a_member_that_was_synced_by_hand_looks_at_git_before_it_has_its_wave_rolled_b
     world.push_with(&[0, 1], |files, _| files[0].ready_after = None);
     world.run_for(5 * SECOND);
     for member in [0, 1] {
-        let origin = Origin::Manual { user: "on-call".into(), forced: None };
-        world.set_operation(member, origin, Purpose::Rollback, Source::default(), false);
-        world.judge.note_manual(&mut world.cluster, member);
+        by_hand(&mut world, member, Purpose::Rollback, 0);
     }
     world.run_for(20 * SECOND);
     world.commit(0, |files, seq| files[0].mend(seq));
@@ -249,4 +246,18 @@ fn a_member_that_was_synced_by_hand_looks_at_git_before_it_has_its_wave_rolled_b
     world.notify(1);
     world.run_for(90 * SECOND);
     assert!(world.is_at_head() && world.started(Purpose::Rollback).is_empty(), "{}", world.story());
+}
+
+#[test]
+fn a_sync_that_failed_is_repeated_once_an_observed_dependency_has_been_deployed() {
+    let mut scenario = Scenario::of(&[0, 1], json!({}), &[]);
+    scenario.objects[0].is_member = false;
+    let mut world = hooked(scenario);
+    world.has_api = true;
+    world.push_with(&[1], |files, _| files[1].hook_fails = true);
+    world.run_for(20 * SECOND);
+    be_busy(&mut world, 3);
+    assert_eq!(world.started(Purpose::Sync), ["app1"]);
+    world.push(&[0]);
+    world.wait_for(20 * SECOND, |world| world.started(Purpose::Sync).len() == 2);
 }

@@ -5,8 +5,6 @@ use TaskState::{Failed, NotReturned, Pruned, Returned, Synced, SyncedByHand, Unc
 use super::record::{phases_on_record, task_states};
 use super::*;
 use crate::api::{InterventionKind, RecordPhase, TaskState, keys};
-use crate::engine::simulation::Source;
-use crate::model::Origin;
 
 fn rolling_back() -> Value {
     json!({"onFailure": "Rollback", "defaults": {"timeout": "20s"}})
@@ -18,11 +16,6 @@ fn under_way(spec: Value) -> World {
     world.push_with(&[0, 1, 2], |files, _| files[0].ready_after = Some(15 * SECOND));
     world.run_for(3 * SECOND);
     world
-}
-
-fn sync_by_hand(world: &mut World, index: usize, revision: usize) {
-    let origin = Origin::Manual { user: "on-call".into(), forced: None };
-    world.set_operation(index, origin, Purpose::Sync, Source { spec: 0, revision }, false);
 }
 
 fn skip(world: &mut World, wave: &str) {
@@ -70,7 +63,7 @@ fn what_a_person_has_synced_is_on_record_and_is_not_returned() {
         (files[0].ready_after, files[2].ready_after) = (Some(10 * SECOND), None);
     });
     world.run_for(3 * SECOND);
-    sync_by_hand(&mut world, 1, 1);
+    by_hand(&mut world, 1, Purpose::Sync, 1);
     world.run_for(60 * SECOND);
     assert_eq!((task_states(&world), world.versions()), (vec![Returned, SyncedByHand, Returned], vec![0, 1, 0]));
     assert!(world.ready().1.contains("argocd/app1 was synced by hand"), "{:?}", world.ready());
@@ -88,7 +81,7 @@ fn a_sync_by_hand_of_what_the_rollout_had_synced_is_still_returned_and_of_anythi
         if revision == 2 {
             world.commit(0, |files, seq| files[0].version = seq);
         }
-        sync_by_hand(&mut world, 0, revision);
+        by_hand(&mut world, 0, Purpose::Sync, revision);
         world.run_for(90 * SECOND);
         assert_eq!(world.versions(), [left, 0], "{}", world.story());
     }

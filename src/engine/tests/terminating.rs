@@ -77,3 +77,23 @@ fn a_deletion_ends_our_sync_and_never_a_persons() {
         assert_eq!(world.terminated().len(), usize::from(is_ours), "{}", world.story());
     }
 }
+
+#[test]
+fn a_slow_sync_of_a_healthy_member_runs_on_although_a_newer_target_is_pinned() {
+    let mut world = plain(&[0, 1]);
+    world.push(&[1]);
+    world.wait_for(5 * SECOND, |world| world.sync_of(1).is_some_and(|sync| sync.state == OperationState::Running));
+    world.prolong(1, 90 * SECOND);
+    world.push(&[0, 1]);
+    world.wait_for(100 * SECOND, |world| world.is_at_head());
+    assert!(world.terminated().is_empty(), "{}", world.story());
+}
+
+#[test]
+fn a_suspended_members_sync_is_not_ended_for_its_fix() {
+    let mut world = never_ending(json!({}));
+    suspend(&mut world, "app0");
+    world.push(&[0]);
+    world.run_for(60 * SECOND);
+    assert!(world.terminated().is_empty(), "{}", world.story());
+}
