@@ -102,6 +102,10 @@ fn is_full(operation: &Operation) -> bool {
     !operation.partial && !operation.dry_run
 }
 
+fn tells_of_rollback(stamp: &Stamp) -> bool {
+    stamp.purpose == Purpose::Rollback || stamp.follows_rollback
+}
+
 impl Operations {
     pub fn own(&self, app: &App) -> Option<OwnOperation> {
         OwnOperation::shown_by(app).or(self.replaced.as_deref().copied())
@@ -120,8 +124,7 @@ impl Operations {
         match operation.filter(|operation| !operation.dry_run) {
             Some(operation) if operation.is_active() => {
                 self.ending = None;
-                self.marks.is_rolled_back |=
-                    operation.stamp().is_some_and(|stamp| stamp.follows_rollback || stamp.purpose == Purpose::Rollback);
+                self.marks.is_rolled_back |= operation.stamp().is_some_and(tells_of_rollback);
                 if !operation.partial && operation.stamp().is_none_or(|stamp| stamp.purpose != Purpose::Heal) {
                     self.applied = None;
                 }
@@ -156,7 +159,7 @@ impl Operations {
         let progress = if newest_history(app) > after_history { Progress::Succeeded } else { Progress::Hidden };
         self.replaced = Some(Box::new(OwnOperation { stamp, progress }));
         self.ending = Some(Box::new(Ending { content: None, prunes: false, at: None, seen_at: now }));
-        self.marks.is_rolled_back |= stamp.purpose == Purpose::Rollback || stamp.follows_rollback;
+        self.marks.is_rolled_back |= tells_of_rollback(&stamp);
         if enters_history && progress == Progress::Hidden {
             let message = "another operation took its place before its result was seen".into();
             let Stamp { purpose, target, .. } = stamp;
