@@ -307,7 +307,9 @@ impl Cluster {
 
     /// What the wave's checks are about for certain. An Application that has gone has taken its edges along.
     pub fn checked_by(&self, wave: usize) -> impl Iterator<Item = usize> {
-        let set = self.gate.at_or_below(wave, |it| !self.scenario.objects[it].comes_or_goes());
+        let below =
+            |it: usize| if self.scenario.objects[it].comes_or_goes() { 0 } else { self.gate.edges.surely_below[it] };
+        let set = self.gate.at_or_below(wave, below);
         self.scenario.workloads().filter(move |it| has(set, *it))
     }
 

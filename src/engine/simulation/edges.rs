@@ -21,6 +21,8 @@ pub struct Edges {
     pub named: Vec<Set>,
     pub chained: Vec<Set>,
     pub below: Vec<Set>,
+    /// Without what it depends on only through one that comes and goes.
+    pub surely_below: Vec<Set>,
     /// For each wave, the objects of those that it comes after, directly or not.
     pub after: Vec<Set>,
     /// For each wave, whether one of its Applications is at either end of an annotation's edge.
@@ -42,7 +44,7 @@ impl Edges {
             };
             after.push(lower.into_iter().fold(0, |set, lower| set | after[lower] | in_wave(lower)));
         }
-        let direct =
+        let direct: Vec<Set> =
             objects.clone().map(|object| named[object] | waves[object].map_or(0, |wave| after[wave])).collect();
         // One that comes and goes leaves its wave split or not by turns.
         let is_sure = |object: &usize| !scenario.objects[*object].comes_or_goes();
@@ -50,11 +52,16 @@ impl Edges {
             objects.clone().filter(|it| named[*it] != 0).filter(is_sure).fold(0, |set, it| set | named[it] | 1 << it);
         let is_split = (0..count).map(|wave| in_wave(wave) & ends != 0).collect();
         let line = (waves.len() > Set::BITS as usize).then(|| waves.to_vec());
-        Self { line, chained: closure(named.clone()), below: closure(direct), named, after, is_split }
+        let (chained, surely_below) = (closure(named.clone(), |_| true), closure(direct.clone(), is_sure));
+        Self { line, chained, below: closure(direct, |_| true), surely_below, named, after, is_split }
     }
 
     pub fn is_below(&self, lower: usize, upper: usize) -> bool {
         self.line.as_ref().map_or(has(self.below[upper], lower), |waves| waves[lower] < waves[upper])
+    }
+
+    pub fn is_surely_below(&self, lower: usize, upper: usize) -> bool {
+        self.is_below(lower, upper) && (self.line.is_some() || has(self.surely_below[upper], lower))
     }
 
     /// These, and all that depends on them.
@@ -63,8 +70,8 @@ impl Edges {
     }
 }
 
-fn closure(mut sets: Vec<Set>) -> Vec<Set> {
-    for through in 0..sets.len() {
+fn closure(mut sets: Vec<Set>, leads_on: impl Fn(&usize) -> bool) -> Vec<Set> {
+    for through in (0..sets.len()).filter(leads_on) {
         for object in 0..sets.len() {
             if has(sets[object], through) {
                 sets[object] |= sets[through];

@@ -137,10 +137,10 @@ impl Gate {
     }
 
     /// What a wave's checks are about: its Applications, and all that those or the wave depend on.
-    /// Only the edges of those that `has_edges` count.
-    pub fn at_or_below(&self, wave: usize, has_edges: impl Fn(usize) -> bool) -> Set {
+    /// `below` gives what each of them depends on.
+    pub fn at_or_below(&self, wave: usize, below: impl Fn(usize) -> Set) -> Set {
         let all = (0..self.waves.len()).filter(|it| self.waves[*it] == Some(wave) || has(self.edges.after[wave], *it));
-        all.fold(0, |set, it| set | 1 << it | if has_edges(it) { self.edges.below[it] } else { 0 })
+        all.fold(0, |set, it| set | 1 << it | below(it))
     }
 
     /// Those that share its clocks, or may.

@@ -83,7 +83,7 @@ impl Checks {
                 sync.and_then(|it| it.finished_at.or(it.started_at)),
             ]
         };
-        let checked = cluster.gate.at_or_below(wave, |_| true);
+        let checked = cluster.gate.at_or_below(wave, |it| cluster.gate.edges.below[it]);
         // An owner without children is an Application like any other, which a wave may observe.
         let may_count = |it: &usize| {
             has(checked, *it)

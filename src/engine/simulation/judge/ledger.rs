@@ -107,7 +107,7 @@ impl Ledger {
 
 /// The workloads that this object depends on.
 pub fn below(cluster: &Cluster, index: usize) -> impl Iterator<Item = usize> {
-    cluster.scenario.workloads().filter(move |lower| cluster.gate.edges.is_below(*lower, index))
+    cluster.scenario.workloads().filter(move |lower| cluster.gate.edges.is_surely_below(*lower, index))
 }
 
 pub fn above(cluster: &Cluster, index: usize) -> impl Iterator<Item = usize> {

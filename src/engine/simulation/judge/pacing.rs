@@ -66,6 +66,10 @@ fn has_soaked(cluster: &Cluster, ledger: &Ledger, index: usize) -> bool {
 
 fn check_slots(cluster: &Cluster, ledger: &Ledger, index: usize) -> Verdict {
     let Some(limit) = &cluster.gate.pacing_of(index).max_parallel else { return Ok(()) };
+    if cluster.odds.failed_write > 0 && heard_at(cluster, ledger.upset_at) > cluster.now {
+        // A sync whose reply was lost keeps the slot that it got under the limit before.
+        return Ok(());
+    }
     // The controller may still count one that was deleted, which raises a percentage.
     let is_counted = |it: &usize| cluster.scenario.objects[*it].is_member && ledger.entries[*it].has_existed;
     let members = || in_wave_of(cluster, index).filter(is_counted);
