@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::mem::take;
 
 use super::graph::{AppId, BatchId, Graph, PerApp};
-use super::layout::Rules;
+use super::layout::{Holds, Rules};
 use super::observe::{Observation, Observations};
-use super::record::{FormerTask, Pinning, Record, Round, Stage, Task};
+use super::record::{FormerTask, Pinning, Record, Round, Soak, Stage, Task};
 use super::store::{Recalled, RecalledApp, writes_starts};
 use crate::model::{App, Catalog, Key};
 
@@ -71,7 +71,9 @@ pub fn relocate(
         pins.apps = graph.apps().map(pinning).map(Option::unwrap_or_default).collect::<PerApp<Pinning>>();
         pins.doubt_all();
     }
+    let soaks = graph.per_batch(|batch| joint_soak(before, graph, observed, record, batch, old_id));
     relocate_batches(before, graph, record, recalled, old_id);
+    record.clocks.iter_mut().zip(soaks).for_each(|(clocks, soak)| clocks.soak = soak.unwrap_or(clocks.soak));
 }
 
 /// Takes out the unsettled tasks of the Applications that have left the gate, in case they come back.
@@ -79,6 +81,26 @@ fn departed(record: &mut Record) -> HashMap<Key, Task> {
     let open = record.rollouts.iter_mut().filter(|rollout| rollout.end.is_none());
     let departed = open.flat_map(|rollout| rollout.former.extract_if(.., |former| !former.task.is_settled));
     departed.map(|former| (former.key, former.task)).collect()
+}
+
+/// A wave that is made whole soaks on from the Application that has most of its own soak left.
+fn joint_soak(
+    before: &Graph,
+    graph: &Graph,
+    observed: &Observations,
+    record: &Record,
+    batch: BatchId,
+    old_id: impl Fn(AppId) -> Option<AppId>,
+) -> Option<Soak> {
+    let own = graph.apps_of(batch).filter(|_| graph.holds(batch) == Holds::Wave).filter_map(|app| {
+        let old = before.batch_of(old_id(app)?).filter(|old| before.holds(*old) != Holds::Wave)?;
+        let soak = record.clocks[old].soak;
+        let deployed_at = observed.apps[app].app.history.as_ref().and_then(|history| history.newest_at);
+        Some((!soak.covers(deployed_at), soak))
+    });
+    let (_, soak) =
+        own.max_by_key(|(is_due, it)| (*is_due, it.healthy_since.is_none(), it.healthy_since, it.soaked_through))?;
+    Some(Soak { watch: None, ..soak })
 }
 
 fn relocate_batches(

@@ -131,9 +131,12 @@ fn patience(view: &View<'_>, record: &Record, batch: BatchId) -> SignedDuration 
 /// round that syncs none of them is no new start for them.
 fn unwell_since(view: &View<'_>, standing: &Standing, batch: &BatchStanding) -> Option<Timestamp> {
     let since = |app: &AppId| {
-        let synced_at = view.app(*app).operation.as_ref().and_then(|operation| operation.finished_at);
+        let synced_at = view.app(*app).operation.as_ref().and_then(|it| it.finished_at.or(it.started_at));
         match standing.waits[*app]? {
             Wait::Unhealthy => view.app(*app).health_since.max(synced_at),
+            Wait::Operating if view.app(*app).health != Health::Healthy && !view.of(*app).awaits_operation() => {
+                view.app(*app).health_since.max(Some(synced_at?))
+            }
             Wait::Error => view.of(*app).unwell_since.as_deref().copied(),
             _ => None,
         }

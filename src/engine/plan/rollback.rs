@@ -41,7 +41,9 @@ impl Failure {
         let has_out = |id: BatchId| graph.apps_of(id).any(|app| record.task_out(app).is_some());
         let failed = graph.per_batch(|id| id == batch);
         let (above, below) = (graph.at_or_above(&failed), graph.at_or_below(&failed));
-        let stays = graph.per_batch(|id| !above[id] && !below[id] && !standing.batches[id].is_held && has_out(id));
+        let is_stuck = |app: AppId| record.task_out(app).is_some_and(|task| task.state == TaskState::ReturnFailed);
+        let is_returned = |id: BatchId| standing.batches[id].is_held && !graph.apps_of(id).any(is_stuck);
+        let stays = graph.per_batch(|id| !above[id] && !below[id] && !is_returned(id) && has_out(id));
         let kept = graph.at_or_below(&stays);
         let goes_back = graph.per_batch(|id| id == batch || below[id] && !kept[id] && has_out(id));
         let waits = graph.at_or_above(&goes_back);

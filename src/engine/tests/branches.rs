@@ -278,16 +278,20 @@ fn a_rollback_does_not_hold_a_branch_under_a_join_that_it_returns() {
 
 #[test]
 fn a_branch_that_has_long_been_broken_gets_no_new_patience_from_a_change_in_its_dependency() {
-    for renders in [true, false] {
-        let mut world = fork(json!({}));
+    for (renders, has_hook) in [(true, false), (false, false), (true, true)] {
+        let mut scenario = Scenario::of(&[0; 4], json!({}), &[]).with_edges(&[(1, 0), (2, 0), (3, 1)]);
+        (scenario.objects[1].repo, scenario.objects[1].has_hook) = (1, has_hook);
+        let mut world = World::calm(scenario);
         for _ in 0..5 {
-            world.push_with(&[1, 3], |files, _| files[1].ready_after = None);
+            world.commit(1, |files, seq| (files[1].version, files[1].ready_after) = (seq, None));
+            world.notify(1);
             world.run_for(200 * SECOND);
         }
-        world.push_with(&[], |files, _| files[1].renders = renders);
+        world.commit(1, |files, _| files[1].renders = renders);
+        world.notify(1);
         world.run_for(1800 * SECOND);
         for commit in 7..10 {
-            world.push(&[0, 2]);
+            world.push(&[0, 2, 3]);
             world.run_for(15 * SECOND);
             assert_eq!(world.versions()[2], commit, "{}", world.story());
         }

@@ -139,3 +139,19 @@ fn the_status_of_ten_thousand_that_wait_for_each_other_is_small() {
     assert!(serde_json::to_vec(&status).unwrap().len() < 16 * 1024);
     assert_eq!(status.blocked_by.as_deref(), Some("a9999: NoApplication"));
 }
+
+#[test]
+fn a_wave_that_loses_its_last_edge_soaks_on_from_the_member_that_has_most_left() {
+    for (later, slowness) in [(0, 20), (5, 30)] {
+        let waves = [json!({"soak": "15s", "tolerateDips": "20s"})];
+        let mut world = World::calm(Scenario::of(&[0, 0, 1, 1], json!({}), &waves).with_edges(&[(3, 0)]));
+        world.push_with(&[1, 2], |files, _| files[1].ready_after = Some(slowness * SECOND));
+        world.run_for(later * SECOND);
+        world.push(&[0]);
+        world.run_for((slowness - later - 7) * SECOND);
+        world.delete(&[3]);
+        world.run_for(20 * SECOND);
+        assert_eq!(world.versions()[2], 0, "{}", world.story());
+        world.wait_for(10 * SECOND, |world| world.versions()[2] == 1);
+    }
+}

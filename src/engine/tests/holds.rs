@@ -2,7 +2,7 @@
 
 use super::record::task_states;
 use super::*;
-use crate::api::TaskState;
+use crate::api::{RolloutPhase, TaskState};
 use crate::engine::simulation::{ByHand, operate};
 
 fn rolling_back(hold: &str) -> Value {
@@ -204,4 +204,20 @@ fn a_first_install_does_not_keep_what_is_below_it_from_being_returned() {
     world.push_with(&[1], |files, _| (files[3].exists, files[3].ready_after) = (true, None));
     world.run_for(90 * SECOND);
     assert_eq!((world.ready().0, world.started(Purpose::Rollback)), ("RolledBack", vec!["app1"]), "{}", world.story());
+}
+
+#[test]
+fn a_dependency_stays_under_a_change_that_an_earlier_rollback_failed_to_return() {
+    let mut world = fork();
+    world.push_with(&[0, 1, 2], |files, _| {
+        (files[1].hook_fails, files[1].ready_after, files[2].ready_after) = (true, Some(5 * SECOND), None);
+    });
+    world.run_for(5 * SECOND);
+    world.odds.failed_sync = 100;
+    world.run_for(30 * SECOND);
+    world.odds.failed_sync = 0;
+    world.run_for(60 * SECOND);
+    let mut rollouts = world.status().rollout.iter().chain(&world.status().later_rollouts);
+    assert!(rollouts.any(|rollout| rollout.phase == RolloutPhase::RolledBack), "{}", world.story());
+    assert_eq!(world.versions(), [1, 1, 0]);
 }
