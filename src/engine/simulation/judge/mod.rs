@@ -225,8 +225,10 @@ impl Judge {
             entry.is_ours = false;
             entry.synced.clear();
             self.rollbacks.forget(index);
-        } else if self.ledger.entries[index].failed_at.is_some_and(|at| heard_at(cluster, at) > cluster.now) {
-            // A sync whose result a dry run may have hidden is tried again.
+        } else if self.ledger.entries[index].failed_at.is_some_and(|at| heard_at(cluster, at) > cluster.now)
+            || cluster.gate.rolls_back() && cluster.hindered_until > cluster.now
+        {
+            // It is synced again where a dry run may have hidden a failure, or a return that was on record.
             self.ledger.entries[index].synced.pop();
         }
         if self.ledger.forgot_at.is_some_and(|at| heeded_at(cluster, at) > cluster.now) {

@@ -227,7 +227,10 @@ fn are_of(cluster: &Cluster, commit: Seq, one: &Change, other: &Change) -> bool 
         || by_owner(one) && by_owner(other) && object(one).owner == object(other).owner;
     // What cannot be rendered or reached shows no change, and may come with a later rollout.
     let shows = |index: usize| cluster.git.file(commit, index).renders && cluster.workloads[index].cut_off_until == 0;
-    is_tied && shows(one.index) && shows(other.index)
+    // A sync waits for its spec only so long, and watches that stall can keep that for a later rollout.
+    let lacks_spec =
+        cluster.watches.stalled_until > 0 && one.to.spec < cluster.git.wanted(commit, one.index).content.spec;
+    is_tied && !lacks_spec && shows(one.index) && shows(other.index)
 }
 
 /// A spec that arrives after the rest of its commit has gone out, and together with a later commit, belongs to that one.
