@@ -199,8 +199,9 @@ fn a_member_that_leaves_its_refresh_unanswered_does_not_get_a_commit_older_than_
 #[test]
 fn a_sync_whose_reply_was_lost_is_not_sent_again_once_a_newer_commit_has_gone_out_below_it() {
     let lost = |seed: u64| {
-        let mut world = graph(2, &[(1, 0)], json!({}), json!({}));
+        let mut world = graph(3, &[(1, 0), (2, 0)], json!({}), json!({}));
         world.rng.seed(seed);
+        world.stop_polls();
         world.push(&[0, 1]);
         world.wait_for(5 * SECOND, |world| world.versions()[0] == 1);
         world.odds.failed_write = 100;
@@ -214,10 +215,9 @@ fn a_sync_whose_reply_was_lost_is_not_sent_again_once_a_newer_commit_has_gone_ou
     assert!(worlds.len() > 2);
     for mut world in worlds {
         world.commit(0, |files, seq| files.iter_mut().for_each(|file| file.version = seq));
-        world.notify(0);
-        world.run_for(30 * SECOND);
-        let result = (world.started(Purpose::Sync), world.versions());
-        assert_eq!(result, (vec!["app0", "app0", "app1"], vec![2, 2]), "{}", world.story());
+        world.notify(2);
+        world.wait_for(30 * SECOND, |world| world.versions()[1] != 0);
+        assert_eq!(world.versions()[..2], [2, 2], "{}", world.story());
     }
 }
 

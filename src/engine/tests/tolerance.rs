@@ -194,12 +194,13 @@ fn a_tolerated_members_health_does_not_restart_the_soak_of_the_others() {
 
 #[test]
 fn a_member_that_catches_up_does_not_get_a_commit_that_has_been_replaced_below_it() {
-    let mut world = graph(2, &[(1, 0)], json!({}), json!({"maxFailures": 1}));
+    let mut world = graph(3, &[(1, 0), (2, 0)], json!({}), json!({"maxFailures": 1}));
     world.stop_polls();
     world.cut_off(1, 12 * SECOND, true);
     world.push(&[1]);
     world.run_for(14 * SECOND);
-    world.push_with(&[0, 1], |files, _| files[0].ready_after = Some(5 * SECOND));
+    world.commit(0, |files, seq| files.iter_mut().for_each(|file| file.version = seq));
+    world.notify(2);
     world.wait_for(30 * SECOND, |world| world.versions()[1] != 0);
-    assert_eq!(world.versions(), [2, 2], "{}", world.story());
+    assert_eq!(world.versions()[..2], [2, 2], "{}", world.story());
 }
