@@ -250,14 +250,12 @@ fn samples_that_are_within_bounds_do_not_count_toward_the_timeout() {
 
 #[test]
 fn a_fix_or_a_persons_sync_begins_the_checks_anew_and_a_dry_run_does_not() {
-    let events: [(fn(&mut World), usize); 3] = [
-        (|world| world.push(&[0]), 2),
-        (|world| operate(world, 0, ByHand::Sync), 2),
-        (|world| operate(world, 0, ByHand::DryRun), 1),
-    ];
-    for (happen, jobs) in events {
+    for (kind, jobs) in [(None, 2), (Some(ByHand::Sync), 2), (Some(ByHand::DryRun), 1)] {
         let mut world = with_a_long_job(json!({}), json!({}));
-        happen(&mut world);
+        match kind {
+            Some(kind) => operate(&mut world, 0, kind),
+            None => world.push(&[0]),
+        }
         world.run_for(8 * SECOND);
         assert_eq!((world.jobs.len(), world.jobs[0].is_deleted), (jobs, jobs == 2), "{}", world.story());
     }
