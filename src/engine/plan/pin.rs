@@ -45,7 +45,7 @@ pub fn pin(inquiry: &mut Inquiry<'_>, pins: &mut Pins, tasks: &Tasks) -> bool {
     if review(view, pins, tasks) {
         return false;
     }
-    let news = news_below(view, tasks);
+    let news = news_below(view, pins, tasks);
     let Leftovers { freshness, recorded, began, .. } = pins.leftovers;
     let demands = view.graph.flow_down(Demand { freshness, recorded, began, incomplete: None }, |batch, demand| {
         match pins.rounds[batch].stage {
@@ -73,7 +73,7 @@ fn pin_batch(
     let (view, began, mut passed_on) = (inquiry.view, pins.rounds[batch].began, demand);
     inquiry.since = began;
     for app in view.graph.apps_of(batch) {
-        let incomplete = confirm(inquiry, pins, (app, batch), demand, news.until(began)).then_some(began);
+        let incomplete = confirm(inquiry, pins, (app, batch), demand, news).then_some(began);
         let change = pins.pin(app).filter(|pin| pin.is_change).map(|pin| {
             // No sooner than the round began, so that one refresh of each Application serves all of its changes.
             let freshness = RequiredFreshness::of(&pin.target, pin.seen.max(began));
@@ -95,8 +95,9 @@ fn pin_batch(
 
 /// For each batch, the news below it that may have withdrawn or mended its own change: a newer target of an Application
 /// that a rollout has synced, a change at a commit that not all changes of its ref show, another commit that was heard
-/// of after such a change, or the end of an error (rule 3).
-fn news_below(view: &View<'_>, tasks: &Tasks) -> PerBatch<RequiredFreshness> {
+/// of after such a change, or the end of an error (rule 3). One refresh since the last round began, its own or one
+/// below it, serves for all of that.
+fn news_below(view: &View<'_>, pins: &Pins, tasks: &Tasks) -> PerBatch<RequiredFreshness> {
     let mut all = view.graph.per_batch(|_| RequiredFreshness::default());
     let changes = |app: AppId| revisions_of(view, app).filter(move |_| view.of(app).need == Need::Sync);
     let disputed = refs_at_several_commits(view.graph.apps().flat_map(changes));
@@ -105,8 +106,9 @@ fn news_below(view: &View<'_>, tasks: &Tasks) -> PerBatch<RequiredFreshness> {
         let known = oldest.entry(revision.head).or_insert((seen, &revision.value));
         *known = (seen, &revision.value).min(*known);
     }
+    let began = view.graph.flow_up(|batch, below: Option<Tick>| below.join(Some(pins.rounds[batch].began)));
     view.graph.flow_up(|batch, below: RequiredFreshness| {
-        all[batch] = below;
+        all[batch] = below.until(began[batch].unwrap_or_default());
         view.graph.apps_of(batch).fold(below, |all, app| {
             let observation = view.of(app);
             let is_later = |it: &Revision| {

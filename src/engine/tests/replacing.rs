@@ -258,3 +258,26 @@ fn a_newer_change_does_not_hide_that_a_dependency_has_drifted() {
     world.run_for(30 * SECOND);
     assert_eq!(world.started(Purpose::Sync), ["app1", "app0", "app2"], "{}", world.story());
 }
+
+#[test]
+fn a_change_that_is_pinned_late_in_its_round_is_no_older_than_what_has_gone_out_below() {
+    let mut world = plain(&[0, 1, 1, 1]);
+    world.stop_polls();
+    // Each restart doubles the wave's patience, so its round outlasts the next two commits.
+    for pause in [12, 22, 42, 12] {
+        world.commit(0, |files, seq| (files[1].version, files[1].ready_after) = (seq, Some(70 * SECOND)));
+        world.notify(1);
+        world.run_for(pause * SECOND);
+    }
+    world.commit(0, |files, seq| files[2].version = seq);
+    world.notify(2);
+    world.run_for(SECOND);
+    world.commit(0, |files, seq| (files[0].version, files[2].version) = (seq, seq));
+    world.notify(0);
+    world.run_for(3 * SECOND);
+    assert_eq!(world.versions(), [6, 4, 0, 0]);
+    // With another layout, every pin is confirmed anew.
+    world.delete(&[3]);
+    world.wait_for(30 * SECOND, |world| world.versions()[2] > 0);
+    assert_eq!(world.versions()[2], 6, "{}", world.story());
+}
