@@ -12,7 +12,7 @@ use crate::engine::layout::{CheckRule, Method};
 use crate::engine::note::Note;
 use crate::engine::record::Record;
 use crate::engine::standing::{BatchStanding, CheckHold, Obstacle, Standing};
-use crate::engine::time::after;
+use crate::engine::time::{after, seconds_after};
 use crate::engine::view::View;
 use crate::model::{Answer, Digest, JobOrder, Subject};
 
@@ -106,7 +106,10 @@ impl Wave<'_> {
 
     fn advance(&self, record: &mut Record, trial: &mut Trial, notes: &mut Vec<Note>) {
         if trial.began_at.is_none() {
-            (trial.began_at, trial.deployed_at) = (Some(self.view.now), self.beneath.deployed_at);
+            // Argo CD's times have whole seconds, so a further sync within that second would not show as a new one.
+            let (now, deployed_at) = (self.view.now, self.beneath.deployed_at);
+            let next_second = deployed_at.map(|at| seconds_after(at.min(now), 1));
+            (trial.began_at, trial.deployed_at) = (next_second.max(Some(now)), deployed_at);
             trial.applications = Some(trials::applications(self.view, self.id));
         }
         let (began_at, deployed_at) = (trial.began_at.unwrap_or(self.view.now), format!("{:?}", trial.deployed_at));

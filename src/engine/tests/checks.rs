@@ -308,3 +308,17 @@ fn what_argo_cd_deploys_to_an_observed_application_is_checked_before_a_change_bu
     world.run_for(30 * SECOND);
     assert_eq!((world.ready().0, world.versions()), ("CheckFailed", vec![1, 0]), "{}", world.story());
 }
+
+#[test]
+fn a_verdict_does_not_serve_a_sync_that_ends_in_the_same_second_as_the_one_before() {
+    for offset in (0..SECOND).step_by(100) {
+        let mut world = with(&[0, 0, 1], json!({}), &[json!({"checks": smoke("w0")})]);
+        world.run_for(offset);
+        world.push_with(&[0, 2], |files, _| files[0].ready_after = Some(0));
+        world.wait_for(5 * SECOND, |world| world.ready().0 == "Checking");
+        world.push_with(&[1], |files, _| (files[1].ready_after, files[1].has_errors) = (Some(0), true));
+        by_hand(&mut world, 1, Purpose::Sync, 2);
+        world.run_for(60 * SECOND);
+        assert_eq!((world.ready().0, world.versions()), ("CheckFailed", vec![1, 2, 0]), "{}", world.story());
+    }
+}
