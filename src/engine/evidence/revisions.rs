@@ -13,7 +13,8 @@ pub struct NewestRevisions<'a>(BTreeMap<Digest, ((Tick, bool), Option<&'a str>)>
 impl<'a> NewestRevisions<'a> {
     pub fn of(view: &View<'a>) -> Self {
         let mut newest = BTreeMap::new();
-        for observation in view.graph.apps().filter(|app| view.graph.matters(*app)).map(|app| view.of(app)) {
+        let witnesses = view.graph.apps().filter(|app| view.graph.matters(*app) || view.graph.is_member(*app));
+        for observation in witnesses.map(|app| view.of(app)) {
             let has_change = observation.need == Need::Sync || observation.needs_prune;
             let rank = (observation.seen.max(observation.refreshes.fresh), has_change);
             for revision in observation.app.target().iter().flat_map(|target| &target.revisions) {

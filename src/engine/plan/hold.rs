@@ -76,13 +76,19 @@ fn name_digest(view: &View<'_>, app: AppId) -> String {
     Digest::of([view.app(app).key.to_string()]).to_string()
 }
 
-/// The tied members and the listed parents, in two groups: those that show what Git holds, and those whose specs one of them
+/// A hold looks at the members that are tied to it, and at those in no wave.
+pub fn is_covered(view: &View<'_>, tied: &Batches, app: AppId) -> bool {
+    view.graph.is_member(app) && view.graph.batch_of(app).is_none_or(|batch| tied[batch])
+}
+
+/// The covered members and the listed parents, in two groups: those that show what Git holds, and those whose specs one of them
 /// delivers. Returning a parent returns its children's specs too, which is no news from Git. Neither is the rest of a
 /// commit that a parent had begun to deliver.
 pub fn subjects(view: &View<'_>, tied: &Batches, parents: &[String]) -> (Vec<AppId>, Vec<AppId>) {
     let is_listed = |app: AppId| !parents.is_empty() && parents.contains(&name_digest(view, app));
-    let is_tied = |app: AppId| view.graph.is_member(app) && view.graph.batch_of(app).is_none_or(|batch| tied[batch]);
-    let is_subject = view.graph.per_app(|app| is_tied(app) || view.graph.place(app).serves.is_some() && is_listed(app));
+    let is_subject = view
+        .graph
+        .per_app(|app| is_covered(view, tied, app) || view.graph.place(app).serves.is_some() && is_listed(app));
     let subjects = view.graph.apps().filter(|app| is_subject[*app]);
     let owners: Vec<AppId> = subjects.clone().filter(|app| view.graph.place(*app).serves.is_some()).collect();
     // A child that a parent's return creates anew has no owner until that parent's status lists it.

@@ -131,7 +131,7 @@ pub fn last_look(view: &View<'_>, record: &Record, standing: &Standing, failure:
     };
     let pins = record.pins.as_deref().filter(is_needed)?;
     let tied = view.graph.tied_to(&failure.scope);
-    let mut members = view.graph.members().filter(|app| view.graph.is_in(*app, &tied));
+    let mut members = view.graph.apps().filter(|app| hold::is_covered(view, &tied, *app));
     let shown = members.clone().flat_map(|app| revisions_of(view, app));
     let has_untried =
         members.any(|app| has_moved_from_pin(view, pins, app)) || !refs_at_several_commits(shown).is_empty();

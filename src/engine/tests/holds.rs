@@ -221,3 +221,19 @@ fn a_dependency_stays_under_a_change_that_an_earlier_rollback_failed_to_return()
     assert!(rollouts.any(|rollout| rollout.phase == RolloutPhase::RolledBack), "{}", world.story());
     assert_eq!(world.versions(), [1, 1, 0]);
 }
+
+#[test]
+fn a_fix_that_only_a_leaving_member_has_heard_of_is_tried_before_a_rollback() {
+    let mut spec = rolling_back("UntilChange");
+    (spec["deletionOrder"], spec["pruneOrder"]) = (json!("Reverse"), json!("AfterAllWaves"));
+    let mut world = with(&[0, 0], spec, &[]);
+    world.stop_polls();
+    world.push_with(&[0], |files, _| files[0].ready_after = None);
+    world.run_for(5 * SECOND);
+    world.delete(&[1]);
+    world.run_for(52 * SECOND);
+    world.commit(0, |files, seq| files[0].mend(seq));
+    world.notify(1);
+    world.run_for(30 * SECOND);
+    assert_eq!((world.versions()[0], world.started(Purpose::Rollback)), (3, vec![]), "{}", world.story());
+}
