@@ -3,8 +3,10 @@
 
 use jiff::SignedDuration;
 
+use super::review::{Tasks, has_newer_change};
 use crate::engine::evidence::{Inquiry, NewestRevisions, RequiredFreshness};
 use crate::engine::graph::{AppId, BatchId, Flow};
+use crate::engine::observe::Need;
 use crate::engine::record::{Leftovers, Pins, Round, Stage};
 use crate::engine::time::{PATIENCE, after};
 use crate::engine::view::View;
@@ -19,12 +21,16 @@ pub fn is_patient(view: &View<'_>, pins: &Pins, batch: BatchId) -> bool {
     !view.has_come(after(progress_at, PATIENCE).min(after(began_at, LONGEST_PATIENCE)))
 }
 
-pub fn gather(inquiry: &mut Inquiry<'_>, pins: &mut Pins) {
+pub fn gather(inquiry: &mut Inquiry<'_>, pins: &mut Pins, tasks: &Tasks) {
     let (view, graph) = (inquiry.view, inquiry.view.graph);
     if !pins.rounds.iter().any(|round| round.gathers) {
         return;
     }
     let (newest, mut known) = (NewestRevisions::of(view), graph.per_app(|_| None));
+    let must_be_whole = view.rules.roll_back || view.rules.prune_last;
+    if must_be_whole {
+        widen(inquiry, &newest, pins, tasks);
+    }
     let expects = graph.per_batch(|batch| {
         let round = pins.rounds[batch];
         let is_patient = round.gathers && is_patient(view, pins, batch);
@@ -40,7 +46,7 @@ pub fn gather(inquiry: &mut Inquiry<'_>, pins: &mut Pins) {
 
     // A rollback and a late prune have to know all that the commit changes. An approval, and the queue for
     // slots, only have to know what it changes in their own wave.
-    let whole = (view.rules.roll_back || view.rules.prune_last).then(|| graph.tied_to(&expects));
+    let whole = must_be_whole.then(|| graph.tied_to(&expects));
     for batch in graph.batches() {
         let is_paced = graph.pacing(batch).needs_approval || graph.pacing(batch).max_parallel.is_some();
         let waits = whole.as_ref().map_or(expects[batch] && is_paced, |whole| whole[batch]);
@@ -51,6 +57,28 @@ pub fn gather(inquiry: &mut Inquiry<'_>, pins: &mut Pins) {
             find_leftovers(view, pins, batch);
         }
     }
+}
+
+/// A round begins with what is tied to its first change. A further change that it finds brings in the branches above
+/// that one, where they are at rest.
+fn widen(inquiry: &mut Inquiry<'_>, newest: &NewestRevisions<'_>, pins: &mut Pins, tasks: &Tasks) {
+    let (view, graph) = (inquiry.view, inquiry.view.graph);
+    let has_work = |app: AppId| pins.work(app).is_some() || tasks[app].as_ref().is_some_and(|task| task.is_live());
+    let busy = graph.at_or_below(&graph.per_batch(|batch| graph.apps_of(batch).any(has_work)));
+    graph.flow_up(|batch, mut changed: Option<BatchId>| {
+        let is_aside = !pins.rounds[batch].gathers && !busy[batch] && pins.rounds[batch].stage != Stage::Held;
+        if let Some(round) = changed.filter(|_| is_aside).map(|changed| pins.rounds[changed]) {
+            let has_news = |app: AppId| has_newer_change(view, pins, app) || ask(inquiry, newest, &round, app);
+            if graph.apps_of(batch).any(has_news) {
+                pins.begin(graph, batch, round);
+            }
+        }
+        let has_change = graph.apps_of(batch).any(|app| view.of(app).need == Need::Sync);
+        if has_change && pins.rounds[batch].stage == Stage::Gathering && is_patient(view, pins, batch) {
+            changed = Some(batch);
+        }
+        changed
+    });
 }
 
 /// Returns whether news of it is worth waiting for.

@@ -130,7 +130,7 @@ impl Planner<'_> {
         let view = self.view;
         overtaking::mend_mixed_pins(view, self.record);
         let Some(pins) = self.record.pins.as_deref_mut() else { return };
-        gather::gather(&mut self.inquiry, pins);
+        gather::gather(&mut self.inquiry, pins, &self.record.tasks);
         let has_pinned = pin::pin(&mut self.inquiry, pins, &self.record.tasks);
         if has_pinned || view.observed.apps.iter().any(|it| it.mended == view.observed.tick) {
             overtaking::repeat_overtaken(view, self.record);

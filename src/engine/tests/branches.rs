@@ -330,3 +330,13 @@ fn a_change_that_started_before_its_dependencys_has_not_built_on_that() {
     world.run_for(120 * SECOND);
     assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 0, 1, 0]), "{}", world.story());
 }
+
+#[test]
+fn a_change_that_is_found_in_a_dependency_brings_its_other_branches_into_the_rollout() {
+    let mut world = fork(rolling_back());
+    world.stop_polls();
+    world.commit(0, |files, seq| files[..3].iter_mut().for_each(|file| file.version = seq));
+    world.notify(1);
+    world.run_for(10 * SECOND);
+    assert_eq!((world.versions(), recorded(&world).len()), (vec![1, 1, 1, 0], 1), "{}", world.story());
+}
