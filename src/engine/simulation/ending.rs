@@ -67,7 +67,9 @@ pub fn finish(world: &mut World) {
     if has_parent && world.gate.prunes_last() {
         // No fix reaches one whose spec names a commit.
         delete_leftovers(world, |world, it| {
-            world.scenario.objects[it].is_pinned || !world.workloads[it].is_ready(world.now)
+            let workload = &world.workloads[it];
+            let flaps = workload.flapping.is_some_and(|flapping| flapping.until == Millis::MAX);
+            world.scenario.objects[it].is_pinned || flaps || !workload.is_ready(world.now)
         });
     }
     if world.scenario.features.has(Feature::Checks) && world.scenario.objects.iter().any(|it| it.is_temporary) {

@@ -16,7 +16,7 @@ pub struct Checks {
     made_at: BTreeMap<String, Millis>,
     /// When a skip last stood. What it let through is never checked.
     pub skipped_at: Option<Millis>,
-    /// When an Application last came, or went and took what was known of it along.
+    /// When an Application last came, was leaving and might come back, or went and took what was known of it along.
     pub reshaped_at: Option<Millis>,
     /// When a rollback last held anything. The checks that it cut short run when the hold ends.
     pub held_at: Option<Millis>,

@@ -17,9 +17,9 @@ use self::status::Reports;
 use super::clock::{Millis, SECOND};
 use super::cluster::{Cluster, News};
 use super::git::{Content, Source};
-use super::objects::Sync;
+use super::objects::{Status, Sync};
 use crate::api::{ApprovalStatus, ApprovalTarget, READY, WaveGateStatus};
-use crate::model::{Health, OperationState, Purpose};
+use crate::model::{ChildState, Health, OperationState, Purpose};
 
 pub struct Judge {
     /// The first. It begins with a tag and a colon.
@@ -121,7 +121,7 @@ impl Judge {
             }
             Purpose::Heal => pacing::check_heal(cluster, &self.ledger, index, sync.source),
             Purpose::Prune => order::check_prune(cluster, &self.ledger, index, sync.source),
-            Purpose::Rollback => self.rollbacks.check_start(cluster, &self.ledger, index),
+            Purpose::Rollback => self.rollbacks.check_start(cluster, &self.ledger, index, sync.source),
         }
     }
 
@@ -168,7 +168,8 @@ impl Judge {
         let still = entry.unready_at.map(|at| at.min(cluster.now));
         entry.unready_at = if stored.health() == Health::Healthy { still } else { Some(Millis::MAX / 2) };
         entry.has_existed = true;
-        if stored.status.is_none() {
+        let has_leftover = |status: &Status| status.children.iter().any(|(_, state)| *state == ChildState::Leftover);
+        if stored.status.as_ref().is_none_or(|status| cluster.gate.deletes_in_order() && has_leftover(status)) {
             self.checks.reshaped_at = Some(cluster.now);
         }
         self.ledger.has_had_timeouts |= cluster.gate.pacing_of(index).timeout.is_some();
@@ -180,9 +181,10 @@ impl Judge {
             News::Applied { sync, before } => self.note_applied(cluster, index, &sync, before),
             News::Deleted => {
                 self.checks.reshaped_at = Some(cluster.now);
-                let approved = std::mem::take(&mut self.ledger.entries[index].approved);
+                let Entry { approved, is_failing, failing_at, .. } = std::mem::take(&mut self.ledger.entries[index]);
+                let failing_at = is_failing.then_some(cluster.now).or(failing_at);
                 self.ledger.entries[index] =
-                    Entry { has_existed: true, was_deleted: true, approved, ..Entry::default() };
+                    Entry { has_existed: true, was_deleted: true, approved, failing_at, ..Entry::default() };
                 self.rollbacks.forget(index);
             }
         }

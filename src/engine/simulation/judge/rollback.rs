@@ -9,7 +9,7 @@ use crate::api::{READY, RollbackStatus, RolloutPhase, WaveGateStatus};
 use crate::engine::simulation::clock::Millis;
 use crate::engine::simulation::cluster::Cluster;
 use crate::engine::simulation::edges::{Set, has, set_of};
-use crate::engine::simulation::git::{Content, Seq};
+use crate::engine::simulation::git::{Content, Seq, Source};
 use crate::model::{OperationState, Purpose};
 
 /// Ready's message names what was not returned before these words, and the cause of the rollback after them.
@@ -81,7 +81,7 @@ impl Rollbacks {
         Ok(())
     }
 
-    pub fn check_start(&mut self, cluster: &Cluster, ledger: &Ledger, index: usize) -> Verdict {
+    pub fn check_start(&mut self, cluster: &Cluster, ledger: &Ledger, index: usize, to: Source) -> Verdict {
         let name = cluster.name(index);
         let is_out = |upper: usize| {
             let sync = cluster.sync_of(upper).filter(|sync| sync.is_ours() && sync.purpose == Purpose::Rollback);
@@ -94,7 +94,7 @@ impl Rollbacks {
         // The others do not wait for a cluster that is out of reach.
         let was_cut_off = cluster.workloads[index].cut_off_until > 0 && cluster.gate.pacing_of(index).max_failures > 0;
         require!(!is_late || was_cut_off, "topDown: {name} is returned after a wave below");
-        check_branches(cluster, ledger, index)?;
+        check_branches(cluster, ledger, index, to)?;
         self.returning.push(index);
         if has_long_shown_head(cluster) {
             let held = if cluster.gate.is_line() { Set::MAX } else { cluster.gate.edges.at_or_above(1 << index) };
@@ -178,7 +178,7 @@ fn failed_in(cluster: &Cluster, rollback: &RollbackStatus) -> Set {
 }
 
 /// An unrelated branch stays, and so does what a change that stays has built on.
-fn check_branches(cluster: &Cluster, ledger: &Ledger, index: usize) -> Verdict {
+fn check_branches(cluster: &Cluster, ledger: &Ledger, index: usize, to: Source) -> Verdict {
     let (name, own, gate) = (cluster.name(index), &ledger.entries[index], &cluster.gate);
     if own.started_at <= Some(ledger.upset_at) || !ledger.skipped.is_empty() || cluster.scenario.has_member_parent() {
         return Ok(());
@@ -189,6 +189,10 @@ fn check_branches(cluster: &Cluster, ledger: &Ledger, index: usize) -> Verdict {
         |failed: Set| failed == 0 || (0..gate.waves.len()).any(|it| has(failed, it) && is_tied(cluster, it, index));
     require!(causes.any(is_its), "branch: {name} is returned for a failure that it is not tied to");
 
+    // A sync that is on record and was never sent is returned to what runs anyway.
+    if cluster.workloads[index].content == Some(cluster.git.content(to, index)) {
+        return Ok(());
+    }
     let has_way_back = cluster.scenario.is_installed && cluster.scenario.history_limit > 2;
     for upper in above(cluster, index).filter(|_| has_way_back && gate.pacing_of(index).max_failures == 0) {
         let (entry, object) = (&ledger.entries[upper], &cluster.scenario.objects[upper]);
