@@ -8,7 +8,7 @@ use crate::api::EventReason;
 use crate::engine::evidence::{Inquiry, Question};
 use crate::engine::graph::{BatchId, Batches};
 use crate::engine::note::Note;
-use crate::engine::observe::ManualStart;
+use crate::engine::observe::{ManualStart, Need};
 use crate::engine::record::{Pins, Record, Round, Stage};
 use crate::engine::standing::{Standing, subject_of};
 use crate::engine::view::View;
@@ -173,9 +173,12 @@ impl Planner<'_> {
     /// Returns whether anything has ended. `stands` says of which batches the standing is still true.
     fn finish(&mut self, standing: &Standing, stands: impl Fn(BatchId) -> bool) -> bool {
         let (view, record) = (self.view, &mut *self.record);
+        // A tolerated member is no work. But one whose change has no pin, and so no task, would begin a rollout anew.
+        let is_unpinned = |app| view.of(app).need == Need::Sync && record.pins.iter().any(|it| it.pin(app).is_none());
         let is_busy = |id| {
+            let batch = &standing.batches[id];
             let is_looking = record.round(id).is_some_and(|round| round.is_new(view.observed.tick) || round.gathers);
-            stands(id) && (standing.batches[id].has_work || is_looking)
+            stands(id) && (batch.has_work || is_looking || !batch.is_held && view.graph.apps_of(id).any(is_unpinned))
         };
         let is_busy = view.graph.batches().any(is_busy);
         let has_finished = life::finish(view, record, is_busy, &mut self.notes);

@@ -204,3 +204,20 @@ fn a_member_that_catches_up_does_not_get_a_commit_that_has_been_replaced_below_i
     world.wait_for(30 * SECOND, |world| world.versions()[1] != 0);
     assert_eq!(world.versions()[..2], [2, 2], "{}", world.story());
 }
+
+#[test]
+fn a_tolerated_member_whose_change_cannot_be_pinned_keeps_one_rollout_open() {
+    let spec = json!({"onFailure": "Rollback", "defaults": {"timeout": "60s"}});
+    let requires = json!([{"apiVersion": "v1", "kind": "Node", "name": "n", "condition": "Ready"}]);
+    let waves = [json!({"maxFailures": 1}), json!({"maxFailures": 1, "requires": requires})];
+    let mut scenario = owned(Scenario::of(&[0, 1, 2], spec, &waves));
+    (scenario.objects[0].wave, scenario.objects[0].is_member) = (Some(0), true);
+    let mut world = World::calm(scenario);
+    world.set_requirement(false);
+    world.push_with(&[], |files, seq| files[1].spec = seq);
+    world.wait_for(200 * SECOND, |world| world.ready().0 == "RolledBack");
+    // The parent has put back an old spec, and now cannot deliver another.
+    world.push_with(&[1], |files, _| files[0].renders = false);
+    world.run_for(300 * SECOND);
+    assert_eq!((world.count(EventReason::RolloutFinished), world.status().rollouts), (0, Some(2)), "{}", world.story());
+}
