@@ -118,6 +118,7 @@ pub fn refs_at_several_commits<'a>(revisions: impl Iterator<Item = &'a Revision>
 pub fn unstarted<'a>(view: &View<'_>, record: &Record, pins: &'a Pins, app: AppId) -> Option<(&'a Pin, Tick)> {
     let (observation, pin) = (view.of(app), pins.pending(app)?);
     let is_retried = observation.own_operation().is_some_and(|own| view.attempt.supersedes(own.stamp.attempt))
+        || !observation.is_busy() && !observation.has_failed_at(pin.target.digest, view.attempt)
         || view.graph.may_be_tolerated(app) && observation.has_failed_to_reach() && !observation.is_operating();
     let is_released = record.live_task(app).is_some_and(|task| task.released == Some(pin.target.digest));
     // One whose reply was lost may have to be sent again.

@@ -237,3 +237,20 @@ fn a_fix_that_only_a_leaving_member_has_heard_of_is_tried_before_a_rollback() {
     world.run_for(30 * SECOND);
     assert_eq!((world.versions()[0], world.started(Purpose::Rollback)), (3, vec![]), "{}", world.story());
 }
+
+#[test]
+fn a_member_whose_return_failed_looks_at_git_before_it_gets_the_failed_release_again() {
+    let mut scenario = Scenario::of(&[0; 3], rolling_back("UntilChange"), &[]).with_edges(&[(1, 0), (2, 0)]);
+    scenario.objects[2].repo = 1;
+    let mut world = World::calm(scenario);
+    world.stop_polls();
+    world.cut_off(1, 30 * SECOND, true);
+    world.push(&[0, 1]);
+    world.run_for(60 * SECOND);
+    assert_eq!(world.ready().0, "RollbackFailed", "{}", world.story());
+    world.commit(0, |files, seq| (files[0].version, files[1].version) = (seq, seq));
+    world.commit(1, |files, seq| files[2].version = seq);
+    world.notify(2);
+    world.wait_for(30 * SECOND, |world| world.versions()[1] > 0);
+    assert_eq!(world.versions()[1], 2, "{}", world.story());
+}
