@@ -150,7 +150,8 @@ fn leave_a_fault(world: &mut World) -> (Set, Option<usize>) {
     let is_line = world.gate.is_line();
     let members: Vec<usize> =
         world.scenario.members().filter(|it| !is_line || world.gate.waves[*it] > Some(0)).collect();
-    let Some(member) = world.rng.choice(members) else { return (0, None) };
+    // One that stays on a release with errors would fail the checks of its whole wave.
+    let Some(member) = world.rng.choice(members).filter(|it| !world.has_errors(*it)) else { return (0, None) };
     say!(world, "but {} will never pass", world.name(member));
     // A rollback returns what it depends on too, which in a line leaves nothing to judge.
     let breaks = !(world.gate.rolls_back() && is_line) && world.rng.bool();

@@ -8,6 +8,7 @@ use crate::engine::simulation::edges::has;
 use crate::engine::simulation::features::Feature;
 use crate::engine::simulation::git::{Content, Seq, Source};
 use crate::engine::simulation::objects::Sync;
+use crate::engine::simulation::scenario::Role;
 
 /// A soak gives way three times in a row at most, and one commit may count more than once.
 const COMMITS_SURE_TO_END_A_SOAK: usize = 3;
@@ -33,10 +34,13 @@ pub fn since(cluster: &Cluster, index: usize, source: Source, floor: Since) -> O
 }
 
 fn is_as_new(cluster: &Cluster, index: usize, content: Option<Content>, state: Seq) -> bool {
-    let git = &cluster.git;
+    let (git, objects) = (&cluster.git, &cluster.scenario.objects);
+    // A set that hears of a revert before its parent does fills its template of that state with the data of a later one.
+    let set = objects[index].owner.filter(|owner| git.has_gone_back && objects[*owner].role == Role::Set);
     content.is_some_and(|content| {
+        let wants_spec = |it: usize| git.first_from(state, it, |wanted| wanted.content.spec == content.spec).is_some();
         git.first_from(state, index, |wanted| wanted.content.version == content.version).is_some()
-            && git.first_from(state, index, |wanted| wanted.content.spec == content.spec).is_some()
+            && (wants_spec(index) || set.is_some_and(wants_spec))
     })
 }
 

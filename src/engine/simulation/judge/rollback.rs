@@ -142,7 +142,12 @@ impl Rollbacks {
                 continue;
             }
             // The others settle without one that is tolerated, which may be returned later.
-            let is_returned = |it: &&Change| it.is_surely_undone && cluster.gate.pacing_of(it.index).max_failures == 0;
+            // And what a person has taken back since goes out again in a later release.
+            let is_returned = |it: &&Change| {
+                it.is_surely_undone
+                    && cluster.gate.pacing_of(it.index).max_failures == 0
+                    && ledger.entries[it.index].touched_at < Some(change.at)
+            };
             if let Some(other) = changes.iter().filter(is_returned).find(is_tied) {
                 let other = cluster.name(other.index);
                 return Err(format!("partialRollback: {other} was returned, and {name} keeps the same commit"));
