@@ -1,7 +1,6 @@
 //! Which members get an Event now. It remembers only those that are held, and only in memory: a new leader tells again.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use jiff::{SignedDuration, Timestamp};
 
 use super::member_words::describe_situation;

@@ -1,8 +1,8 @@
 //! Builds the status, and remembers what it has said: since when things have been so, and what has had its Event.
 
-use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 
+use foldhash::HashMap;
 use jiff::Timestamp;
 
 use super::conditions::{Causes, KINDS, condition, describe, describe_gap, describe_ready, present_batch};

@@ -1,6 +1,6 @@
 //! Where one member stands, as far as its team is told. It takes no words to tell, so each member can be looked at.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use crate::api::{EventReason, Reason, TaskState};
 use crate::engine::graph::{AppId, BatchId, WaveId};
@@ -71,7 +71,7 @@ pub struct Situations<'a> {
 
 impl<'a> Situations<'a> {
     pub fn new(explainer: Explainer<'a>) -> Self {
-        Self { explainer, roots: HashMap::new(), deletions: explainer.standing.deletions.iter().copied().collect() }
+        Self { explainer, roots: HashMap::default(), deletions: explainer.standing.deletions.iter().copied().collect() }
     }
 
     pub fn of(&mut self, app: AppId) -> Situation {
