@@ -177,3 +177,20 @@ fn a_spec_that_a_parent_puts_right_with_no_new_commit_goes_out_before_what_is_ab
     world.run_for(30 * SECOND);
     assert_eq!(world.started(Purpose::Sync), ["app1", "app1", "app2"], "{}", world.story());
 }
+
+#[test]
+fn the_specs_of_one_commit_are_returned_together_although_another_lands_while_they_are_delivered() {
+    let spec = json!({"onFailure": "Rollback", "defaults": {"timeout": "60s"}});
+    let mut scenario = owned(Scenario::of(&[0, 0, 1, 1, 2], spec, &[]));
+    scenario.objects[1..].iter_mut().for_each(|child| child.is_pinned = true);
+    scenario.objects[3] = Object::member(1);
+    let mut world = World::calm(scenario);
+    world.pause_parents(14 * SECOND);
+    world.push_with(&[1, 2, 3, 4], |files, seq| {
+        (files[1].spec, files[2].spec, files[4].spec, files[4].ready_after) = (seq, seq, seq, None);
+    });
+    world.run_for(8 * SECOND);
+    world.push(&[3]);
+    world.run_for(120 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0; 4]), "{}", world.story());
+}
