@@ -28,6 +28,14 @@ impl Uncreated {
     }
 }
 
+/// Where an existing child lies, as seen from one wave. That wave's own are upper.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Side {
+    Lower,
+    Upper,
+    Beside,
+}
+
 /// What may yet put an Application below the changes of one wave.
 pub struct Newcomers {
     by_parent: BTreeMap<AppId, Uncreated>,
@@ -49,8 +57,13 @@ impl Newcomers {
         let is_in_lower_wave = |app: AppId| wave_of(app).is_some_and(|wave| waves_below[wave]);
         let owners = graph.apps().filter(|app| is_in_lower_wave(*app)).flat_map(|app| graph.ancestry(app));
         let lower_owners: BTreeSet<AppId> = owners.map(|(_, it)| it).filter(|it| graph.leaver(*it).is_none()).collect();
-        let by_parent =
-            uncreated_by_parent(view, &waves_below, |app| is_in_lower_wave(app) || lower_owners.contains(&app));
+        let above = graph.at_or_above(&graph.per_batch(|batch| batch == graph.batch_of_wave(wave)));
+        let side_of = |app: AppId| match wave_of(app) {
+            _ if is_in_lower_wave(app) || lower_owners.contains(&app) => Side::Lower,
+            Some(its) if !above[graph.batch_of_wave(its.into())] => Side::Beside,
+            _ => Side::Upper,
+        };
+        let by_parent = uncreated_by_parent(view, &waves_below, side_of);
         let may_come_first = |new: &Uncreated| !new.first_upper.is_some_and(|upper| new.come_after(upper));
         let creating =
             lower_owners.iter().copied().filter(|it| by_parent.get(it).is_some_and(may_come_first)).collect();
@@ -98,7 +111,7 @@ pub fn uncreated<'a>(view: &'a View<'_>, owner: AppId) -> impl Iterator<Item = &
 fn uncreated_by_parent(
     view: &View<'_>,
     waves_below: &[bool],
-    is_lower: impl Fn(AppId) -> bool,
+    side_of: impl Fn(AppId) -> Side,
 ) -> BTreeMap<AppId, Uncreated> {
     let of_owner = |owner: AppId| {
         let mut children = uncreated(view, owner);
@@ -107,12 +120,17 @@ fn uncreated_by_parent(
         Some((owner, Uncreated { first, is_placed_lower, last_lower: None, first_upper: None }))
     };
     let mut all: BTreeMap<AppId, Uncreated> = view.graph.apps().filter_map(of_owner).collect();
-    for (child, owner) in view.graph.apps().filter_map(|app| view.graph.ancestry(app).next()) {
+    let links = view.graph.apps().filter_map(|app| view.graph.ancestry(app).next());
+    let mut links: Vec<_> = links.filter(|(_, owner)| all.contains_key(owner)).map(|it| (side_of(it.0), it)).collect();
+    links.sort_unstable();
+    for (side, (child, owner)) in links {
         let Some(new) = all.get_mut(&owner) else { continue };
         let Some(listed) = listing(view, child, owner).filter(|_| view.graph.matters(child)) else { continue };
-        if is_lower(child) {
+        // One in another branch may have any number, so an early one shows no disagreement.
+        let is_early = side == Side::Beside && Some(listed.sync_wave) < new.last_lower;
+        if side == Side::Lower {
             new.last_lower = new.last_lower.max(Some(listed.sync_wave));
-        } else if !is_unnumbered_set(view, child) {
+        } else if !is_unnumbered_set(view, child) && !is_early {
             new.first_upper = Some(new.first_upper.map_or(listed.sync_wave, |first| first.min(listed.sync_wave)));
         }
     }

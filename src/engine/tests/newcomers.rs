@@ -129,3 +129,13 @@ fn a_newcomer_comes_first_in_a_wave_that_only_a_dependency_comes_after() {
     scenario.select_by_label();
     assert_comes_first(scenario);
 }
+
+#[test]
+fn an_early_number_in_another_branch_does_not_hold_a_member_for_a_newcomer_that_comes_after_its_wave() {
+    let waves = [json!({}), json!({"after": []}), json!({}), json!({"optional": true})];
+    let mut scenario = owned(Scenario::of(&[0, 0, 1, 2, 2, 3], json!({}), &waves));
+    (scenario.objects[4].owner, scenario.objects[5].is_late) = (None, true);
+    let mut world = World::calm(scenario);
+    add(&mut world, 5, &[4]);
+    assert_eq!(world.started(Purpose::Sync), ["app4"], "{}", world.story());
+}
