@@ -25,6 +25,7 @@ pub fn stale_blockers(view: &View<'_>, standing: &Standing) -> Vec<Question> {
         for app in batch.blockers.iter().copied().filter(|_| batch.held_by.is_none() && !batch.is_held) {
             let (first, moved_below, cause) = match standing.waits[app] {
                 Some(Wait::Error) if view.graph.has_needs(id) => (FIRST_IN_ERROR, moved_below, "its dependencies pass"),
+                Some(Wait::Error) if batch.is_awaited => (FIRST_IN_ERROR, None, "it blocks, and Git may have its fix"),
                 Some(Wait::Unhealthy) if batch.is_awaited => (FIRST_UNHEALTHY, None, "it blocks, with no news"),
                 _ => continue,
             };

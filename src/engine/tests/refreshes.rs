@@ -133,3 +133,15 @@ fn an_error_with_nothing_below_it_is_left_to_argo_cds_polls() {
     world.run_for(60 * SECOND);
     assert!(world.refreshed().is_empty(), "{}", world.story());
 }
+
+#[test]
+fn an_error_that_git_has_mended_does_not_have_a_good_release_rolled_back() {
+    let mut world = with(&[0, 0], json!({"onFailure": "Rollback", "defaults": {"timeout": "60s"}}), &[]);
+    world.stop_polls();
+    world.push_with(&[], |files, _| files[1].renders = false);
+    world.run_for(900 * SECOND);
+    world.commit(0, |files, seq| (files[0].version, files[1].renders) = (seq, true));
+    world.notify(0);
+    world.run_for(70 * SECOND);
+    assert!(world.is_at_head(), "{}", world.story());
+}
