@@ -84,10 +84,13 @@ impl Checks {
             ]
         };
         let checked = cluster.gate.at_or_below(wave, |it| cluster.gate.edges.below[it]);
-        // An owner without children is an Application like any other, which a wave may observe.
+        // An owner with no children in later waves is an Application like any other, which a wave may observe.
         let may_count = |it: &usize| {
             has(checked, *it)
-                || cluster.scenario.children(*it).all(|child| !cluster.scenario.is_workload(child))
+                || cluster
+                    .scenario
+                    .children(*it)
+                    .all(|child| !cluster.scenario.is_workload(child) || has(checked, child))
                     && cluster.gate.waves[*it].is_none()
         };
         let moves = (0..cluster.stored.len()).filter(may_count).flat_map(moved_at);
