@@ -81,8 +81,10 @@ pub fn finish(world: &mut World) {
     }
     // A parent's sync that still waits for the health of an older commit can outlast the timeout of the fix.
     // And with the API, no commit ends the hold of a parent that failed for a cause outside Git.
+    let is_held =
+        |world: &World| world.gate.status().is_some_and(|it| it.rollout.iter().any(|it| it.rollback.is_some()));
     if (has_health_check || has_parent && world.has_api)
-        && world.gate.rolls_back()
+        && (world.gate.rolls_back() || is_held(world))
         && !converge(world, TIME_TO_SETTLE, stuck)
     {
         world.annotate(keys::RETRY, "after the parent's sync");

@@ -215,7 +215,7 @@ impl Judge {
                     self.rollbacks.note_sync(index, before, content, entry.since, cluster.now);
                 }
             }
-            Purpose::Rollback => self.rollbacks.note_return(index, content, entry.touched_at.is_some()),
+            Purpose::Rollback => self.rollbacks.note_return(index, before, content, entry.touched_at.is_some()),
             _ => {}
         }
     }

@@ -11,7 +11,13 @@ pub fn may_have_failed(cluster: &Cluster, ledger: &Ledger, index: usize) -> bool
         ledger.entries[it].failing_at.is_some_and(|at| heard_at(cluster, at) >= cluster.now)
             || ledger.entries[it].is_failing
     };
-    let waits_for = |it: &usize| has(gate.edges.chained[index], *it) && gate.waves[*it] == gate.waves[index];
+    // Within a cluster that is out of reach the waves keep their order. An edit of the gate can make two share one.
+    let cluster_of = |it: usize| (cluster.scenario.objects[it].cluster, cluster.scenario.objects[it].wave);
+    let is_lost_below = |it: usize| {
+        cluster.workloads[it].cut_off_until > 0 && cluster_of(it) == cluster_of(index) && gate.edges.is_below(it, index)
+    };
+    let waits_for =
+        |it: &usize| has(gate.edges.chained[index], *it) && gate.waves[*it] == gate.waves[index] || is_lost_below(*it);
     let has_failed = || is_failing(index) || cluster.scenario.workloads().filter(waits_for).any(is_failing);
     pacing.max_failures > 0 && cluster.scenario.objects[index].is_member && (ledger.has_had_timeouts || has_failed())
 }
