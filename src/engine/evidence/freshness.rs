@@ -3,7 +3,7 @@
 use crate::engine::graph::Flow;
 use crate::engine::observe::Observation;
 use crate::engine::time::Tick;
-use crate::model::{Digest, Target};
+use crate::model::{Digest, Revision, Target};
 
 /// At least as new as some changes. Targets that follow the same refs at the same revisions are equally new. Of any
 /// other, only a refresh that was asked for after the change was seen can tell.
@@ -19,6 +19,11 @@ pub struct RequiredFreshness {
 impl RequiredFreshness {
     pub fn of(target: &Target, seen: Tick) -> Self {
         Self { newest: seen, revisions: target.lineage, other: 0 }
+    }
+
+    /// For the news of one ref alone.
+    pub fn of_commit(commit: &Revision, seen: Tick) -> Self {
+        Self { newest: seen, revisions: commit.digest(), other: 0 }
     }
 
     /// For news that has no revisions, so that only a refresh can tell.
@@ -38,6 +43,11 @@ impl RequiredFreshness {
     /// The tick from which a refresh counts, for one that shows this target.
     pub fn since(&self, target: Option<&Target>) -> Tick {
         if target.is_some_and(|target| target.lineage == self.revisions) { self.other } else { self.newest }
+    }
+
+    /// The same, for what was made by [`Self::of_commit`].
+    pub fn since_commit(&self, commit: &Revision) -> Tick {
+        if commit.digest() == self.revisions { self.other } else { self.newest }
     }
 
     pub fn is_met_by(&self, observation: &Observation) -> bool {

@@ -26,6 +26,8 @@ pub struct Observation {
     /// The last target that it showed, and when that was first seen.
     target: Option<Digest>,
     pub seen: Tick,
+    /// When that target was first known to need a sync, which an operation or an error can hide for a while.
+    pub due: Tick,
     /// When there was last news of what it delivers, as an owner. 0 until it has been looked at.
     pub touched: Tick,
     /// When it last got another spec.
@@ -90,6 +92,7 @@ impl Observation {
             app,
             target: None,
             seen: 0,
+            due: 0,
             touched: 0,
             respecified: 0,
             mended: 0,
@@ -265,6 +268,9 @@ impl Observation {
         } else {
             Need::Nothing
         };
+        if self.need == Need::Sync && self.due < self.seen {
+            self.due = context.tick;
+        }
     }
 
     /// Someone asked for a retry, which covers the syncs of others too.

@@ -151,7 +151,7 @@ fn find_obstacles(view: &View<'_>, record: &mut Record, id: BatchId, standing: &
         for app in view.graph.apps_of(id) {
             let is_next = matches!(waits[app], Some(Wait::Turn | Wait::Operating));
             if let Some(pin) = pins.pending(app).filter(|_| is_next) {
-                waits[app] = obstacle_to_change(view, app, pin, needs_approval).or(waits[app]);
+                waits[app] = obstacle_to_change(view, app, pin, &pins.rounds[id], needs_approval).or(waits[app]);
             }
         }
         let round = &mut pins.rounds[id];

@@ -20,7 +20,7 @@ const MOST_REFS: usize = 16;
 /// Repeats the rounds that have been overtaken.
 pub fn repeat_overtaken(view: &View<'_>, record: &mut Record) {
     let Some(pins) = record.pins.as_deref() else { return };
-    // Until all below a task is pinned, it cannot start and more news may come.
+    // Until all below a task is pinned, more news may come.
     let is_early = view.graph.flow_up(|batch, is_early| is_early || pins.rounds[batch].is_pinning());
     let mut overtaken = overtaken(view, record, pins);
 
@@ -86,22 +86,26 @@ fn overtaken(view: &View<'_>, record: &Record, pins: &Pins) -> Batches {
     });
     let pinned = graph.apps().filter_map(|app| pins.pending(app)).flat_map(|pin| &pin.target.revisions);
     for head in refs_at_several_commits(pinned) {
-        graph.flow_up(|batch, below: Option<(Tick, &str)>| {
-            let is_later = |(app, pin, looked): (AppId, &Pin, Tick)| {
-                let shows = |commit: &str| view.app(app).target().and_then(|it| commit_of(it, head)) == Some(commit);
-                let both = below.zip(commit_of(&pin.target, head));
-                both.is_some_and(|((seen, commit), own)| commit != own && (looked < seen || shows(commit)))
+        graph.flow_up(|batch, below @ (changes, last): (RequiredFreshness, Option<(Tick, &str)>)| {
+            let is_older = |(app, pin, looked): (AppId, &Pin, Tick)| {
+                let Some(own) = commit_of(&pin.target, head) else { return false };
+                let shown =
+                    view.app(app).target().and_then(|it| commit_of(it, head)).filter(|it| it.value != own.value);
+                looked < changes.since_commit(own) || shown.zip(last).is_some_and(|(it, last)| *it.value == *last.1)
             };
-            overtaken[batch] |= waiting(batch).any(is_later);
+            overtaken[batch] |= last.is_some() && waiting(batch).any(is_older);
             let pending = graph.apps_of(batch).filter_map(|app| pins.pending(app));
-            pending.map(|pin| Some((pin.seen, commit_of(&pin.target, head)?))).fold(below, Flow::join)
+            let commits = pending.filter_map(|pin| Some((pin, commit_of(&pin.target, head)?)));
+            commits
+                .map(|(pin, commit)| (RequiredFreshness::of_commit(commit, pin.due), Some((pin.seen, &*commit.value))))
+                .fold(below, Flow::join)
         });
     }
     overtaken
 }
 
-fn commit_of(target: &Target, head: Digest) -> Option<&str> {
-    target.revisions.iter().find(|revision| revision.head == head).map(|revision| &*revision.value)
+fn commit_of(target: &Target, head: Digest) -> Option<&Revision> {
+    target.revisions.iter().find(|revision| revision.head == head)
 }
 
 pub fn refs_at_several_commits<'a>(revisions: impl Iterator<Item = &'a Revision>) -> BTreeSet<Digest> {
@@ -117,14 +121,19 @@ pub fn refs_at_several_commits<'a>(revisions: impl Iterator<Item = &'a Revision>
 /// Its pin if that has yet to start, and the last tick since which Git is known to have held that target.
 pub fn unstarted<'a>(view: &View<'_>, record: &Record, pins: &'a Pins, app: AppId) -> Option<(&'a Pin, Tick)> {
     let (observation, pin) = (view.of(app), pins.pending(app)?);
-    let is_retried = observation.own_operation().is_some_and(|own| view.attempt.supersedes(own.stamp.attempt))
-        || !observation.is_busy() && !observation.has_failed_at(pin.target.digest, view.attempt)
-        || view.graph.may_be_tolerated(app) && observation.has_failed_to_reach() && !observation.is_operating();
     let is_released = record.live_task(app).is_some_and(|task| task.released == Some(pin.target.digest));
-    // One whose reply was lost may have to be sent again.
-    let is_started = observation.awaits_operation() || is_released && !is_retried;
+    let is_started = observation.awaits_operation() || is_released && !will_be_sent_again(view, app, pin);
     let is_present = observation.app.target().is_some_and(|present| present.digest == pin.target.digest);
     (!is_started).then_some((pin, if is_present { observation.refreshes.fresh } else { 0 }))
+}
+
+fn will_be_sent_again(view: &View<'_>, app: AppId, pin: &Pin) -> bool {
+    let observation = view.of(app);
+    let is_retried = observation.own_operation().is_some_and(|own| view.attempt.supersedes(own.stamp.attempt));
+    let is_lost = !observation.is_busy() && !observation.has_failed_at(pin.target.digest, view.attempt);
+    let catches_up =
+        view.graph.may_be_tolerated(app) && observation.has_failed_to_reach() && !observation.is_operating();
+    is_retried || is_lost || catches_up
 }
 
 fn news_of(view: &View<'_>, record: &Record, pins: &Pins, app: AppId) -> RequiredFreshness {

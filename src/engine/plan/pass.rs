@@ -1,7 +1,7 @@
 //! Whether an Application passes, or why not. All of it is read from one snapshot, in the present.
 
 use crate::engine::graph::AppId;
-use crate::engine::record::{Pin, Pins};
+use crate::engine::record::{Pin, Pins, Round};
 use crate::engine::view::View;
 use crate::engine::wait::Wait;
 use crate::model::{Comparison, Health};
@@ -56,12 +56,13 @@ fn own_wait(view: &View<'_>, id: AppId, pin: Option<&Pin>) -> Option<Wait> {
 }
 
 /// What keeps a pinned change back although it is its batch's turn.
-pub fn obstacle_to_change(view: &View<'_>, app: AppId, pin: &Pin, needs_approval: bool) -> Option<Wait> {
+pub fn obstacle_to_change(view: &View<'_>, app: AppId, pin: &Pin, round: &Round, needs_approval: bool) -> Option<Wait> {
     let observation = view.of(app);
     let is_running = observation.app.active_operation().and_then(|operation| operation.stamp());
     let is_on_its_way = observation.awaits_operation() || is_running.is_some_and(|it| it.target == pin.target.digest);
     let approval = (needs_approval && !pin.is_approved).then_some(Wait::Approval);
-    let before_start = pin.ahead_of.map(Wait::Deferred).or(pin.newcomers).or(approval);
+    let next_look = round.is_overtaken.then_some(Wait::Confirming);
+    let before_start = pin.ahead_of.map(Wait::Deferred).or(pin.newcomers).or(next_look).or(approval);
     // A window that closes also stops a sync midway.
     before_start.filter(|_| !is_on_its_way).or_else(|| view.closed_window(app).map(Wait::Window))
 }

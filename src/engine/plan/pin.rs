@@ -203,6 +203,7 @@ fn record(view: &View<'_>, pins: &mut Pins, app: AppId, confirmed: Tick) {
         target: target.clone(),
         spec: observation.app.spec,
         seen: observation.seen,
+        due: observation.due,
         is_change: observation.need == Need::Sync,
         recorded: view.observed.tick,
         recorded_at: view.now,

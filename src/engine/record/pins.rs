@@ -47,8 +47,9 @@ pub struct Pinning {
 pub struct Pin {
     pub target: Arc<Target>,
     pub spec: Digest,
-    /// When its target was first seen.
+    /// When its target was first seen, and when that was first known to be a change.
     pub seen: Tick,
+    pub due: Tick,
     /// The rollout has to sync it.
     pub is_change: bool,
     pub recorded: Tick,

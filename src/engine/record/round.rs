@@ -20,7 +20,7 @@ pub struct Round {
     pub has_had_turn: bool,
     /// How many rounds before it were overtaken before they could start anything. None once it has got further.
     pub false_starts: Option<u8>,
-    /// News below it has overtaken a task. It is repeated once all below it is pinned.
+    /// News below it has overtaken a task. It starts nothing, and is repeated once all below it is pinned.
     pub is_overtaken: bool,
     /// When it went on although its pins are older than some below them.
     pub mixed_at: Option<Timestamp>,

@@ -13,6 +13,7 @@ mod member_events;
 mod newcomers;
 mod notifying;
 mod order;
+mod overtaking;
 mod parents;
 mod progress;
 mod record;
@@ -36,7 +37,7 @@ use serde_json::{Value, json};
 
 use super::simulation::{Object, Role, SECOND, Scenario, Source, World};
 use crate::api::{EventReason, WavePhase};
-use crate::model::{OperationState, Origin, Purpose, Verb};
+use crate::model::{OperationState, Origin, Purpose, Verb, Work};
 
 /// Installed members, by their waves.
 fn plain(members: &[usize]) -> World {
@@ -80,4 +81,25 @@ fn by_hand(world: &mut World, index: usize, purpose: Purpose, revision: usize) {
     let origin = Origin::Manual { user: "on-call".into(), forced: None };
     world.set_operation(index, origin, purpose, Source { spec: 0, revision }, false);
     world.judge.note_manual(&mut world.cluster, index);
+}
+
+/// Has the comparison that is about to begin read Git, and write its result only this much later.
+fn slow_comparison(world: &mut World, index: usize, delay: u64) {
+    world.wait_for(2 * SECOND, |world| world.comparers[index].running.is_some());
+    world.comparers[index].running.as_mut().unwrap().2 += delay;
+}
+
+/// Gives these a new version, of which nobody is told.
+fn commit(world: &mut World, changed: &[usize]) {
+    world.commit(0, |files, seq| changed.iter().for_each(|index| files[*index].version = seq));
+}
+
+/// The revisions at which we synced it, in order.
+fn revisions_synced(world: &World, name: &str) -> Vec<String> {
+    let own = world.done.iter().filter(|action| *action.app.key.name == *name);
+    own.filter_map(|action| match &action.verb {
+        Verb::Operate { work: Work::Sync(target), .. } => Some(target.revision_list()),
+        _ => None,
+    })
+    .collect()
 }

@@ -166,8 +166,7 @@ fn a_member_that_shows_an_older_commit_late_looks_again_before_it_starts() {
         world.notify(0);
     };
     commit(&mut world);
-    world.wait_for(SECOND, |world| world.comparers[1].running.is_some());
-    world.comparers[1].running.as_mut().unwrap().2 += 3 * SECOND;
+    slow_comparison(&mut world, 1, 3 * SECOND);
     commit(&mut world);
     world.run_for(5 * SECOND);
     world.annotate(crate::api::keys::SUSPEND, "false");
@@ -183,8 +182,7 @@ fn a_member_that_leaves_its_refresh_unanswered_does_not_get_a_commit_older_than_
     world.push(&[0, 1, 2]);
     world.run_for(2 * SECOND);
     world.notify(2);
-    world.wait_for(SECOND, |world| world.comparers[2].running.is_some());
-    world.comparers[2].running.as_mut().unwrap().2 += 100 * SECOND;
+    slow_comparison(&mut world, 2, 100 * SECOND);
     world.push(&[0, 1, 2]);
     world.run_for(2 * SECOND);
     world.annotate(keys::SUSPEND, "false");

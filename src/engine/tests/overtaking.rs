@@ -1,0 +1,52 @@
+//! A task that waits does not get a commit which a later one has replaced below it.
+
+use super::*;
+
+#[test]
+fn a_change_that_an_operation_hid_when_the_round_began_overtakes_what_waits_above_it() {
+    let mut world = plain(&[0, 1]);
+    world.stop_polls();
+    world.kill_controller(2 * SECOND);
+    commit(&mut world, &[0, 1]);
+    world.notify(1);
+    world.run_for(SECOND);
+    commit(&mut world, &[0, 1]);
+    world.notify(0);
+    by_hand(&mut world, 0, Purpose::Heal, 0);
+    world.prolong(0, 3 * SECOND);
+    world.run_for(30 * SECOND);
+    assert_eq!(revisions_synced(&world, "app1"), ["2"], "{}", world.story());
+}
+
+#[test]
+fn an_older_commit_that_one_member_shows_late_does_not_hide_the_newer_one_of_its_neighbour() {
+    let mut world = with(&[0, 0, 1], json!({}), &[json!({"maxParallel": 2})]);
+    world.stop_polls();
+    commit(&mut world, &[0, 1, 2]);
+    world.notify(0);
+    world.comparers[0].queued.as_mut().unwrap().1 += 2 * SECOND;
+    world.notify(2);
+    slow_comparison(&mut world, 1, 4 * SECOND);
+    commit(&mut world, &[0, 2]);
+    world.run_for(30 * SECOND);
+    assert_eq!(revisions_synced(&world, "app2"), ["2"], "{}", world.story());
+}
+
+#[test]
+fn an_overtaken_task_waits_for_its_next_look_while_one_above_it_is_still_being_pinned() {
+    let edges = [(2, 1), (3, 2), (4, 3), (5, 1)];
+    let mut world = World::calm(owned(Scenario::of(&[0; 6], json!({}), &[]).with_edges(&edges)));
+    world.stop_polls();
+    world.push_with(&[2, 3, 4, 5], |files, _| {
+        (files[2].ready_after, files[4].renders, files[5].ready_after) = (Some(16 * SECOND), false, None);
+    });
+    world.run_for(12 * SECOND);
+    world.pause_parents(30 * SECOND);
+    world.commit(0, |files, seq| {
+        [1, 3, 5].into_iter().for_each(|index| files[index].version = seq);
+        (files[4].spec, files[4].renders) = (seq, true);
+    });
+    [0, 4, 5].into_iter().for_each(|index| world.notify(index));
+    world.run_for(60 * SECOND);
+    assert_eq!(revisions_synced(&world, "app3"), ["2"], "{}", world.story());
+}
