@@ -3,7 +3,7 @@
 
 use jiff::SignedDuration;
 
-use super::review::{Tasks, has_newer_change};
+use super::review::{Tasks, has_live_task, has_newer_change};
 use crate::engine::evidence::{Inquiry, NewestRevisions, RequiredFreshness};
 use crate::engine::graph::{AppId, BatchId, Flow};
 use crate::engine::observe::Need;
@@ -28,7 +28,7 @@ pub fn gather(inquiry: &mut Inquiry<'_>, pins: &mut Pins, tasks: &Tasks) {
     }
     let (newest, mut known) = (NewestRevisions::of(view), graph.per_app(|_| None));
     let must_be_whole = view.rules.roll_back || view.rules.prune_last;
-    if must_be_whole {
+    if must_be_whole && !pins.rounds.iter().all(|round| round.gathers) {
         widen(inquiry, &newest, pins, tasks);
     }
     let expects = graph.per_batch(|batch| {
@@ -63,7 +63,7 @@ pub fn gather(inquiry: &mut Inquiry<'_>, pins: &mut Pins, tasks: &Tasks) {
 /// that one, where they are at rest.
 fn widen(inquiry: &mut Inquiry<'_>, newest: &NewestRevisions<'_>, pins: &mut Pins, tasks: &Tasks) {
     let (view, graph) = (inquiry.view, inquiry.view.graph);
-    let has_work = |app: AppId| pins.work(app).is_some() || tasks[app].as_ref().is_some_and(|task| task.is_live());
+    let has_work = |app: AppId| pins.work(app).is_some() || has_live_task(tasks, app);
     let busy = graph.at_or_below(&graph.per_batch(|batch| graph.apps_of(batch).any(has_work)));
     graph.flow_up(|batch, mut changed: Option<BatchId>| {
         let is_aside = !pins.rounds[batch].gathers && !busy[batch] && pins.rounds[batch].stage != Stage::Held;

@@ -16,10 +16,7 @@ pub fn take_next(inquiry: &mut Inquiry<'_>, record: &mut Record, standing: &mut 
     let Some(pins) = record.pins.as_deref().filter(|pins| pins.leftovers.since.is_some()) else { return false };
     let is_held = standing.batches.iter().any(|batch| batch.is_held);
     let is_waiting = standing.blocked().next().is_some() || pins.apps.iter().any(|app| app.defers);
-    if pins.is_looking(view.observed.tick)
-        || standing.awaited_parent.is_some()
-        || is_waiting && !is_held && pins.has_leftovers()
-    {
+    if pins.is_looking(view.observed.tick) || is_waiting && !is_held && pins.has_leftovers() {
         return false;
     }
     // What was skipped, tolerated or rolled back has not shown that the successor serves.

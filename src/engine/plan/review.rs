@@ -2,11 +2,13 @@
 
 use std::cell::LazyCell;
 
+use jiff::Timestamp;
+
 use crate::engine::evidence::is_undelivered;
 use crate::engine::graph::{AppId, PerApp};
 use crate::engine::observe::{Need, Observation};
-use crate::engine::record::{Pin, Pins, Stage, Task};
-use crate::engine::time::Tick;
+use crate::engine::record::{Pin, Pins, Round, Stage, Task};
+use crate::engine::time::{PATIENCE, Tick, after};
 use crate::engine::view::View;
 use crate::model::{Health, Kind, OperationState, Purpose};
 
@@ -14,6 +16,10 @@ pub type Tasks = PerApp<Option<Box<Task>>>;
 
 /// Under a stream of commits, how many later targets of an observed Application are known again when it syncs one.
 const LATER_TARGETS: usize = 32;
+
+pub fn has_live_task(tasks: &Tasks, app: AppId) -> bool {
+    tasks[app].as_ref().is_some_and(|task| task.is_live())
+}
 
 pub fn is_released(tasks: &Tasks, app: AppId) -> bool {
     tasks[app].as_ref().is_some_and(|task| task.is_out() && !task.is_settled)
@@ -32,16 +38,18 @@ pub fn has_moved_from_pin(view: &View<'_>, pins: &Pins, app: AppId) -> bool {
 pub fn review(view: &View<'_>, pins: &mut Pins, tasks: &Tasks) -> bool {
     let (graph, mut is_complete) = (view.graph, true);
     // What is tied to no task has not gathered, so its first change needs a round of its own.
-    let has_task = |batch| graph.apps_of(batch).any(|app| tasks[app].as_ref().is_some_and(|task| task.is_live()));
+    let has_task = |batch| graph.apps_of(batch).any(|app| has_live_task(tasks, app));
     let has_gathered = LazyCell::new(|| graph.tied_to(&graph.per_batch(has_task)));
     view.graph.flow_down(false, |batch, has_pending_above| {
-        let (stage, mut has_pending) = (pins.rounds[batch].stage, has_pending_above);
+        let (Round { stage, began_at, .. }, mut has_pending) = (pins.rounds[batch], has_pending_above);
         is_complete &= !pins.rounds[batch].is_pinning();
         for app in view.graph.apps_of(batch).filter(|_| stage != Stage::Held) {
             let (observation, pinning) = (view.of(app), &mut pins.apps[app]);
             let may_join = || !has_pending_above && !is_released(tasks, app) && has_gathered[batch];
             pinning.pin.take_if(|pin| {
-                is_outdated(view, app, pin, may_join) || has_pending_above && was_misled(view, app, pin)
+                is_outdated(view, app, pin, may_join)
+                    || has_pending_above && was_misled(view, app, pin)
+                    || !is_released(tasks, app) && lacks_its_spec(view, app, pin, began_at)
             });
             pinning.pin.iter_mut().for_each(|pin| follow(pin, observation, view.graph.is_member(app)));
             pinning.to_prune.take_if(|_| has_nothing_to_prune(observation));
@@ -106,6 +114,14 @@ fn was_misled(view: &View<'_>, app: AppId, pin: &Pin) -> bool {
         |owner: AppId| view.app(owner).key.kind == Kind::Application && view.of(owner).seen <= pin.recorded;
     let mut owners = view.graph.ancestry(app).map(|(_, owner)| owner).peekable();
     pin.spec != view.app(app).spec && owners.peek().is_some() && owners.all(is_unmoved)
+}
+
+/// It heard of a commit before its owner did, which has since delivered the spec that goes with it. Only a young round
+/// takes that, so that a stream of specs cannot starve it.
+fn lacks_its_spec(view: &View<'_>, app: AppId, pin: &Pin, began_at: Timestamp) -> bool {
+    let is_delivered = pin.spec != view.app(app).spec && view.graph.ancestry(app).next().is_some();
+    let awaits_owners = pin.is_change && !pin.is_reached && pin.newcomers.is_some();
+    is_delivered && awaits_owners && view.app(app).target().is_some() && view.now < after(began_at, PATIENCE)
 }
 
 /// Its root owner, if that has given it another spec since the pin and is still at the commit which it had at that tick.

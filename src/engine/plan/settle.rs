@@ -9,10 +9,9 @@ use super::hold::{delivering_parents, revisions_of};
 use super::interventions::end_skips;
 use super::review::{has_newer_change, late_deliverer};
 use super::trials;
-use crate::engine::graph::{AppId, BatchId, Flow};
-use crate::engine::record::{Pin, Pins, Record, Round, Task};
+use crate::engine::graph::{AppId, BatchId, Batches, Flow};
+use crate::engine::record::{Pins, Record, Round, Task};
 use crate::engine::standing::Standing;
-use crate::engine::time::Tick;
 use crate::engine::view::View;
 use crate::model::{Kind, Revision};
 
@@ -20,33 +19,37 @@ use crate::model::{Kind, Revision};
 pub fn awaited_parent(view: &View<'_>, record: &Record, pins: &Pins, standing: &Standing) -> Option<AppId> {
     // A parent may first hear of the commit when a lower batch has it confirmed.
     let pinned = pins.rounds.iter().map(|round| round.pinned).max().unwrap_or_default();
-    let (mut delivering, mut certain, mut has_other) = (delivering_parents(view, |_| true), BTreeSet::new(), false);
+    let mut delivering = delivering_parents(view, |_| true);
     for app in view.graph.members().filter(|app| has_newer_change(view, pins, *app)) {
-        let (pin, is_skipped) =
-            (pins.pin(app)?, view.graph.batch_of(app).is_some_and(|it| standing.batches[it].is_skipped));
-        let is_certain = names_commit_that_is_out(view, record, app, pin);
-        let parent = late_deliverer(view, app, pin, if is_certain { Tick::MAX } else { pinned.max(pin.recorded) });
-        match parent.filter(|it| view.app(*it).key.kind == Kind::Application && !is_skipped) {
-            Some(parent) if is_certain => _ = certain.insert(parent),
-            Some(parent) => _ = delivering.insert(parent),
-            None => has_other = true,
-        }
+        // Any other newer change ends the wait, or a stream of commits would keep the rollout open for good.
+        let pin = pins.pin(app).filter(|_| !is_skipped(view, standing, app))?;
+        let parent = late_deliverer(view, app, pin, pinned.max(pin.recorded));
+        delivering.insert(parent.filter(|it| view.app(*it).key.kind == Kind::Application)?);
     }
-    // Any other newer change ends the wait for what is not certain, or a stream of commits would keep it open for good.
-    certain.extend(delivering.into_iter().filter(|_| !has_other));
-    certain.first()?;
+    delivering.first()?;
     let root_of = |app: AppId| view.graph.ancestry(app).last().map(|(_, root)| root);
     let roots: Vec<AppId> =
         view.graph.members().filter(|app| record.task_out(*app).is_some()).filter_map(root_of).collect();
-    certain.into_iter().find(|parent| roots.contains(&root_of(*parent).unwrap_or(*parent)))
+    delivering.into_iter().find(|parent| roots.contains(&root_of(*parent).unwrap_or(*parent)))
 }
 
-/// It has no part in a rollout yet, and its spec now names a commit that an unfinished one has brought to others.
-fn names_commit_that_is_out(view: &View<'_>, record: &Record, app: AppId, pin: &Pin) -> bool {
-    let is_new = |it: &&Revision| pin.target.revisions.iter().all(|before| before.head != it.head);
+/// The batches that are tied to a latecomer: a member that has no part in a rollout yet, and has come to show a change at
+/// a commit which an unfinished one has brought to others. They settle only once a new round has taken it in (rule 4).
+pub fn tied_to_latecomers(view: &View<'_>, record: &Record, pins: &Pins, standing: &Standing) -> Option<Batches> {
     let is_out = |it: &Revision| record.open().any(|rollout| rollout.revisions.contains(&it.value));
-    record.rollout_of(app).and(record.task(app)).is_none_or(Task::is_bystander)
-        && revisions_of(view, app).filter(is_new).any(is_out)
+    let is_latecomer = |app: AppId| {
+        let is_new = |it: &&Revision| pins.pin(app).is_some_and(|pin| !pin.target.revisions.contains(it));
+        has_newer_change(view, pins, app)
+            && !is_skipped(view, standing, app)
+            && record.rollout_of(app).and(record.task(app)).is_none_or(Task::is_bystander)
+            && revisions_of(view, app).filter(is_new).any(is_out)
+    };
+    let seeds = view.graph.per_batch(|batch| view.graph.apps_of(batch).any(is_latecomer));
+    seeds.contains(&true).then(|| view.graph.tied_to(&seeds))
+}
+
+fn is_skipped(view: &View<'_>, standing: &Standing, app: AppId) -> bool {
+    view.graph.batch_of(app).is_some_and(|batch| standing.batches[batch].is_skipped)
 }
 
 /// The batches whose tasks are done.

@@ -157,10 +157,10 @@ impl Planner<'_> {
 
         let mut done = settle::done(view, self.record, pins, standing);
         standing.awaited_parent = done.first().and_then(|_| settle::awaited_parent(view, self.record, pins, standing));
-        if standing.awaited_parent.is_some() {
-            done.clear();
-        }
-        let has_dropped_prunes = prune::take_next(&mut self.inquiry, self.record, standing);
+        let late = done.first().and_then(|_| settle::tied_to_latecomers(view, self.record, pins, standing));
+        done.retain(|batch| standing.awaited_parent.is_none() && late.as_ref().is_none_or(|late| !late[*batch]));
+        let is_whole = standing.awaited_parent.is_none() && late.is_none();
+        let has_dropped_prunes = is_whole && prune::take_next(&mut self.inquiry, self.record, standing);
         settle::settle(view, self.record, standing, &done);
         if !standing.to_prune.is_empty() {
             return false;

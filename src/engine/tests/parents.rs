@@ -194,3 +194,15 @@ fn the_specs_of_one_commit_are_returned_together_although_another_lands_while_th
     world.run_for(120 * SECOND);
     assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0; 4]), "{}", world.story());
 }
+
+#[test]
+fn a_child_that_hears_of_a_commit_before_its_set_is_synced_once_with_the_spec_of_that_commit() {
+    let mut scenario = owned(Scenario::of(&[0, 0, 1], json!({}), &[]));
+    scenario.objects[0] = Object::owner(Role::Set);
+    let mut world = World::calm(scenario);
+    world.stop_polls();
+    world.commit(0, |files, seq| (files[2].version, files[2].spec) = (seq, seq));
+    world.notify(2);
+    world.wait_for(20 * SECOND, |world| world.is_at_head());
+    assert_eq!(world.started(Purpose::Sync), ["app2"], "{}", world.story());
+}

@@ -266,3 +266,12 @@ fn a_child_that_a_parents_rollback_creates_anew_does_not_end_the_hold() {
     assert!(world.stored[2].is_some(), "{}", world.story());
     assert_eq!((world.ready().0, world.started(Purpose::Sync)), ("RolledBack", vec!["parent0", "app1"]));
 }
+
+#[test]
+fn a_member_that_hears_of_the_commit_after_the_others_have_started_is_returned_with_them() {
+    let mut world = with(&[0, 1], json!({"onFailure": "Rollback", "defaults": {"timeout": "20s"}}), &[]);
+    world.push_with(&[0, 1], |files, _| (files[0].ready_after, files[1].ready_after) = (Some(5 * SECOND), None));
+    slow_comparison(&mut world, 1, 13 * SECOND);
+    world.run_for(60 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 0]), "{}", world.story());
+}
