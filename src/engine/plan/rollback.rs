@@ -164,7 +164,10 @@ pub fn begin(view: &View<'_>, record: &mut Record, standing: &Standing, failure:
     let goes_on = |(app, task): (AppId, &Task)| {
         (task.is_live() || record.work(app).is_some()) && !graph.is_in(app, &failure.scope)
     };
-    let number = if record.tasks_of(newest).any(goes_on) { life::begin(view, record) } else { newest };
+    // Tasks move only into the very newest. That lists the unfinished, so one write both takes them and ends their old one.
+    let moves =
+        newest < record.newest && apps.iter().any(|app| record.task(*app).is_some_and(|it| it.rollout < newest));
+    let number = if moves || record.tasks_of(newest).any(goes_on) { life::begin(view, record) } else { newest };
     for app in apps {
         let other = record.tasks[app].take_if(|task| task.rollout != number);
         other.into_iter().for_each(|task| life::hand_over(record, app, task, number));

@@ -101,3 +101,21 @@ fn a_hold_outlasts_the_loss_of_the_status_or_of_the_record() {
         assert_eq!(phases_on_record(&world), [RecordPhase::RolledBack]);
     }
 }
+
+#[test]
+fn a_crash_loses_no_task_that_a_rollback_takes_from_another_rollout() {
+    let spec = json!({"onFailure": "Rollback", "defaults": {"timeout": "60s"}});
+    let mut world = graph(5, &[(2, 0), (2, 1), (4, 3)], spec, json!({}));
+    for (index, ready_after) in [(0, Some(30 * SECOND)), (1, Some(25 * SECOND)), (2, None), (3, Some(0))] {
+        world.push_with(&[index], |files, _| files[index].ready_after = ready_after);
+        world.run_for(3 * SECOND);
+    }
+    world.wait_for(60 * SECOND, |world| world.versions()[2] == 3);
+    world.run_for(59 * SECOND);
+    assert_eq!(numbers(&world), [1, 2, 3], "{}", world.story());
+    world.odds.crash = 100;
+    world.wait_for(2 * SECOND, |world| !world.watches.are_open);
+    world.odds.crash = 0;
+    world.run_for(120 * SECOND);
+    assert_eq!(world.versions(), [0, 0, 0, 4, 0], "{}", world.story());
+}
