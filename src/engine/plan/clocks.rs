@@ -11,7 +11,7 @@ use crate::engine::graph::{AppId, BatchId, PerApp, PerWave, WaveId};
 use crate::engine::note::Note;
 use crate::engine::record::{Dip, Record, Showing, Task, Timeout};
 use crate::engine::standing::{BatchStanding, Obstacle, Standing};
-use crate::engine::time::{after, seconds_after};
+use crate::engine::time::{PATIENCE, after, seconds_after};
 use crate::engine::view::View;
 use crate::engine::wait::Wait;
 use crate::model::{Health, Purpose};
@@ -95,7 +95,14 @@ pub fn run_timeout(
         batch.is_overdue && !batch.blockers.iter().any(|app| has_fix_on_its_way(view, record, waits, *app));
 
     let late = || batch.blockers.iter().copied().filter(|app| !is_queued(app));
-    let may_be_late = |app: AppId| view.graph.wave_of(app) == Some(wave) && view.graph.place(app).held.is_none();
+    // The clock may have run out on others, before a new round asked this one anything.
+    let is_just_asked = |app: AppId| {
+        let asked_at = record.round(id).filter(|_| matches!(waits[app], Some(Wait::Confirming | Wait::Owner(..))));
+        asked_at.is_some_and(|round| !view.has_come(after(round.began_at, PATIENCE)))
+    };
+    let may_be_late = |app: AppId| {
+        view.graph.wave_of(app) == Some(wave) && view.graph.place(app).held.is_none() && !is_just_asked(app)
+    };
     let room = room.get_mut(wave).filter(|room| batch.has_timed_out && (1..=**room).contains(&late().count()));
     if let Some(room) = room.filter(|_| late().all(|app| view.graph.may_be_tolerated(app) && may_be_late(app))) {
         // Those that queue behind them get a timeout of their own.

@@ -221,3 +221,18 @@ fn a_tolerated_member_whose_change_cannot_be_pinned_keeps_one_rollout_open() {
     world.run_for(300 * SECOND);
     assert_eq!((world.count(EventReason::RolloutFinished), world.status().rollouts), (0, Some(2)), "{}", world.story());
 }
+
+#[test]
+fn one_that_has_only_just_been_asked_is_not_late_by_the_clock_that_ran_out_on_others() {
+    let mut world = hooked(tolerant(json!({"defaults": {"timeout": "20s"}}), json!({"maxParallel": 2})));
+    world.push_with(&[0, 1, 3], |files, _| (files[0].hook_fails, files[1].hook_fails) = (true, true));
+    world.run_for(40 * SECOND);
+    world.push(&[0, 1, 2, 3]);
+    slow_comparison(&mut world, 2, 5 * SECOND);
+    assert!(
+        !world.run_until(world.now + 4 * SECOND, |world| !world.status().tolerated.is_empty()),
+        "{}",
+        world.story()
+    );
+    world.wait_for(60 * SECOND, |world| world.is_at_head());
+}
