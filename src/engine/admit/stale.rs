@@ -5,6 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::engine::evidence::Question;
 use crate::engine::graph::AppId;
+use crate::engine::record::Record;
 use crate::engine::standing::Standing;
 use crate::engine::time::after;
 use crate::engine::view::View;
@@ -15,21 +16,23 @@ const FIRST_UNHEALTHY: SignedDuration = SignedDuration::from_secs(20);
 /// After this long with no news, it is left to Argo CD's polls.
 const LONGEST: SignedDuration = SignedDuration::from_mins(10);
 
-pub fn stale_blockers(view: &View<'_>, standing: &Standing) -> Vec<Question> {
+pub fn stale_blockers(view: &View<'_>, record: &Record, standing: &Standing) -> Vec<Question> {
     let mut questions = Vec::new();
     if standing.blocked().next().is_none() {
         return questions;
     }
     view.graph.flow_up(|id, moved_below: Option<Timestamp>| {
         let batch = &standing.batches[id];
+        let needed_since = record.round(id).filter(|_| batch.is_awaited).map(|round| round.began_at);
         for app in batch.blockers.iter().copied().filter(|_| batch.held_by.is_none() && !batch.is_held) {
-            let (first, moved_below, cause) = match standing.waits[app] {
-                Some(Wait::Error) if view.graph.has_needs(id) => (FIRST_IN_ERROR, moved_below, "its dependencies pass"),
-                Some(Wait::Error) if batch.is_awaited => (FIRST_IN_ERROR, None, "it blocks, and Git may have its fix"),
+            let (first, news_at, cause) = match standing.waits[app] {
+                Some(Wait::Error) if view.graph.has_needs(id) || batch.is_awaited => {
+                    (FIRST_IN_ERROR, moved_below.max(needed_since), "a dependency or a commit may have ended its error")
+                }
                 Some(Wait::Unhealthy) if batch.is_awaited => (FIRST_UNHEALTHY, None, "it blocks, with no news"),
                 _ => continue,
             };
-            let since = view.of(app).unwell_since.as_deref().copied().max(moved_below);
+            let since = view.of(app).unwell_since.as_deref().copied().max(news_at);
             if since.and_then(|since| next_look(view, app, since, first)).is_some_and(|due| view.has_come(due)) {
                 questions.push(Question { app, cause, since: view.observed.tick });
             }

@@ -31,7 +31,7 @@ pub fn admit(view: &View<'_>, record: &Record, standing: &Standing, mut question
         waits[app] = send_back(&mut writes, app).or(waits[app]);
     }
     delete(&mut writes, standing);
-    questions.extend(stale::stale_blockers(view, standing));
+    questions.extend(stale::stale_blockers(view, record, standing));
     refresh::refresh(&mut writes, questions, &mut waits);
     refresh::remind(&mut writes);
     Admitted { actions: writes.actions, waits, needs_catch_up: writes.needs_catch_up }

@@ -145,3 +145,20 @@ fn an_error_that_git_has_mended_does_not_have_a_good_release_rolled_back() {
     world.run_for(70 * SECOND);
     assert!(world.is_at_head(), "{}", world.story());
 }
+
+#[test]
+fn an_error_that_an_earlier_rollout_gave_up_asking_about_is_looked_at_again_for_a_later_one() {
+    let mut scenario = Scenario::of(&[0, 0], json!({}), &[]);
+    scenario.objects[1].repo = 1;
+    let mut world = World::calm(scenario);
+    world.stop_polls();
+    world.commit(1, |files, _| files[1].renders = false);
+    world.notify(1);
+    commit(&mut world, &[0]);
+    world.notify(0);
+    world.run_for(1500 * SECOND);
+    world.commit(1, |files, _| files[1].renders = true);
+    commit(&mut world, &[0]);
+    world.notify(0);
+    world.wait_for(20 * SECOND, |world| world.is_at_head());
+}
