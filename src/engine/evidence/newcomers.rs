@@ -29,7 +29,7 @@ impl Uncreated {
 }
 
 /// Where an existing child lies, as seen from one wave. That wave's own are upper.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(PartialEq)]
 enum Side {
     Lower,
     Upper,
@@ -49,15 +49,15 @@ pub struct Newcomers {
 impl Newcomers {
     pub fn below(view: &View<'_>, wave: WaveId) -> Self {
         let graph = view.graph;
+        let own = graph.per_batch(|batch| batch == graph.batch_of_wave(wave));
         // Also those that its members' dependencies come after.
-        let below = graph.at_or_below(&graph.per_batch(|batch| batch == graph.batch_of_wave(wave)));
+        let (below, above) = (graph.at_or_below(&own), graph.at_or_above(&own));
         let waves_below: Vec<bool> = graph.waves().map(|it| it != wave && below[graph.batch_of_wave(it)]).collect();
         // The commit may bring back one that is leaving.
         let wave_of = |app: AppId| graph.place(app).wave.or_else(|| graph.leaver(app)?.wave);
         let is_in_lower_wave = |app: AppId| wave_of(app).is_some_and(|wave| waves_below[wave]);
         let owners = graph.apps().filter(|app| is_in_lower_wave(*app)).flat_map(|app| graph.ancestry(app));
         let lower_owners: BTreeSet<AppId> = owners.map(|(_, it)| it).filter(|it| graph.leaver(*it).is_none()).collect();
-        let above = graph.at_or_above(&graph.per_batch(|batch| batch == graph.batch_of_wave(wave)));
         let side_of = |app: AppId| match wave_of(app) {
             _ if is_in_lower_wave(app) || lower_owners.contains(&app) => Side::Lower,
             Some(its) if !above[graph.batch_of_wave(its.into())] => Side::Beside,
@@ -121,9 +121,9 @@ fn uncreated_by_parent(
     };
     let mut all: BTreeMap<AppId, Uncreated> = view.graph.apps().filter_map(of_owner).collect();
     let links = view.graph.apps().filter_map(|app| view.graph.ancestry(app).next());
-    let mut links: Vec<_> = links.filter(|(_, owner)| all.contains_key(owner)).map(|it| (side_of(it.0), it)).collect();
-    links.sort_unstable();
-    for (side, (child, owner)) in links {
+    let links = links.filter(|(_, owner)| all.contains_key(owner)).map(|it| (side_of(it.0), it));
+    let (lower, others): (Vec<_>, Vec<_>) = links.partition(|(side, _)| *side == Side::Lower);
+    for (side, (child, owner)) in lower.into_iter().chain(others) {
         let Some(new) = all.get_mut(&owner) else { continue };
         let Some(listed) = listing(view, child, owner).filter(|_| view.graph.matters(child)) else { continue };
         // One in another branch may have any number, so an early one shows no disagreement.
