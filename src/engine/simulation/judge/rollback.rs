@@ -97,7 +97,9 @@ impl Rollbacks {
         require!(!is_late || was_cut_off, "topDown: {name} is returned after a wave below");
         check_branches(cluster, ledger, index, to)?;
         self.returning.push(index);
-        if has_long_shown_head(cluster) {
+        // With the API, a hold ends for a change that a person's sync kept from being tried.
+        let is_untried = |it: usize| ledger.entries[it].touched_at.is_some() && !cluster.runs_head(it);
+        if has_long_shown_head(cluster) && !(cluster.has_api && cluster.scenario.members().any(is_untried)) {
             let held = if cluster.gate.is_line() { Set::MAX } else { cluster.gate.edges.at_or_above(1 << index) };
             self.held = Some((cluster.git.latest(), held));
         }
