@@ -112,7 +112,8 @@ impl Hold<'_> {
     fn has_untried_fix(&self) -> bool {
         let (graph, counted) = (self.view.graph, self.counted());
         let mut tried = self.tried().filter(|app| self.record.live_task(*app).is_some() && graph.is_in(*app, &counted));
-        tried.any(|app| !graph.has_member_ancestor(app) && self.has_change(app, false))
+        let could_go_out = |app: AppId| !graph.has_member_ancestor(app) && self.view.of(app).marks().hold.is_none();
+        tried.any(|app| could_go_out(app) && self.has_change(app, false))
     }
 
     /// With no answer it has none, so the hold stays.

@@ -261,3 +261,16 @@ fn a_sync_that_failed_is_repeated_once_an_observed_dependency_has_been_deployed(
     world.push(&[0]);
     world.wait_for(20 * SECOND, |world| world.started(Purpose::Sync).len() == 2);
 }
+
+#[test]
+fn a_change_that_a_persons_sync_keeps_back_does_not_cut_a_rollback_short() {
+    let mut world = with(&[0, 1, 2], json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}}), &[]);
+    world.has_api = true;
+    world.push_with(&[0, 1, 2], |files, _| files[2].ready_after = Some(25 * SECOND));
+    world.run_for(5 * SECOND);
+    world.push(&[0]);
+    world.run_for(SECOND);
+    by_hand(&mut world, 0, Purpose::Heal, 1);
+    world.run_for(55 * SECOND);
+    assert_eq!(world.started(Purpose::Rollback), ["app2", "app1", "app0"], "{}", world.story());
+}
