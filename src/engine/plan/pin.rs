@@ -156,7 +156,7 @@ fn confirm(
             false => Ok(()),
         };
         let against_above = match demand.freshness.is_empty() {
-            true => spec_on_its_way(view, app),
+            true => spec_on_its_way(view, app, round.is_last_look),
             false => inquiry.confirm(app, demand.freshness),
         };
         (against_above.and(own_look).err(), own_look.is_ok())
@@ -185,10 +185,15 @@ fn awaited_member_parent(view: &View<'_>, pins: &Pins, app: AppId) -> Option<App
     ancestry.find(|(child, owner)| will_sync(*owner) && is_undelivered(view, *child, *owner)).map(|(_, owner)| owner)
 }
 
-/// Order does not need it, but syncing the new revision with the old spec would be of no use to anyone.
-fn spec_on_its_way(view: &View<'_>, app: AppId) -> Result<(), Unproven> {
+/// Order does not need it, but syncing the new revision with the old spec would be of no use to anyone. And before a
+/// rollback, that spec may be the fix.
+fn spec_on_its_way(view: &View<'_>, app: AppId, is_last_look: bool) -> Result<(), Unproven> {
+    if is_last_look && view.of(app).uncompared_since.is_some() {
+        return Err(Unproven { wait: Wait::Confirming, is_brief: true });
+    }
     let is_coming = |(child, owner): &(AppId, AppId)| is_spec_to_come(view, *child, *owner);
-    let coming = (view.of(app).need == Need::Sync).then(|| view.graph.ancestry(app).find(is_coming)).flatten();
+    let is_wanted = is_last_look || view.of(app).need == Need::Sync;
+    let coming = is_wanted.then(|| view.graph.ancestry(app).find(is_coming)).flatten();
     coming.map_or(Ok(()), |(_, owner)| Err(Unproven::of_owner(owner, OwnerWait::Delivery, true)))
 }
 

@@ -121,20 +121,27 @@ pub fn next_failure(view: &View<'_>, record: &Record, standing: &Standing) -> Op
     failures.find(|failure| failure.why_no_rollback(view, record).is_none())
 }
 
-/// The batches that look at Git first, if a member has seen a commit that has not been tried on all. The hold would
-/// cover it, and it may be the fix. One that was pinned late has not moved from its pin, but shows another revision
-/// than the others of its ref.
+/// The batches that look at Git first, if a member has seen a commit that has not been tried on all, or a new spec is
+/// on its way to one that failed. The hold would cover that, and it may be the fix. One that was pinned late has not
+/// moved from its pin, but shows another revision than the others of its ref.
 pub fn last_look(view: &View<'_>, record: &Record, standing: &Standing, failure: &Failure) -> Option<Batches> {
+    let gets_spec = |app: &AppId| {
+        let mut ancestry = view.graph.ancestry(*app);
+        view.of(*app).uncompared_since.is_some() || ancestry.any(|(child, owner)| is_spec_to_come(view, child, owner))
+    };
+    let mut tried = standing.batches[failure.batch].blockers.iter().filter(|app| record.task_out(**app).is_some());
+    let awaits_spec = tried.any(gets_spec);
     let is_needed = |pins: &&Pins| {
         !pins.rounds[failure.batch].is_last_look
-            && (!hold::compares_renderings(view) || is_behind(view, record, pins, standing, failure))
+            && (awaits_spec || !hold::compares_renderings(view) || is_behind(view, record, pins, standing, failure))
     };
     let pins = record.pins.as_deref().filter(is_needed)?;
     let tied = view.graph.tied_to(&failure.scope);
     let mut members = view.graph.apps().filter(|app| hold::is_covered(view, &tied, *app));
     let shown = members.clone().flat_map(|app| revisions_of(view, app));
-    let has_untried =
-        members.any(|app| has_moved_from_pin(view, pins, app)) || !refs_at_several_commits(shown).is_empty();
+    let has_untried = awaits_spec
+        || members.any(|app| has_moved_from_pin(view, pins, app))
+        || !refs_at_several_commits(shown).is_empty();
     let free = has_untried.then(|| free_batches(view, record, pins, standing))?;
     Some(view.graph.per_batch(|batch| failure.scope[batch] || tied[batch] && free[batch]))
 }

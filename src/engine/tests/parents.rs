@@ -206,3 +206,19 @@ fn a_child_that_hears_of_a_commit_before_its_set_is_synced_once_with_the_spec_of
     world.wait_for(20 * SECOND, |world| world.is_at_head());
     assert_eq!(world.started(Purpose::Sync), ["app2"], "{}", world.story());
 }
+
+#[test]
+fn a_fix_that_a_parent_is_delivering_when_the_time_runs_out_is_not_lost_in_the_hold() {
+    for has_api in [false, true] {
+        let spec = json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}});
+        let mut scenario = owned(Scenario::of(&[0, 0], spec, &[]));
+        scenario.objects[1].is_pinned = true;
+        let mut world = World::calm(scenario);
+        world.has_api = has_api;
+        world.push_with(&[1], |files, seq| (files[1].spec, files[1].ready_after) = (seq, None));
+        world.run_for(28 * SECOND);
+        world.pause_parents(6 * SECOND);
+        world.push_with(&[1], |files, seq| files[1].spec = seq);
+        world.wait_for(30 * SECOND, |world| world.is_at_head());
+    }
+}
