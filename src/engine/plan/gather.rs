@@ -23,6 +23,7 @@ pub fn is_patient(view: &View<'_>, pins: &Pins, batch: BatchId) -> bool {
 
 pub fn gather(inquiry: &mut Inquiry<'_>, pins: &mut Pins, tasks: &Tasks) {
     let (view, graph) = (inquiry.view, inquiry.view.graph);
+    resume(view, pins);
     if !pins.rounds.iter().any(|round| round.gathers) {
         return;
     }
@@ -56,6 +57,23 @@ pub fn gather(inquiry: &mut Inquiry<'_>, pins: &mut Pins, tasks: &Tasks) {
             (round.stage, pins.progress_at) = (Stage::Pinning, view.now);
             find_leftovers(view, pins, batch);
         }
+    }
+}
+
+/// Confirming an Application can turn up a commit of another repository, of which the rest has to hear too.
+fn resume(view: &View<'_>, pins: &mut Pins) {
+    let is_found = |app: AppId| {
+        view.of(app).due == view.observed.tick && (pins.pin(app).is_none() || pins.apps[app].unconfirmed.is_some())
+    };
+    let has_found = |batch: BatchId| {
+        matches!(pins.rounds[batch].stage, Stage::Pinning | Stage::Releasing) && view.graph.apps_of(batch).any(is_found)
+    };
+    if view.graph.batches().any(has_found) {
+        let tied = view.graph.tied_to(&view.graph.per_batch(has_found));
+        pins.rounds
+            .iter_mut()
+            .zip(tied)
+            .for_each(|(round, is_tied)| round.gathers |= is_tied && round.stage != Stage::Held);
     }
 }
 

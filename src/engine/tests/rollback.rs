@@ -275,3 +275,18 @@ fn a_member_that_hears_of_the_commit_after_the_others_have_started_is_returned_w
     world.run_for(60 * SECOND);
     assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 0]), "{}", world.story());
 }
+
+#[test]
+fn a_commit_that_confirming_a_lower_wave_turns_up_is_returned_whole() {
+    let mut scenario = Scenario::of(&[0, 1, 2], json!({"onFailure": "Rollback", "defaults": {"timeout": "20s"}}), &[]);
+    scenario.objects[1].repo = 1;
+    let mut world = World::calm(scenario);
+    world.stop_polls();
+    world.commit(0, |files, seq| (files[0].version, files[2].version, files[2].ready_after) = (seq, seq, None));
+    world.commit(1, |files, seq| files[1].version = seq);
+    world.notify(1);
+    world.run_for(10 * SECOND);
+    world.notify(2);
+    world.run_for(60 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0; 3]), "{}", world.story());
+}
