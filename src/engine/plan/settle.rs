@@ -33,9 +33,9 @@ pub fn awaited_parent(view: &View<'_>, record: &Record, pins: &Pins, standing: &
     delivering.into_iter().find(|parent| roots.contains(&root_of(*parent).unwrap_or(*parent)))
 }
 
-/// The batches that are tied to a latecomer: a member that has no part in a rollout yet, and has come to show a change at
-/// a commit which an unfinished one has brought to others. They settle only once a new round has taken it in (rule 4).
-pub fn tied_to_latecomers(view: &View<'_>, record: &Record, pins: &Pins, standing: &Standing) -> Option<Batches> {
+/// The batches with a latecomer, and those above them. That is a member with no part in a rollout yet, which has come to
+/// show a change at a commit that an unfinished one has brought to others. They stay open until a round takes it in (rule 4).
+pub fn above_latecomers(view: &View<'_>, record: &Record, pins: &Pins, standing: &Standing) -> Option<Batches> {
     let is_out = |it: &Revision| record.open().any(|rollout| rollout.revisions.contains(&it.value));
     let is_latecomer = |app: AppId| {
         let is_new = |it: &&Revision| pins.pin(app).is_some_and(|pin| !pin.target.revisions.contains(it));
@@ -45,7 +45,7 @@ pub fn tied_to_latecomers(view: &View<'_>, record: &Record, pins: &Pins, standin
             && revisions_of(view, app).filter(is_new).any(is_out)
     };
     let seeds = view.graph.per_batch(|batch| view.graph.apps_of(batch).any(is_latecomer));
-    seeds.contains(&true).then(|| view.graph.tied_to(&seeds))
+    seeds.contains(&true).then(|| view.graph.at_or_above(&seeds))
 }
 
 fn is_skipped(view: &View<'_>, standing: &Standing, app: AppId) -> bool {
@@ -53,14 +53,20 @@ fn is_skipped(view: &View<'_>, standing: &Standing, app: AppId) -> bool {
 }
 
 /// The batches whose tasks are done.
-pub fn done(view: &View<'_>, record: &Record, pins: &Pins, standing: &Standing) -> Vec<BatchId> {
+pub fn done(
+    view: &View<'_>,
+    record: &Record,
+    pins: &Pins,
+    standing: &Standing,
+    late: Option<&Batches>,
+) -> Vec<BatchId> {
     let (graph, prunes, mut done) = (view.graph, pins.has_leftovers(), Vec::new());
     let passes = |id: BatchId| {
         let batch = &standing.batches[id];
         !batch.is_held && batch.held_by.is_none() && (batch.passes() || batch.is_skipped)
     };
-    let is_through =
-        |id: BatchId| passes(id) && !pins.rounds[id].is_new(view.observed.tick) && !pins.rounds[id].gathers;
+    let may_grow = |id: BatchId| pins.rounds[id].gathers || late.is_some_and(|late| late[id]);
+    let is_through = |id: BatchId| passes(id) && !pins.rounds[id].is_new(view.observed.tick) && !may_grow(id);
     let open_parents: BTreeSet<AppId> =
         graph.batches().filter(|id| !is_through(*id)).flat_map(|id| graph.parents_of(id)).collect();
     // Down flow whether something above is still open, and when the last sync started that is done.
@@ -76,7 +82,7 @@ pub fn done(view: &View<'_>, record: &Record, pins: &Pins, standing: &Standing) 
             );
             return (is_open_above, live.map(|task| task.started_at).fold(built_at, Flow::join));
         }
-        let may_bring_work = round.gathers || round.is_pinning() || prunes;
+        let may_bring_work = may_grow(id) || round.is_pinning() || prunes;
         let awaits_parent = batch.is_awaited && graph.parents_of(id).next().is_some();
         (is_open_above || !batch.is_held && (batch.has_work || may_bring_work || awaits_parent), built_at)
     });

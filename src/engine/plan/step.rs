@@ -155,10 +155,12 @@ impl Planner<'_> {
             return true;
         }
 
-        let mut done = settle::done(view, self.record, pins, standing);
+        let late = settle::above_latecomers(view, self.record, pins, standing);
+        let mut done = settle::done(view, self.record, pins, standing, late.as_ref());
         standing.awaited_parent = done.first().and_then(|_| settle::awaited_parent(view, self.record, pins, standing));
-        let late = done.first().and_then(|_| settle::tied_to_latecomers(view, self.record, pins, standing));
-        done.retain(|batch| standing.awaited_parent.is_none() && late.as_ref().is_none_or(|late| !late[*batch]));
+        if standing.awaited_parent.is_some() {
+            done.clear();
+        }
         let is_whole = standing.awaited_parent.is_none() && late.is_none();
         let has_dropped_prunes = is_whole && prune::take_next(&mut self.inquiry, self.record, standing);
         settle::settle(view, self.record, standing, &done);

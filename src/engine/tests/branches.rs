@@ -340,3 +340,13 @@ fn a_change_that_is_found_in_a_dependency_brings_its_other_branches_into_the_rol
     world.run_for(10 * SECOND);
     assert_eq!((world.versions(), recorded(&world).len()), (vec![1, 1, 1, 0], 1), "{}", world.story());
 }
+
+#[test]
+fn what_a_branch_has_built_on_settles_although_another_has_only_just_heard_of_the_commit() {
+    let spec = json!({"onFailure": "Rollback", "defaults": {"timeout": "20s"}});
+    let mut world = with(&[0, 1, 2, 2], spec, &[json!({}), json!({"after": ["w0"]}), json!({"after": ["w0"]})]);
+    world.push_with(&[0, 1, 2, 3], |files, _| (files[1].ready_after, files[3].ready_after) = (Some(5 * SECOND), None));
+    slow_comparison(&mut world, 2, 13 * SECOND);
+    world.run_for(70 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![1, 1, 0, 0]), "{}", world.story());
+}
