@@ -61,7 +61,7 @@ pub fn finish(world: &mut World) {
         delete_leftovers(world, |world, it| {
             let spec = world.stored[it].as_ref().map_or(0, |stored| stored.spec);
             let object = &world.scenario.objects[it];
-            object.is_pinned && !world.git.file(world.git.pin(spec, object.repo), it).renders
+            object.is_pinned && !world.git.file(world.git.pin(spec, object.repo), it).is_sound()
         });
     }
     if has_parent && world.gate.prunes_last() {
