@@ -59,3 +59,27 @@ fn a_clock_that_ran_out_before_a_change_came_does_not_count_against_it() {
     world.run_for(10 * SECOND);
     assert_eq!(world.ready().0, "AwaitingApproval", "{}", world.story());
 }
+
+#[test]
+fn a_prune_alone_awaits_approval_and_does_not_time_out() {
+    let wave = json!({"approval": "Manual", "timeout": "20s"});
+    let mut world = with(&[0], json!({"pruneOrder": "AfterAllWaves"}), &[wave]);
+    world.push_with(&[], |files, seq| files[0].removed_extra = Some(seq));
+    world.run_for(60 * SECOND);
+    assert_eq!((world.ready().0, world.started(Purpose::Prune).len()), ("AwaitingApproval", 0), "{}", world.story());
+    world.approve();
+    world.wait_for(10 * SECOND, |world| world.is_at_head());
+}
+
+#[test]
+fn a_wave_below_an_approval_is_released_and_passes_anew_with_each_change() {
+    let mut world = with(&[0, 0, 1], json!({}), &[json!({}), json!({"approval": "Manual"})]);
+    for changed in [&[0, 1, 2][..], &[0]] {
+        world.push(changed);
+        world.run_for(10 * SECOND);
+    }
+    let messages = |reason| world.events(reason).iter().map(|note| note.message.clone()).collect::<Vec<_>>();
+    let released = messages(EventReason::WaveReleased);
+    assert!(released[0].contains("2 Applications") && released[1].contains("1 Application "), "{released:?}");
+    assert_eq!(messages(EventReason::WaveHealthy).len(), 2, "{}", world.story());
+}

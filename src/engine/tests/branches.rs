@@ -350,3 +350,15 @@ fn what_a_branch_has_built_on_settles_although_another_has_only_just_heard_of_th
     world.run_for(70 * SECOND);
     assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![1, 1, 0, 0]), "{}", world.story());
 }
+
+#[test]
+fn a_branch_gets_the_fix_that_ends_its_hold_while_another_awaits_approval() {
+    let waves = [json!({}), json!({"after": [], "approval": "Manual"})];
+    let mut world = with(&[0, 1], json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}}), &waves);
+    world.push_with(&[0, 1], |files, _| files[0].ready_after = None);
+    world.run_for(40 * SECOND);
+    assert_eq!(world.started(Purpose::Rollback), ["app0"]);
+    world.push(&[0]);
+    world.run_for(10 * SECOND);
+    assert_eq!(world.versions(), [2, 0], "{}", world.story());
+}

@@ -322,3 +322,37 @@ fn a_verdict_does_not_serve_a_sync_that_ends_in_the_same_second_as_the_one_befor
         assert_eq!((world.ready().0, world.versions()), ("CheckFailed", vec![1, 2, 0]), "{}", world.story());
     }
 }
+
+#[test]
+fn no_check_runs_while_a_wave_two_below_it_soaks() {
+    let mut world = with(&[0, 1, 2], json!({}), &[json!({"soak": "60s"}), json!({}), json!({"checks": smoke("w2")})]);
+    world.push(&[0]);
+    world.run_for(55 * SECOND);
+    assert_eq!(world.jobs.len(), 0, "{}", world.story());
+    world.run_for(40 * SECOND);
+    assert_eq!((world.jobs.len(), &*world.jobs[0].revisions), (1, "1"), "{}", world.story());
+}
+
+#[test]
+fn a_job_is_not_told_of_revisions_that_went_to_another_branch() {
+    let waves = [json!({"checks": smoke("w0")}), json!({"after": []})];
+    let mut world = with(&[0, 1], json!({}), &waves);
+    world.push_with(&[1], |files, _| files[1].ready_after = None);
+    world.run_for(5 * SECOND);
+    world.commit(0, |files, seq| files[0].version = seq);
+    world.notify(0);
+    world.wait_for(10 * SECOND, |world| !world.jobs.is_empty());
+    assert_eq!(world.jobs[0].revisions, "2");
+}
+
+#[test]
+fn a_wave_that_the_rollout_leaves_alone_is_checked_only_once_a_person_has_synced_it() {
+    let waves = [json!({"checks": smoke("w0")}), json!({"approval": "Manual"})];
+    let mut world = with(&[0, 1], json!({}), &waves);
+    world.push(&[1]);
+    world.run_for(30 * SECOND);
+    assert_eq!(world.jobs.len(), 0, "{}", world.story());
+    operate(&mut world, 0, ByHand::Sync);
+    world.run_for(30 * SECOND);
+    assert_eq!(world.jobs.len(), 1, "{}", world.story());
+}

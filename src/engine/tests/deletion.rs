@@ -159,3 +159,22 @@ fn a_parent_is_healed_for_its_drift_and_not_for_a_child_whose_deletion_is_held()
     world.notify(0);
     world.wait_for(5 * SECOND, |world| world.started(Purpose::Heal) == ["parent0"]);
 }
+
+#[test]
+fn each_of_several_deletions_has_its_event() {
+    let mut world = reverse(&[0, 1, 1, 2], &[]);
+    world.delete(&[1, 2, 3]);
+    world.run_for(30 * SECOND);
+    assert_eq!((confirmed(&world).len(), world.count(EventReason::DeletionConfirmed)), (3, 3), "{}", world.story());
+}
+
+#[test]
+fn the_approval_of_one_waves_deletions_does_not_cover_anothers() {
+    let approval = json!({"approval": "Manual"});
+    let mut world = with(&[0, 0, 1, 1], json!({"deletionOrder": "Reverse"}), &[approval.clone(), approval]);
+    world.delete(&[0, 2]);
+    world.run_for(10 * SECOND);
+    world.approve_but_for(1);
+    world.run_for(30 * SECOND);
+    assert_eq!((confirmed(&world), reasons(&world)), (vec!["app2"], vec!["AwaitingApproval"]), "{}", world.story());
+}

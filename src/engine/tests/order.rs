@@ -199,3 +199,13 @@ fn a_new_child_can_come_below_the_lowest_derived_wave() {
     world.run_for(45 * SECOND);
     assert_eq!(world.started(Purpose::Sync), ["app1", "app2"], "{}", world.story());
 }
+
+#[test]
+fn nothing_is_pruned_late_in_a_rollout_that_skipped_a_wave() {
+    let mut world = with(&[0, 1], json!({"pruneOrder": "AfterAllWaves"}), &[]);
+    world.push_with(&[1], |files, seq| (files[0].removed_extra, files[1].ready_after) = (Some(seq), None));
+    world.run_for(10 * SECOND);
+    crate::engine::simulation::skip(&mut world);
+    world.run_for(60 * SECOND);
+    assert!(world.started(Purpose::Prune).is_empty(), "{}", world.story());
+}

@@ -50,3 +50,13 @@ fn an_overtaken_task_waits_for_its_next_look_while_one_above_it_is_still_being_p
     world.run_for(60 * SECOND);
     assert_eq!(revisions_synced(&world, "app3"), ["2"], "{}", world.story());
 }
+
+#[test]
+fn a_sync_that_has_started_runs_on_at_its_commit_when_a_newer_one_goes_out_below() {
+    let mut world = hooked(Scenario::of(&[0, 0, 0], json!({}), &[]).with_edges(&[(1, 0), (2, 0)]));
+    migrate(&mut world, 1, 100 * SECOND);
+    world.run_for(15 * SECOND);
+    world.push(&[0, 2]);
+    world.run_for(15 * SECOND);
+    assert_eq!((world.versions(), world.terminated().len()), (vec![2, 1, 2], 0), "{}", world.story());
+}

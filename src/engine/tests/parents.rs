@@ -222,3 +222,18 @@ fn a_fix_that_a_parent_is_delivering_when_the_time_runs_out_is_not_lost_in_the_h
         world.wait_for(30 * SECOND, |world| world.is_at_head());
     }
 }
+
+#[test]
+fn a_spec_that_a_set_delivers_late_joins_the_rollout_of_its_commit() {
+    let mut scenario = Scenario::of(&[0, 0, 1], json!({}), &[]);
+    (scenario.objects[0], scenario.objects[2].owner) = (Object::owner(Role::Set), Some(0));
+    let mut world = World::calm(scenario);
+    world.stop_polls();
+    world
+        .commit(0, |files, seq| (files[1].version, files[1].ready_after, files[2].spec) = (seq, Some(8 * SECOND), seq));
+    world.notify(1);
+    world.run_for(3 * SECOND);
+    world.notify(0);
+    world.wait_for(20 * SECOND, |world| world.is_at_head());
+    assert_eq!(world.count(EventReason::RolloutStarted), 1, "{}", world.story());
+}

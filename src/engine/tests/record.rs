@@ -119,3 +119,24 @@ fn a_crash_loses_no_task_that_a_rollback_takes_from_another_rollout() {
     world.run_for(120 * SECOND);
     assert_eq!(world.versions(), [0, 0, 0, 4, 0], "{}", world.story());
 }
+
+#[test]
+fn a_rollback_stays_in_its_rollout_although_another_branch_has_had_a_later_one() {
+    let mut world =
+        graph(4, &[(1, 0), (3, 2)], json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}}), json!({}));
+    world.push_with(&[0, 1], |files, _| files[1].ready_after = None);
+    world.run_for(5 * SECOND);
+    world.push(&[2]);
+    world.run_for(60 * SECOND);
+    assert_eq!(phases_on_record(&world), [RecordPhase::RolledBack, RecordPhase::Succeeded], "{}", world.story());
+}
+
+#[test]
+fn a_retry_records_the_revisions_of_what_it_inherits() {
+    let mut world = plain(&[0, 1]);
+    world.push_with(&[0, 1], |files, _| files[1].ready_after = None);
+    world.run_for(10 * SECOND);
+    world.annotate(crate::api::keys::RETRY, "again");
+    world.run_for(5 * SECOND);
+    assert_eq!(world.gate.rollouts[&(2, 1)].spec.rollout.as_ref().unwrap().revisions, ["1"]);
+}

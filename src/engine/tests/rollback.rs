@@ -290,3 +290,29 @@ fn a_commit_that_confirming_a_lower_wave_turns_up_is_returned_whole() {
     world.run_for(60 * SECOND);
     assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0; 3]), "{}", world.story());
 }
+
+#[test]
+fn each_fix_that_only_another_member_has_heard_of_gets_its_look() {
+    let mut world = with(&[0, 1], json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}}), &[]);
+    world.stop_polls();
+    world.push_with(&[1], |files, _| files[1].ready_after = None);
+    for ready_after in [None, Some(500)] {
+        world.run_for(5 * SECOND);
+        world.commit(0, |files, seq| (files[1].version, files[1].ready_after) = (seq, ready_after));
+        world.notify(0);
+        world.run_for(27 * SECOND);
+    }
+    assert_eq!((world.versions(), world.started(Purpose::Rollback).len()), (vec![0, 3], 0), "{}", world.story());
+}
+
+#[test]
+fn a_history_limit_is_named_as_the_cause_before_a_first_install() {
+    let mut world = World::calm(Scenario {
+        history_limit: 1,
+        ..Scenario::of(&[0, 1, 1], json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}}), &[])
+    });
+    world.write(0, |stored| stored.history.clear());
+    world.push_with(&[0, 1], |files, _| files[1].ready_after = None);
+    world.run_for(40 * SECOND);
+    assert!(world.ready().1.contains("revisionHistoryLimit"), "{}", world.story());
+}

@@ -274,3 +274,17 @@ fn a_change_that_a_persons_sync_keeps_back_does_not_cut_a_rollback_short() {
     world.run_for(55 * SECOND);
     assert_eq!(world.started(Purpose::Rollback), ["app2", "app1", "app0"], "{}", world.story());
 }
+
+#[test]
+fn with_the_api_a_childs_fix_ends_the_hold_although_a_member_delivers_its_spec() {
+    let mut scenario = Scenario::of(&[0, 1], json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}}), &[]);
+    (scenario.objects[0].role, scenario.objects[1].owner) = (Role::Parent { lua: false }, Some(0));
+    let mut world = World::calm(scenario);
+    world.has_api = true;
+    world.push_with(&[1], |files, _| files[1].ready_after = None);
+    world.run_for(50 * SECOND);
+    be_busy(&mut world, 3);
+    assert_eq!((world.ready().0, world.started(Purpose::Sync)), ("RolledBack", vec!["app1"]), "{}", world.story());
+    world.push(&[1]);
+    world.wait_for(20 * SECOND, |world| world.is_at_head());
+}

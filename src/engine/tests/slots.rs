@@ -143,3 +143,24 @@ fn a_new_gate_gives_out_no_slot_before_its_watches_have_caught_up() {
     assert_eq!(world.versions(), [0, 0]);
     world.wait_for(10 * SECOND, |world| world.is_at_head());
 }
+
+#[test]
+fn a_member_whose_hook_failed_gets_its_fix_before_the_release_goes_to_another() {
+    let mut world = hooked(Scenario::of(&[0, 0], json!({}), &[json!({"maxParallel": 1})]));
+    world.push_with(&[1], |files, _| files[1].hook_fails = true);
+    world.wait_for(10 * SECOND, |world| world.ready().0 == "SyncFailed");
+    world.push(&[0, 1]);
+    world.wait_for(30 * SECOND, |world| world.is_at_head());
+    assert_eq!(world.started(Purpose::Sync), ["app1", "app1", "app0"], "{}", world.story());
+}
+
+#[test]
+fn a_queue_behind_a_migration_is_not_taken_for_stuck() {
+    let mut world = hooked(Scenario::of(&[0, 0], json!({}), &[json!({"maxParallel": 1})]));
+    world.push(&[0, 1]);
+    world.wait_for(5 * SECOND, |world| world.sync_of(0).is_some_and(|it| it.state == OperationState::AwaitingHook));
+    world.prolong(0, 100 * SECOND);
+    world.push(&[0, 1]);
+    world.run_for(90 * SECOND);
+    assert_eq!(world.count(EventReason::RolloutReplaced), 0, "{}", world.story());
+}

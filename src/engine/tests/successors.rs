@@ -98,3 +98,14 @@ fn after_all_waves_deletes_nothing_while_a_wave_soaks_lacks_its_members_or_is_ro
         assert_eq!(reasons(&world), ["DeletionHeld"], "{}", world.story());
     }
 }
+
+#[test]
+fn one_that_remains_in_error_is_asked_once_what_it_takes_over() {
+    let mut world = with(&[0, 0], reverse(), &[]);
+    world.stop_polls();
+    world.push_with(&[], |files, _| files[1].renders = false);
+    world.run_for(10 * SECOND);
+    world.delete(&[0]);
+    world.run_for(20 * SECOND);
+    assert_eq!((world.refreshed(), confirmed(&world)), (vec!["app1"], vec!["app0"]), "{}", world.story());
+}

@@ -236,3 +236,28 @@ fn one_that_has_only_just_been_asked_is_not_late_by_the_clock_that_ran_out_on_ot
     );
     world.wait_for(60 * SECOND, |world| world.is_at_head());
 }
+
+#[test]
+fn a_cluster_that_comes_back_during_the_hold_is_returned_then() {
+    let mut world = World::calm(tolerant(json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}}), json!({})));
+    world.push_with(&[0, 1, 3], |files, _| files[3].ready_after = None);
+    world.run_for(10 * SECOND);
+    world.cut_off(0, 60 * SECOND, false);
+    world.run_for(50 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![1, 0, 0, 0]), "{}", world.story());
+    world.run_for(200 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0; 4]), "{}", world.story());
+}
+
+#[test]
+fn one_that_ran_out_of_time_with_no_change_stays_tolerated_through_a_restart() {
+    let mut world = World::calm(tolerant(json!({}), json!({"timeout": "30s"})));
+    world.dip(0, 600 * SECOND);
+    world.run_for(SECOND);
+    world.push(&[3]);
+    world.run_for(40 * SECOND);
+    world.restart();
+    world.push(&[3]);
+    world.run_for(10 * SECOND);
+    assert_eq!(world.versions(), [0, 0, 0, 2], "{}", world.story());
+}

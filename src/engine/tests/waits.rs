@@ -149,3 +149,12 @@ fn a_wave_with_a_mistake_holds_those_above_it() {
     let step = first_step("g", json!({"waves": waves}), &apps, &Around::default());
     assert!(step.status.is(STALLED) && step.actions.is_empty(), "{:?}", step.status);
 }
+
+#[test]
+fn a_suspended_member_does_not_stop_the_clock_of_a_broken_one_beside_it() {
+    let mut world = with(&[0, 0], json!({}), &[json!({"timeout": "20s"})]);
+    suspend(&mut world, "app0");
+    world.push_with(&[0, 1], |files, _| files[1].ready_after = None);
+    world.run_for(30 * SECOND);
+    assert_eq!(world.phases(), [WavePhase::Failed], "{}", world.story());
+}
