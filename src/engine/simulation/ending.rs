@@ -5,7 +5,6 @@ use super::cluster::Odds;
 use super::edges::{Set, has, set_of};
 use super::features::Feature;
 use super::git::{File, Seq};
-use super::scenario::Role;
 use super::story::say;
 use super::world::World;
 use super::{commits, people};
@@ -35,7 +34,7 @@ pub fn finish(world: &mut World) {
     }
     // A skipped wave starts nothing more in its rollout. If a parent needs it in order to deliver, that never ends.
     let (skips, has_parent) = (world.scenario.features.has(Feature::Skips), world.scenario.has_member_parent());
-    let has_health_check = world.scenario.objects.iter().any(|object| object.role == Role::Parent { lua: true });
+    let has_health_check = world.scenario.has_health_check();
     // Nor does it if a check above fails for want of what was skipped.
     if skips && (has_parent || has_health_check || world.scenario.features.has(Feature::Checks)) {
         world.annotate(keys::RETRY, "after the skips");
@@ -56,25 +55,10 @@ pub fn finish(world: &mut World) {
         // A commit that Argo CD first sees during a person's rollback counts as the one that was left.
         world.run_until(world.now + 60 * SECOND, |_| false);
     }
-    if has_health_check {
-        // Such a parent prunes only once the waves that the leftover holds are Healthy.
-        delete_leftovers(world, |world, it| {
-            let spec = world.stored[it].as_ref().map_or(0, |stored| stored.spec);
-            let object = &world.scenario.objects[it];
-            object.is_pinned && !world.git.file(world.git.pin(spec, object.repo), it).is_sound()
-        });
-    }
-    if has_parent && world.gate.prunes_last() {
-        // No fix reaches one whose spec names a commit.
-        delete_leftovers(world, |world, it| {
-            let workload = &world.workloads[it];
-            let flaps = workload.flapping.is_some_and(|flapping| flapping.until == Millis::MAX);
-            world.scenario.objects[it].is_pinned || flaps || !workload.is_ready(world.now)
-        });
-    }
+    delete_unsound_leftovers(world, false);
     if world.scenario.features.has(Feature::Checks) && world.scenario.objects.iter().any(|it| it.is_temporary) {
         converge(world, TIME_TO_SETTLE, stuck);
-        delete_leftovers(world, |world, it| world.has_errors(it));
+        delete_unsound_leftovers(world, true);
     }
     if may_hold(world) {
         commits::mend(world, true, broken);
@@ -89,7 +73,14 @@ pub fn finish(world: &mut World) {
     {
         world.annotate(keys::RETRY, "after the parent's sync");
     }
-    if !converge(world, TIME_TO_CONVERGE, stuck) {
+    // A parent's sync of an older commit may bring a leftover back, or be the first to create it.
+    let converges = |turn: Millis| {
+        if turn > 0 {
+            delete_unsound_leftovers(world, true);
+        }
+        converge(world, TIME_TO_SETTLE, stuck)
+    };
+    if !(0..TIME_TO_CONVERGE / TIME_TO_SETTLE).any(converges) {
         match stuck {
             0 => fail(world, "stall: the members never reach the head"),
             _ => fail(world, "starved: what does not depend on the fault never reaches the head"),
@@ -136,14 +127,24 @@ fn check_independence(world: &mut World, stuck: Set) {
     }
 }
 
-/// An unsound one holds the wave that its own prune waits for, so the manual has a person prune it.
-fn delete_leftovers(world: &mut World, is_unsound: impl Fn(&World, usize) -> bool) {
-    for index in world.scenario.workloads().collect::<Vec<_>>() {
-        let is_left = world.stored[index].is_some() && !world.git.wanted(world.git.latest(), index).exists;
-        if is_left && is_unsound(world, index) {
-            let now = world.now;
-            world.write(index, |stored| stored.gone_at = Some(now));
-        }
+/// An unsound one holds the wave that its own prune waits for, so the manual has a person delete it.
+fn delete_unsound_leftovers(world: &mut World, have_checks_run: bool) {
+    let is_unsound = |index: &usize| {
+        let (object, workload) = (&world.scenario.objects[*index], &world.workloads[*index]);
+        let Some(stored) = world.stored[*index].as_ref() else { return false };
+        // No fix reaches one whose spec names a commit.
+        let stays_broken =
+            object.is_pinned && !world.git.file(world.git.pin(stored.spec, object.repo), *index).is_sound();
+        let flaps = workload.flapping.is_some_and(|flapping| flapping.until == Millis::MAX);
+        let may_hold_prunes = object.is_pinned || flaps || !workload.is_ready(world.now);
+        !world.git.wanted(world.git.latest(), *index).exists
+            && (world.scenario.has_health_check() && stays_broken
+                || world.scenario.has_member_parent() && world.gate.prunes_last() && may_hold_prunes
+                || have_checks_run && world.has_errors(*index))
+    };
+    let now = world.now;
+    for index in world.scenario.workloads().filter(is_unsound).collect::<Vec<_>>() {
+        world.write(index, |stored| stored.gone_at = Some(now));
     }
 }
 
@@ -163,7 +164,7 @@ fn leave_a_fault(world: &mut World) -> (Set, Option<usize>) {
     let with = |it: usize| if is_paced(it) { gate.in_wave_of(it) } else { gate.batch_of(it) };
     let mut stuck = with(member);
     let objects = 0..gate.waves.len();
-    if world.scenario.objects.iter().any(|object| object.role == Role::Parent { lua: true }) {
+    if world.scenario.has_health_check() {
         stuck |= set_of(objects.clone().filter(|it| gate.waves[*it] >= gate.waves[member]));
     }
     if gate.rolls_back() && breaks {

@@ -141,6 +141,11 @@ impl Scenario {
         self.objects.iter().any(|object| object.is_member && object.role != Role::Workload)
     }
 
+    /// Some parent waits for the health of its children.
+    pub fn has_health_check(&self) -> bool {
+        self.objects.iter().any(|object| object.role == Role::Parent { lua: true })
+    }
+
     /// The repository that holds its spec.
     pub fn owners_repo(&self, object: usize) -> Option<usize> {
         self.objects[object].owner.map(|owner| self.objects[owner].repo)
