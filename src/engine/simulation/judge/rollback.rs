@@ -135,7 +135,8 @@ impl Rollbacks {
                 let is_tied =
                     cluster.gate.is_line() || is_of_failure && is_surely_tied(cluster, change.index, other.index);
                 let is_of = |commit| {
-                    are_of(cluster, commit, change, other) && !came_with_next(cluster, ledger, commit, change, other)
+                    are_of(cluster, ledger, commit, change, other)
+                        && !came_with_next(cluster, ledger, commit, change, other)
                 };
                 is_tied && first_commit.is_some_and(is_of)
             };
@@ -231,18 +232,23 @@ fn first_change_after(cluster: &Cluster, state: Seq) -> Option<Seq> {
 }
 
 /// Whether the commit made both changes in a way that shows: through one ref, or through one owner.
-fn are_of(cluster: &Cluster, commit: Seq, one: &Change, other: &Change) -> bool {
+fn are_of(cluster: &Cluster, ledger: &Ledger, commit: Seq, one: &Change, other: &Change) -> bool {
     let object = |change: &Change| cluster.scenario.objects[change.index];
     let by_ref = |it: &Change| !object(it).is_pinned && it.from.version != it.to.version && it.since.version == commit;
     let by_owner = |it: &Change| it.from.spec != it.to.spec && it.since.spec == commit;
     let is_tied = by_ref(one) && by_ref(other) && object(one).repo == object(other).repo
         || by_owner(one) && by_owner(other) && object(one).owner == object(other).owner;
     // What cannot be rendered or reached shows no change, and may come with a later rollout.
-    let shows = |index: usize| cluster.git.file(commit, index).renders && cluster.workloads[index].cut_off_until == 0;
+    let shows = |change: &Change| {
+        let before = ledger.entries[change.index].seen.iter().filter(|(_, at)| *at <= change.at);
+        let mut states = before.map(|(source, _)| source.revision).filter(|state| *state > commit).chain([commit]);
+        states.all(|state| cluster.git.file(state, change.index).renders)
+            && cluster.workloads[change.index].cut_off_until == 0
+    };
     // A sync waits for its spec only so long, and watches that stall can keep that for a later rollout.
     let lacks_spec =
         cluster.watches.stalled_until > 0 && one.to.spec < cluster.git.wanted(commit, one.index).content.spec;
-    is_tied && !lacks_spec && shows(one.index) && shows(other.index)
+    is_tied && !lacks_spec && shows(one) && shows(other)
 }
 
 /// A spec that arrives after the rest of its commit has gone out, and together with a later commit, belongs to that one.
