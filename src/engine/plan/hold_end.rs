@@ -1,8 +1,10 @@
 //! What ends a rollback's hold, besides a retry.
 
+use std::cell::LazyCell;
+
 use super::hold::{compares_renderings, held_by, returned_specs, revisions_of, specs, subjects, tied_to};
 use super::sameness::observed_deployments;
-use crate::api::{RollbackStatus, TaskState};
+use crate::api::{RollbackStatus, RolloutPhase, TaskState};
 use crate::engine::graph::{AppId, Batches};
 use crate::engine::observe::{Likeness, Need};
 use crate::engine::record::{Record, Rollout};
@@ -19,7 +21,19 @@ struct Hold<'a> {
     delivered: Vec<AppId>,
 }
 
-pub fn has_ended(view: &View<'_>, record: &Record, rollout: &Rollout) -> bool {
+/// The numbers of the rollouts whose holds end now. One first returns what another rollback, which goes on, has to wait for.
+pub fn ended(view: &View<'_>, record: &Record) -> Vec<i64> {
+    let (ended, others): (Vec<&Rollout>, Vec<_>) = record.rolled_back().partition(|it| has_ended(view, record, it));
+    let is_returning = |rollout: &&Rollout| record.phase(rollout) == RolloutPhase::RollingBack;
+    let awaited = LazyCell::new(|| held_by(view, record, others.iter().copied().filter(is_returning)));
+    let is_awaited = |rollout: &&Rollout| {
+        let mut out = record.tasks_of(rollout.number).filter(|(app, _)| record.task_out(*app).is_some());
+        is_returning(rollout) && out.any(|(app, _)| view.graph.is_in(app, &awaited))
+    };
+    ended.iter().filter(|it| !is_awaited(it)).map(|rollout| rollout.number).collect()
+}
+
+fn has_ended(view: &View<'_>, record: &Record, rollout: &Rollout) -> bool {
     let Some(taken) = rollout.rollback() else { return false };
     let (direct, delivered) = subjects(view, &tied_to(view, record, rollout.number, &taken.wave), &taken.parents);
     let hold = Hold { view, record, number: rollout.number, taken, direct, delivered };

@@ -68,8 +68,7 @@ impl Planner<'_> {
         }
         departures::follow(view, record);
         self.notes.extend(deletion_approval::take(view, record));
-        let ended: Vec<i64> =
-            record.rolled_back().filter(|it| hold_end::has_ended(view, record, it)).map(|it| it.number).collect();
+        let ended = hold_end::ended(view, record);
         if let Some(first) = ended.first().and_then(|number| record.rollout(*number)) {
             let note = Note::new(EventReason::RolloutReplaced, "Git has changed, which ends the rollback's hold");
             self.notes.push(note.at(&record.revisions(first)));

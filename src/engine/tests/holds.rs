@@ -270,3 +270,20 @@ fn a_parent_that_was_delivering_nothing_at_the_failure_is_not_looked_at_by_the_h
     world.run_for(20 * SECOND);
     assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 0]), "{}", world.story());
 }
+
+#[test]
+fn a_hold_does_not_end_while_another_rollback_waits_for_what_it_returns() {
+    let spec = json!({"onFailure": "Rollback", "defaults": {"timeout": "60s"}});
+    let mut world = graph(3, &[(2, 0), (2, 1)], spec, json!({"soak": "30s"}));
+    world.has_api = true;
+    world.push_with(&[0, 1, 2], |files, _| files[2].hook_fails = true);
+    world.run_for(40 * SECOND);
+    world.push_with(&[1], |files, _| {
+        (files[0].renders, files[1].ready_after, files[2].hook_fails) = (false, None, false)
+    });
+    world.wait_for(70 * SECOND, |world| world.started(Purpose::Rollback) == ["app2"]);
+    world.prolong(2, 5 * SECOND);
+    world.run_for(4 * SECOND);
+    assert_eq!(world.started(Purpose::Rollback), ["app2"], "{}", world.story());
+    world.wait_for(20 * SECOND, |world| world.started(Purpose::Rollback).contains(&"app0"));
+}
