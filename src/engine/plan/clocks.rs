@@ -44,8 +44,9 @@ pub fn run_soak(view: &View<'_>, record: &mut Record, standing: &Standing, id: B
 /// Not knowing for a moment is no dip, and neither is a heal.
 fn dip_of(view: &View<'_>, app: AppId) -> Option<Dip> {
     let observation = view.of(app);
+    // A quick sync can begin and end between two steps, and within the second in which the soak began.
     let is_syncing = observation.sent().is_some_and(|sent| sent.stamp.purpose == Purpose::Sync)
-        || observation.app.active_operation().is_some_and(|it| !it.partial && !it.dry_run);
+        || observation.is_busy() && observation.app.operation.as_ref().is_some_and(|it| !it.partial && !it.dry_run);
     let is_deploying = is_syncing && !view.graph.place(app).passes_later;
     match observation.app.health {
         _ if observation.marks().failure.is_some() || observation.app.is_deleting() => Some(Dip::Worse),

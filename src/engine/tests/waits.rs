@@ -158,3 +158,25 @@ fn a_suspended_member_does_not_stop_the_clock_of_a_broken_one_beside_it() {
     world.run_for(30 * SECOND);
     assert_eq!(world.phases(), [WavePhase::Failed], "{}", world.story());
 }
+
+#[test]
+fn a_sync_that_no_step_saw_running_restarts_a_soak_that_began_in_the_same_second() {
+    for offset in (0..SECOND).step_by(100) {
+        let mut world = with(&[0, 1], json!({}), &[json!({"soak": "15s", "approval": "Manual"})]);
+        world.stop_polls();
+        world.push_with(&[0, 1], |files, _| files[0].ready_after = Some(2 * SECOND + offset));
+        world.run_for(3 * SECOND);
+        world.approve();
+        world.wait_for(5 * SECOND, |world| world.versions()[0] == 1 && world.workloads[0].is_ready(world.now));
+        world.push_with(&[0], |files, _| files[0].ready_after = Some(3 * SECOND));
+        world.wait_for(5 * SECOND, |world| world.phases()[0] == WavePhase::AwaitingApproval);
+        world.approve();
+        world.watches.stalled_until = world.now + 400;
+        // Argo CD's next comparison comes when all is Healthy again.
+        world.wait_for(SECOND, |world| world.versions()[0] == 2);
+        world.comparers[0].queued.as_mut().unwrap().1 += 4 * SECOND;
+        world.run_for(17 * SECOND);
+        assert_eq!(world.versions(), [2, 0], "{}", world.story());
+        world.wait_for(5 * SECOND, |world| world.is_at_head());
+    }
+}
