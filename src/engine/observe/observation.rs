@@ -34,7 +34,7 @@ pub struct Observation {
     pub respecified: Tick,
     /// When it last turned from having nothing that could be synced to having a target.
     pub mended: Tick,
-    /// When someone else was last seen syncing it.
+    /// When someone else was last seen syncing it, or may have.
     pub bypassed: Tick,
     /// When it was first seen with `Delete=confirm`.
     pub asked_to_hold: Tick,
@@ -156,10 +156,14 @@ impl Observation {
     }
 
     fn observe_manual_sync(&mut self, old: Option<&App>, context: Context) -> Option<Timestamp> {
-        let operation = self.app.operation.as_deref().filter(|operation| !operation.dry_run)?;
+        let operation = self.app.operation.as_deref()?;
         let has_begun = old.is_none_or(|old| manual::has_begun(old, operation));
-        if operation.stamp().is_none() && (has_begun || operation.is_active()) {
+        // A dry run may have taken the place of a selective sync, which leaves no other trace.
+        if operation.stamp().is_none() && (has_begun || operation.is_active() && !operation.dry_run) {
             self.bypassed = context.tick;
+        }
+        if operation.dry_run {
+            return None;
         }
         let start = manual::unreported_start(old, &self.app, context.reported_until);
         let beginning = match old {

@@ -93,8 +93,9 @@ fn follow_history(observation: &Observation, rollout: &Rollout, task: &mut Task)
     {
         task.released = task.released.filter(|_| own.stamp.purpose == Purpose::Heal).or(Some(own.stamp.target));
     }
+    let last = own.filter(|_| observation.sent().is_none());
     let is_returned =
-        own.is_some_and(|own| own.stamp.purpose == Purpose::Rollback && own.progress == Progress::Succeeded);
+        last.is_some_and(|it| it.stamp.purpose == Purpose::Rollback && it.progress == Progress::Succeeded);
     if is_returned && rollout.rollback().is_none() {
         // The rollout before returned it after all.
         task.released = None;

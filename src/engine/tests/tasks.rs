@@ -5,6 +5,7 @@ use TaskState::{Failed, NotReturned, Pruned, Returned, Synced, SyncedByHand, Unc
 use super::record::{phases_on_record, task_states};
 use super::*;
 use crate::api::{InterventionKind, RecordPhase, TaskState, keys};
+use crate::engine::simulation::{ByHand, operate};
 
 fn rolling_back() -> Value {
     json!({"onFailure": "Rollback", "defaults": {"timeout": "20s"}})
@@ -172,4 +173,34 @@ fn a_leftover_that_comes_back_and_is_removed_again_waits_for_the_later_commit() 
     }
     world.wait_for(300 * SECOND, |world| !world.workloads[0].has_extra);
     assert_eq!(world.versions()[1], 3, "{}", world.story());
+}
+
+#[test]
+fn a_sync_that_the_watch_has_yet_to_show_at_a_second_retry_is_returned() {
+    let mut world = with(&[0], rolling_back(), &[]);
+    world.push_with(&[0], |files, _| files[0].ready_after = None);
+    world.run_for(40 * SECOND);
+    world.annotate(keys::RETRY, "1");
+    world.wait_for(5 * SECOND, |world| world.started(Purpose::Sync).len() == 2);
+    world.watches.stalled_until = world.now + 3 * SECOND;
+    world.annotate(keys::RETRY, "2");
+    world.run_for(40 * SECOND);
+    assert_eq!((task_states(&world), world.versions()), (vec![Returned], vec![0]), "{}", world.story());
+}
+
+#[test]
+fn a_selective_sync_that_a_dry_run_has_hidden_is_not_undone_by_an_older_pin() {
+    let mut world = plain(&[0, 1]);
+    world.push_with(&[0, 1], |files, _| files[0].ready_after = Some(8 * SECOND));
+    world.run_for(SECOND);
+    world.watches.stalled_until = world.now + 4 * SECOND;
+    commit(&mut world, &[1]);
+    world.notify(1);
+    for kind in [ByHand::SelectiveSync, ByHand::DryRun] {
+        world.run_for(SECOND);
+        operate(&mut world, 1, kind);
+    }
+    world.push(&[1]);
+    world.wait_for(60 * SECOND, |world| world.is_at_head());
+    assert!(!revisions_synced(&world, "app1").contains(&"1".to_owned()), "{}", world.story());
 }
