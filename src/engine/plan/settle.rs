@@ -18,12 +18,13 @@ use crate::model::{Kind, Revision};
 /// The specs that one commit of a parent delivers over several seconds are one rollout (rule 4).
 pub fn awaited_parent(view: &View<'_>, record: &Record, pins: &Pins, standing: &Standing) -> Option<AppId> {
     // A parent may first hear of the commit when a lower batch has it confirmed.
-    let pinned = pins.rounds.iter().map(|round| round.pinned).max().unwrap_or_default();
+    let recorded = view.graph.apps().filter_map(|app| Some(pins.pin(app)?.recorded));
+    let pinned = recorded.chain(pins.rounds.iter().map(|round| round.pinned)).max().unwrap_or_default();
     let mut delivering = delivering_parents(view, |_| true);
     for app in view.graph.members().filter(|app| has_newer_change(view, pins, *app)) {
         // Any other newer change ends the wait, or a stream of commits would keep the rollout open for good.
         let pin = pins.pin(app).filter(|_| !is_skipped(view, standing, app))?;
-        let parent = late_deliverer(view, app, pin, pinned.max(pin.recorded));
+        let parent = late_deliverer(view, app, pin, pinned);
         delivering.insert(parent.filter(|it| view.app(*it).key.kind == Kind::Application)?);
     }
     delivering.first()?;

@@ -237,3 +237,23 @@ fn a_spec_that_a_set_delivers_late_joins_the_rollout_of_its_commit() {
     world.wait_for(20 * SECOND, |world| world.is_at_head());
     assert_eq!(world.count(EventReason::RolloutStarted), 1, "{}", world.story());
 }
+
+#[test]
+fn a_late_spec_joins_the_rollout_that_took_another_of_its_commit_after_the_parent_had_moved_on() {
+    let mut scenario = under_a_parent();
+    (scenario.objects[3].repo, scenario.spec.on_failure) = (1, Some(crate::api::OnFailure::Rollback));
+    for seed in 0..10 {
+        let mut world = World::new(scenario.clone(), fastrand::Rng::with_seed(seed), true);
+        world.run_for(SECOND);
+        world.stop_polls();
+        world.pause_parents(16 * SECOND + seed * 300);
+        world.push_with(&[], |files, seq| files[1..].iter_mut().for_each(|file| file.spec = seq));
+        for index in [2, 1] {
+            world.run_for(2 * SECOND);
+            world.commit(0, |files, seq| (files[index].version, files[index].ready_after) = (seq, Some(3 * SECOND)));
+            world.notify(index);
+        }
+        world.wait_for(60 * SECOND, |world| world.is_at_head());
+        assert_eq!(world.count(EventReason::RolloutStarted), 1, "{}", world.story());
+    }
+}
