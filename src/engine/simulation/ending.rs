@@ -5,6 +5,7 @@ use super::cluster::Odds;
 use super::edges::{Set, has, set_of};
 use super::features::Feature;
 use super::git::{File, Seq};
+use super::people::ByHand;
 use super::story::say;
 use super::world::World;
 use super::{commits, people};
@@ -78,6 +79,9 @@ pub fn finish(world: &mut World) {
         if turn > 0 {
             delete_unsound_leftovers(world, true);
         }
+        if turn == 1 && has_parent && has_health_check && is_held(world) {
+            mend_degraded_children(world);
+        }
         converge(world, TIME_TO_SETTLE, stuck)
     };
     if !(0..TIME_TO_CONVERGE / TIME_TO_SETTLE).any(converges) {
@@ -145,6 +149,21 @@ fn delete_unsound_leftovers(world: &mut World, have_checks_run: bool) {
     let now = world.now;
     for index in world.scenario.workloads().filter(is_unsound).collect::<Vec<_>>() {
         world.write(index, |stored| stored.gone_at = Some(now));
+    }
+}
+
+/// One fails its parent's sync before its own fix has had its turn, so the manual has a person sync it and retry.
+fn mend_degraded_children(world: &mut World) {
+    let is_degraded = |it: &usize| {
+        world.scenario.objects[*it].owner.is_some()
+            && world.workloads[*it].content.is_some()
+            && world.workloads[*it].ready_at.is_none()
+    };
+    let degraded: Vec<usize> = world.scenario.members().filter(is_degraded).collect();
+    if !degraded.is_empty() {
+        degraded.into_iter().for_each(|index| people::operate(world, index, ByHand::Sync));
+        world.run_until(world.now + 60 * SECOND, |_| false);
+        world.annotate(keys::RETRY, "after the children were mended");
     }
 }
 

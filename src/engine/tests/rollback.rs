@@ -316,3 +316,29 @@ fn a_history_limit_is_named_as_the_cause_before_a_first_install() {
     world.run_for(40 * SECOND);
     assert!(world.ready().1.contains("revisionHistoryLimit"), "{}", world.story());
 }
+
+#[test]
+fn a_degraded_child_that_fails_its_parents_sync_at_each_retry_does_not_once_a_person_has_mended_it() {
+    let waves = [json!({}), json!({"soak": "3m"})];
+    let mut scenario = Scenario::of(&[0, 1, 2, 3], json!({"onFailure": "Rollback"}), &waves);
+    scenario.objects[0] = Object { role: Role::Parent { lua: true }, ..Object::member(0) };
+    scenario.objects[1..].iter_mut().for_each(|child| child.owner = Some(0));
+    let mut world = World::calm(scenario);
+    suspend(&mut world, "app2");
+    world.push_with(&[2], |files, _| files[2].ready_after = None);
+    world.run_for(5 * SECOND);
+    operate(&mut world, 2, ByHand::Sync);
+    world.annotate(crate::api::keys::SUSPEND, "false");
+    world.run_for(100 * SECOND);
+    world.push_with(&[1, 2], |files, seq| files[3].spec = seq);
+    for retry in ["1", "2"] {
+        world.run_for(600 * SECOND);
+        assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 1, 0]), "{}", world.story());
+        if retry == "2" {
+            operate(&mut world, 2, ByHand::Sync);
+            world.run_for(5 * SECOND);
+        }
+        world.annotate(crate::api::keys::RETRY, retry);
+    }
+    world.wait_for(300 * SECOND, |world| world.is_at_head());
+}
