@@ -113,7 +113,9 @@ fn check_not_withdrawn(cluster: &Cluster, ledger: &Ledger, index: usize, source:
         seen.is_some_and(|(_, at)| Some(heeded_at(cluster, (*at).max(ledger.upset_at))) < below.started_at);
     // The third of three quick commits can come after its last look. Looking for ever would starve it.
     let delays = [Feature::Slowness, Feature::LostComparisons, Feature::Overlooked];
-    let quick = LAG + LAG * delays.into_iter().filter(|it| cluster.scenario.features.has(*it)).count() as Millis;
+    let delays = delays.into_iter().filter(|it| cluster.scenario.features.has(*it)).count() as Millis;
+    // Each of two looks may wait out its patience with a parent that is waiting for health.
+    let quick = LAG * (1 + delays + 2 * Millis::from(cluster.scenario.has_health_check()));
     let is_third = |pushes: &[(Millis, Seq)]| {
         pushes[2].0 - pushes[0].0 <= quick && (source.revision + 1..=below.since.version).contains(&pushes[2].1)
     };
