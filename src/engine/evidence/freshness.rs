@@ -42,12 +42,12 @@ impl RequiredFreshness {
 
     /// The tick from which a refresh counts, for one that shows this target.
     pub fn since(&self, target: Option<&Target>) -> Tick {
-        if target.is_some_and(|target| target.lineage == self.revisions) { self.other } else { self.newest }
+        target.map_or(self.newest, |target| self.since_at(target.lineage))
     }
 
-    /// The same, for what was made by [`Self::of_commit`].
-    pub fn since_commit(&self, commit: &Revision) -> Tick {
-        if commit.digest() == self.revisions { self.other } else { self.newest }
+    /// The same, by the digest of its revisions.
+    pub fn since_at(&self, revisions: Digest) -> Tick {
+        if revisions == self.revisions { self.other } else { self.newest }
     }
 
     pub fn is_met_by(&self, observation: &Observation) -> bool {

@@ -91,7 +91,8 @@ fn overtaken(view: &View<'_>, record: &Record, pins: &Pins) -> Batches {
                 let Some(own) = commit_of(&pin.target, head) else { return false };
                 let shown =
                     view.app(app).target().and_then(|it| commit_of(it, head)).filter(|it| it.value != own.value);
-                looked < changes.since_commit(own) || shown.zip(last).is_some_and(|(it, last)| *it.value == *last.1)
+                looked < changes.since_at(own.digest())
+                    || shown.zip(last).is_some_and(|(it, last)| *it.value == *last.1)
             };
             overtaken[batch] |= last.is_some() && waiting(batch).any(is_older);
             let pending = graph.apps_of(batch).filter_map(|app| pins.pending(app));

@@ -187,7 +187,7 @@ fn awaited_member_parent(view: &View<'_>, pins: &Pins, app: AppId) -> Option<App
 
 /// Order does not need it, but syncing the new revision with the old spec would be of no use to anyone. And before a
 /// rollback, that spec may be the fix.
-fn spec_on_its_way(view: &View<'_>, app: AppId, is_last_look: bool) -> Result<(), Unproven> {
+pub fn spec_on_its_way(view: &View<'_>, app: AppId, is_last_look: bool) -> Result<(), Unproven> {
     if is_last_look && view.of(app).uncompared_since.is_some() {
         return Err(Unproven { wait: Wait::Confirming, is_brief: true });
     }

@@ -8,6 +8,7 @@ use super::clocks::has_fix_on_its_way;
 use super::hold::{self, revisions_of};
 use super::life;
 use super::overtaking::refs_at_several_commits;
+use super::pin::spec_on_its_way;
 use super::replace::free_batches;
 use super::review::has_moved_from_pin;
 use crate::api::{EventReason, RollbackStatus, TaskState};
@@ -125,17 +126,12 @@ pub fn next_failure(view: &View<'_>, record: &Record, standing: &Standing) -> Op
 /// on its way to one that failed. The hold would cover that, and it may be the fix. One that was pinned late has not
 /// moved from its pin, but shows another revision than the others of its ref.
 pub fn last_look(view: &View<'_>, record: &Record, standing: &Standing, failure: &Failure) -> Option<Batches> {
-    let gets_spec = |app: &AppId| {
-        let mut ancestry = view.graph.ancestry(*app);
-        view.of(*app).uncompared_since.is_some() || ancestry.any(|(child, owner)| is_spec_to_come(view, child, owner))
-    };
+    let pins = record.pins.as_deref().filter(|pins| !pins.rounds[failure.batch].is_last_look)?;
     let mut tried = standing.batches[failure.batch].blockers.iter().filter(|app| record.task_out(**app).is_some());
-    let awaits_spec = tried.any(gets_spec);
-    let is_needed = |pins: &&Pins| {
-        !pins.rounds[failure.batch].is_last_look
-            && (awaits_spec || !hold::compares_renderings(view) || is_behind(view, record, pins, standing, failure))
-    };
-    let pins = record.pins.as_deref().filter(is_needed)?;
+    let awaits_spec = tried.any(|app| spec_on_its_way(view, *app, true).is_err());
+    if !awaits_spec && hold::compares_renderings(view) && !is_behind(view, record, pins, standing, failure) {
+        return None;
+    }
     let tied = view.graph.tied_to(&failure.scope);
     let mut members = view.graph.apps().filter(|app| hold::is_covered(view, &tied, *app));
     let shown = members.clone().flat_map(|app| revisions_of(view, app));

@@ -3,7 +3,6 @@
 use super::features::{Feature, Features};
 use super::generate;
 use super::objects::Sync;
-use super::scenario::Role;
 use super::story::say;
 use super::world::World;
 use crate::api::{APPLICATION_PREFIX, OnFailure, WaveGateStatus, keys};
@@ -85,7 +84,7 @@ pub fn edit_order(world: &mut World, member: usize) {
     let cluster = &mut world.cluster;
     // Where an owner's numbers disagree with the gate, a new child is not seen coming, and a health check can deadlock.
     let objects = &cluster.scenario.objects;
-    let needs_numbers = objects.iter().any(|it| it.comes_or_goes() || it.role == Role::Parent { lua: true });
+    let needs_numbers = objects.iter().any(|it| it.comes_or_goes()) || cluster.scenario.has_health_check();
     // A member parent stays below its children, and what nothing holds stays lowest.
     let is_fixed = cluster.scenario.has_member_parent() || objects.iter().any(|it| it.wave.is_some() && !it.is_member);
     let is_line = cluster.gate.is_line();

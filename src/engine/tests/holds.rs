@@ -257,13 +257,11 @@ fn a_member_whose_return_failed_looks_at_git_before_it_gets_the_failed_release_a
 
 #[test]
 fn a_parent_that_was_delivering_nothing_at_the_failure_is_not_looked_at_by_the_hold() {
-    let mut scenario =
-        Scenario::of(&[0, 0, 0, 1], json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}}), &[]);
+    let mut scenario = Scenario::of(&[0, 0, 1], json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}}), &[]);
     scenario.objects[0] = Object { repo: 1, ..Object::owner(Role::Parent { lua: false }) };
-    scenario.objects[1] = Object::owner(Role::Parent { lua: false });
-    scenario.objects[2].owner = Some(0);
+    scenario.objects[1].owner = Some(0);
     let mut world = World::calm(scenario);
-    world.push_with(&[2, 3], |files, _| files[3].ready_after = None);
+    world.push_with(&[1, 2], |files, _| files[2].ready_after = None);
     world.run_for(50 * SECOND);
     world.commit(1, |_, _| {});
     world.notify(0);
