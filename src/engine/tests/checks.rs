@@ -356,3 +356,66 @@ fn a_wave_that_the_rollout_leaves_alone_is_checked_only_once_a_person_has_synced
     world.run_for(30 * SECOND);
     assert_eq!(world.jobs.len(), 1, "{}", world.story());
 }
+
+#[test]
+fn the_checks_of_a_split_wave_do_not_wait_for_a_member_that_it_does_without() {
+    let wave = json!({"maxFailures": 1, "checks": smoke("w0")});
+    let mut world = World::calm(Scenario::of(&[0, 0, 1], json!({}), &[wave]).with_edges(&[(1, 0)]));
+    world.cut_off(1, 600 * SECOND, false);
+    world.push(&[0, 1, 2]);
+    world.wait_for(60 * SECOND, |world| world.versions() == [1, 0, 1]);
+}
+
+#[test]
+fn what_a_rollback_has_put_back_is_not_checked() {
+    let mut world = with(&[0], json!({"onFailure": "Rollback"}), &[json!({"timeout": "20s", "checks": smoke("w0")})]);
+    world.push_with(&[0], |files, _| files[0].ready_after = None);
+    world.run_for(90 * SECOND);
+    assert_eq!((world.ready().0, world.jobs.len()), ("RolledBack", 0), "{}", world.story());
+}
+
+#[test]
+fn a_failed_check_stops_the_job_of_another() {
+    let checks = json!([smoke("w0")[0], sampled("w0", json!({"delay": "5s"}))[0]]);
+    let mut world = with(&[0], json!({}), &[json!({"checks": checks})]);
+    world.push_with(&[0], |files, _| files[0].has_errors = true);
+    world.wait_for(5 * SECOND, |world| world.jobs.len() == 1);
+    world.jobs[0].ends_at += 600 * SECOND;
+    world.run_for(10 * SECOND);
+    assert_eq!((world.ready().0, world.jobs[0].is_deleted), ("CheckFailed", true), "{}", world.story());
+}
+
+#[test]
+fn a_persons_sync_of_a_wave_at_rest_is_checked_once_a_change_needs_that_wave() {
+    let mut world = with(&[0, 1], json!({}), &[json!({"checks": smoke("w0")})]);
+    world.push(&[0]);
+    world.run_for(30 * SECOND);
+    operate(&mut world, 0, ByHand::Sync);
+    world.run_for(30 * SECOND);
+    assert_eq!(world.jobs.len(), 1, "{}", world.story());
+    world.push(&[1]);
+    world.run_for(30 * SECOND);
+    assert_eq!((world.jobs.len(), world.versions()), (2, vec![1, 2]), "{}", world.story());
+}
+
+#[test]
+fn a_running_job_goes_on_when_an_application_of_its_wave_is_deleted() {
+    let mut world = with(&[0, 0], json!({}), &[json!({"checks": smoke("w0")})]);
+    world.push(&[0]);
+    world.wait_for(5 * SECOND, |world| world.jobs.len() == 1);
+    world.jobs[0].ends_at += 20 * SECOND;
+    world.run_for(2 * SECOND);
+    world.delete(&[1]);
+    world.run_for(40 * SECOND);
+    assert_eq!((world.ready().0, world.jobs.len()), ("AllWavesHealthy", 1), "{}", world.story());
+}
+
+#[test]
+fn checks_give_way_three_times_in_a_row_to_a_change_below_them() {
+    let mut world = with(&[0, 1], json!({}), &[json!({}), json!({"checks": sampled("w1", json!({"delay": "60s"}))})]);
+    for commit in 1..=5 {
+        world.push(&[0]);
+        world.run_for(15 * SECOND);
+        assert_eq!(world.versions()[0], commit.min(4), "{}", world.story());
+    }
+}

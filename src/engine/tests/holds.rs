@@ -256,17 +256,20 @@ fn a_member_whose_return_failed_looks_at_git_before_it_gets_the_failed_release_a
 }
 
 #[test]
-fn a_parent_that_was_delivering_nothing_at_the_failure_is_not_looked_at_by_the_hold() {
-    let mut scenario = Scenario::of(&[0, 0, 1], json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}}), &[]);
+fn a_hold_looks_only_at_the_parent_that_was_delivering_at_the_failure() {
+    let spec = json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}});
+    let mut scenario = Scenario::of(&[0, 0, 0, 1, 2], spec, &[]);
     scenario.objects[0] = Object { repo: 1, ..Object::owner(Role::Parent { lua: false }) };
-    scenario.objects[1].owner = Some(0);
+    scenario.objects[1] = Object::owner(Role::Parent { lua: false });
+    (scenario.objects[2].owner, scenario.objects[4].owner) = (Some(0), Some(1));
     let mut world = World::calm(scenario);
-    world.push_with(&[1, 2], |files, _| files[2].ready_after = None);
-    world.run_for(50 * SECOND);
+    world.pause_parents(55 * SECOND);
+    world.push_with(&[2, 3], |files, seq| (files[3].ready_after, files[4].spec) = (None, seq));
+    world.run_for(70 * SECOND);
     world.commit(1, |_, _| {});
     world.notify(0);
     world.run_for(20 * SECOND);
-    assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 0]), "{}", world.story());
+    assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0; 3]), "{}", world.story());
 }
 
 #[test]
@@ -284,4 +287,15 @@ fn a_hold_does_not_end_while_another_rollback_waits_for_what_it_returns() {
     world.run_for(4 * SECOND);
     assert_eq!(world.started(Purpose::Rollback), ["app2"], "{}", world.story());
     world.wait_for(20 * SECOND, |world| world.started(Purpose::Rollback).contains(&"app0"));
+}
+
+#[test]
+fn a_change_that_has_yet_to_start_is_not_held_for_a_failure_beside_it() {
+    let mut world = fork();
+    suspend(&mut world, "app2");
+    world.push_with(&[1, 2], |files, _| files[1].hook_fails = true);
+    world.run_for(30 * SECOND);
+    world.annotate(crate::api::keys::SUSPEND, "false");
+    world.run_for(30 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 0, 1]), "{}", world.story());
 }

@@ -90,6 +90,8 @@ fn an_observed_child_that_a_parents_sync_of_a_reverted_commit_takes_back_passes_
     let cluster = &mut world.cluster;
     cluster.git.go_back(&cluster.scenario, 0, 0, false);
     world.push_with(&[2, 3], |files, _| files[2].ready_after = Some(30 * SECOND));
+    world.run_for(5 * SECOND);
+    world.push(&[]);
     let is_back = |world: &World| world.stored[1].as_ref().unwrap().spec == 1;
     world.wait_for(25 * SECOND, is_back);
     world.pause_parents(30 * SECOND);
@@ -110,8 +112,9 @@ fn a_member_parent_that_brings_the_fix_is_not_returned_for_what_it_fixes() {
     world.push_with(&[], |files, seq| files[1].spec = seq);
     world.run_for(90 * SECOND);
     assert_eq!(world.ready().0, "SyncFailed", "{}", world.story());
+    world.pause_parents(40 * SECOND);
     world.push_with(&[1], |files, seq| files[1].spec = seq);
-    world.run_for(30 * SECOND);
+    world.run_for(70 * SECOND);
     assert!(world.is_at_head() && world.started(Purpose::Rollback).is_empty(), "{}", world.story());
 }
 
@@ -255,5 +258,51 @@ fn a_late_spec_joins_the_rollout_that_took_another_of_its_commit_after_the_paren
         }
         world.wait_for(60 * SECOND, |world| world.is_at_head());
         assert_eq!(world.count(EventReason::RolloutStarted), 1, "{}", world.story());
+    }
+}
+
+#[test]
+fn a_spec_that_comes_late_joins_a_rollout_in_which_its_parent_has_no_other_child() {
+    let mut scenario = Scenario::of(&[0, 0, 1], json!({}), &[]);
+    scenario.objects[0] = Object::owner(Role::Parent { lua: false });
+    (scenario.objects[2].owner, scenario.objects[2].repo) = (Some(0), 1);
+    let mut world = World::calm(scenario);
+    world.pause_parents(3 * SECOND);
+    world.push_with(&[1], |files, seq| (files[1].ready_after, files[2].spec) = (Some(7 * SECOND), seq));
+    world.wait_for(20 * SECOND, |world| world.is_at_head());
+    assert_eq!(world.count(EventReason::RolloutStarted), 1, "{}", world.story());
+}
+
+#[test]
+fn a_childs_later_version_or_spec_lets_the_task_above_it_go_first() {
+    for is_spec in [false, true] {
+        let mut scenario = under_a_parent();
+        scenario.objects[0].repo = 1;
+        let mut world = World::calm(scenario);
+        world.push_with(&[1, 2], |files, _| files[1].ready_after = Some(7 * SECOND));
+        world.run_for(4 * SECOND);
+        match is_spec {
+            true => world.commit(1, |files, seq| files[1].spec = seq),
+            false => commit(&mut world, &[1]),
+        }
+        world.notify(usize::from(!is_spec));
+        world.run_for(30 * SECOND);
+        assert_eq!(world.started(Purpose::Sync), ["app1", "app2", "app1"], "{}", world.story());
+    }
+}
+
+#[test]
+fn a_childs_failed_sync_is_rolled_back_although_its_parent_is_a_member_or_never_delivers() {
+    for is_member in [true, false] {
+        let mut scenario = owned(Scenario::of(&[0, 1], json!({"onFailure": "Rollback"}), &[json!({"optional": true})]));
+        (scenario.objects[0].is_member, scenario.objects[0].wave) = (is_member, is_member.then_some(0));
+        let mut world = hooked(scenario);
+        world.push_with(&[1], |files, _| (files[1].hook_fails, files[1].ready_after) = (true, Some(5 * SECOND)));
+        world.run_for(3 * SECOND);
+        if !is_member {
+            world.pause_parents(600 * SECOND);
+            world.push_with(&[], |files, seq| files[1].spec = seq);
+        }
+        world.wait_for(60 * SECOND, |world| world.started(Purpose::Rollback) == ["app1"]);
     }
 }

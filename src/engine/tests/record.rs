@@ -118,6 +118,7 @@ fn a_crash_loses_no_task_that_a_rollback_takes_from_another_rollout() {
     world.odds.crash = 0;
     world.run_for(120 * SECOND);
     assert_eq!(world.versions(), [0, 0, 0, 4, 0], "{}", world.story());
+    assert_eq!(phases_on_record(&world).last(), Some(&RecordPhase::RolledBack));
 }
 
 #[test]

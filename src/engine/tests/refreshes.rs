@@ -120,7 +120,7 @@ fn commits_that_come_with_every_refresh_do_not_keep_a_rollout_from_starting() {
             });
         }
     }
-    assert!(asked(&world) <= 6, "three looks, of up to two refreshes each\n{}", world.story());
+    assert!((5..=6).contains(&asked(&world)), "three looks, of up to two refreshes each\n{}", world.story());
     world.run_for(60 * SECOND);
     let syncs_of_top = world.started(Purpose::Sync).iter().filter(|name| **name == "app1").count();
     assert!(world.is_at_head() && syncs_of_top == 1, "{}", world.story());

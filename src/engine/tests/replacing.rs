@@ -279,3 +279,24 @@ fn a_change_that_is_pinned_late_in_its_round_is_no_older_than_what_has_gone_out_
     world.wait_for(30 * SECOND, |world| world.versions()[2] > 0);
     assert_eq!(world.versions()[2], 6, "{}", world.story());
 }
+
+#[test]
+fn the_restarts_of_two_soaks_add_up_and_do_not_multiply() {
+    let mut world = with(&[0, 1, 2], json!({}), &[json!({"soak": "30s"}), json!({"soak": "30s"})]);
+    for _ in 0..23 {
+        world.push(&[0, 1, 2]);
+        world.run_for(10 * SECOND);
+    }
+    assert!(world.versions()[2] > 0, "{}", world.story());
+}
+
+#[test]
+fn changes_below_a_broken_wave_do_not_keep_it_from_timing_out() {
+    let mut world = with(&[0, 1], json!({}), &[json!({}), json!({"timeout": "40s"})]);
+    world.push_with(&[1], |files, _| files[1].ready_after = None);
+    for _ in 0..4 {
+        world.run_for(15 * SECOND);
+        world.push(&[0]);
+    }
+    assert_eq!(world.count(EventReason::Stalled), 1, "{}", world.story());
+}

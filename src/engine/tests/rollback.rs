@@ -342,3 +342,14 @@ fn a_degraded_child_that_fails_its_parents_sync_at_each_retry_does_not_once_a_pe
     }
     world.wait_for(300 * SECOND, |world| world.is_at_head());
 }
+
+#[test]
+fn a_fix_whose_sync_never_ends_either_is_rolled_back() {
+    let mut world = hooked(Scenario::of(&[0], json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}}), &[]));
+    for _ in 0..2 {
+        world.push_with(&[0], |files, _| files[0].ready_after = None);
+        world.run_for(20 * SECOND);
+    }
+    assert_eq!(world.versions(), [2]);
+    world.wait_for(30 * SECOND, |world| world.versions() == [0]);
+}

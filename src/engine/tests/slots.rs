@@ -164,3 +164,21 @@ fn a_queue_behind_a_migration_is_not_taken_for_stuck() {
     world.run_for(90 * SECOND);
     assert_eq!(world.count(EventReason::RolloutReplaced), 0, "{}", world.story());
 }
+
+#[test]
+fn a_sync_whose_reply_was_lost_keeps_its_slot_until_the_watch_tells() {
+    for seed in 0..10 {
+        let mut world = with(&[0, 0], json!({}), &[json!({"maxParallel": 1, "approval": "Manual"})]);
+        world.rng.seed(seed);
+        for is_lost in [false, true] {
+            world.push_with(&[0, 1], |files, _| files[0].ready_after = Some(u64::from(is_lost) * 30 * SECOND));
+            world.run_for(3 * SECOND);
+            if is_lost {
+                (world.odds.failed_write, world.watches.stalled_until) = (50, world.now + 10 * SECOND);
+            }
+            world.approve();
+            world.run_for(9 * SECOND);
+        }
+        assert_eq!(world.versions()[1], 1, "{}", world.story());
+    }
+}

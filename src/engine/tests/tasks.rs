@@ -204,3 +204,16 @@ fn a_selective_sync_that_a_dry_run_has_hidden_is_not_undone_by_an_older_pin() {
     world.wait_for(60 * SECOND, |world| world.is_at_head());
     assert!(!revisions_synced(&world, "app1").contains(&"1".to_owned()), "{}", world.story());
 }
+
+#[test]
+fn a_sync_is_on_record_as_starting_and_with_the_next_write_as_running() {
+    let mut world = hooked(Scenario::of(&[0, 1], json!({"onFailure": "Rollback"}), &[]));
+    world.push_with(&[0], |files, _| files[0].ready_after = None);
+    world.wait_for(5 * SECOND, |world| !world.started(Purpose::Sync).is_empty());
+    world.watches.stalled_until = world.now + 12 * SECOND;
+    world.run_for(11 * SECOND);
+    assert_eq!(task_states(&world), [TaskState::Starting]);
+    by_hand(&mut world, 1, Purpose::Sync, 1);
+    world.run_for(30 * SECOND);
+    assert_eq!(task_states(&world), [TaskState::Syncing]);
+}

@@ -180,3 +180,16 @@ fn a_sync_that_no_step_saw_running_restarts_a_soak_that_began_in_the_same_second
         world.wait_for(5 * SECOND, |world| world.is_at_head());
     }
 }
+
+#[test]
+fn the_deletion_of_a_member_restarts_the_soak_of_its_wave() {
+    let mut world = with(&[0, 0, 1], json!({}), &[json!({"soak": "30s", "tolerateDips": "12s"})]);
+    world.push(&[0, 2]);
+    world.run_for(20 * SECOND);
+    world.delete(&[1]);
+    let gone_at = world.now + 2 * SECOND;
+    world.write(1, |stored| stored.gone_at = Some(gone_at));
+    world.run_for(28 * SECOND);
+    assert_eq!(world.versions()[2], 0, "{}", world.story());
+    world.wait_for(10 * SECOND, |world| world.versions()[2] == 1);
+}
