@@ -83,3 +83,17 @@ fn a_wave_below_an_approval_is_released_and_passes_anew_with_each_change() {
     assert!(released[0].contains("2 Applications") && released[1].contains("1 Application "), "{released:?}");
     assert_eq!(messages(EventReason::WaveHealthy).len(), 2, "{}", world.story());
 }
+
+#[test]
+fn an_approval_that_comes_while_its_wave_awaits_a_refresh_counts_once_that_is_answered() {
+    let mut scenario = Scenario::of(&[0, 1], json!({}), &[json!({"approval": "Manual"})]);
+    scenario.objects[1].repo = 1;
+    let mut world = World::calm(scenario);
+    world.commit(1, |files, seq| files[1].version = seq);
+    world.push(&[0]);
+    world.run_for(10 * SECOND);
+    world.kill_controller(5 * SECOND);
+    world.approve();
+    world.run_for(20 * SECOND);
+    assert_eq!((world.versions(), world.count(EventReason::RequestRejected)), (vec![2, 1], 0), "{}", world.story());
+}

@@ -362,3 +362,29 @@ fn a_branch_gets_the_fix_that_ends_its_hold_while_another_awaits_approval() {
     world.run_for(10 * SECOND);
     assert_eq!(world.versions(), [2, 0], "{}", world.story());
 }
+
+#[test]
+fn a_change_in_one_branch_has_no_other_look_at_git() {
+    for spec in [json!({}), rolling_back()] {
+        let mut world = fork(spec);
+        world.stop_polls();
+        commit(&mut world, &[1]);
+        world.notify(1);
+        world.run_for(10 * SECOND);
+        assert_eq!((world.versions(), world.refreshed()), (vec![0, 1, 0, 0], vec!["app0", "app3"]));
+    }
+}
+
+#[test]
+fn a_commit_that_confirming_a_dependency_turns_up_is_not_brought_to_an_unrelated_branch() {
+    let mut scenario = Scenario::of(&[0; 4], json!({}), &[]).with_edges(&[(1, 0), (3, 2)]);
+    scenario.objects[1].repo = 1;
+    let mut world = World::calm(scenario);
+    world.stop_polls();
+    commit(&mut world, &[0]);
+    world.commit(1, |files, seq| files[1].version = seq);
+    world.notify(1);
+    world.run_for(10 * SECOND);
+    assert_eq!(world.versions(), [1, 2, 0, 0]);
+    assert!(!world.refreshed().contains(&"app2"), "{}", world.story());
+}

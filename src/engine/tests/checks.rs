@@ -419,3 +419,13 @@ fn checks_give_way_three_times_in_a_row_to_a_change_below_them() {
         assert_eq!(world.versions()[0], commit.min(4), "{}", world.story());
     }
 }
+
+#[test]
+fn checks_that_wait_for_their_wave_cost_no_writes_of_the_record() {
+    let mut world = with(&[0], json!({}), &[json!({"checks": smoke("w0")})]);
+    world.push_with(&[0], |files, _| files[0].ready_after = None);
+    world.run_for(15 * SECOND);
+    let before = world.record_writes;
+    world.run_for(600 * SECOND);
+    assert_eq!(world.record_writes, before);
+}

@@ -178,3 +178,15 @@ fn the_approval_of_one_waves_deletions_does_not_cover_anothers() {
     world.run_for(30 * SECOND);
     assert_eq!((confirmed(&world), reasons(&world)), (vec!["app2"], vec!["AwaitingApproval"]), "{}", world.story());
 }
+
+#[test]
+fn a_wave_that_is_emptied_of_one_member_and_loses_the_other_by_accident_holds_a_deletion() {
+    let mut world = reverse(&[0, 0, 1, 1], &[]);
+    world.delete(&[0]);
+    world.run_for(20 * SECOND);
+    world.remove(1);
+    world.run_for(5 * SECOND);
+    world.delete(&[2]);
+    world.run_for(60 * SECOND);
+    assert_eq!((confirmed(&world), reasons(&world)), (vec!["app0"], vec!["DeletionHeld"]), "{}", world.story());
+}

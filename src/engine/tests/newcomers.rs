@@ -139,3 +139,16 @@ fn an_early_number_in_another_branch_does_not_hold_a_member_for_a_newcomer_that_
     add(&mut world, 5, &[4]);
     assert_eq!(world.started(Purpose::Sync), ["app4"], "{}", world.story());
 }
+
+#[test]
+fn in_a_gate_with_edges_a_member_waits_for_a_slow_parent_that_may_add_to_the_wave_below() {
+    let mut scenario = Scenario::of(&[0, 0, 0, 1, 0], json!({}), &[]).with_edges(&[(2, 1)]);
+    (scenario.objects[0], scenario.objects[3].owner) = (Object::owner(PARENT), Some(0));
+    scenario.objects[4] = Object { owner: Some(0), is_late: true, ..Object::member(0) };
+    let mut world = World::calm(scenario);
+    world.stop_polls();
+    world.push_with(&[3], |files, _| files[4].exists = true);
+    slow_comparison(&mut world, 0, 60 * SECOND);
+    world.run_for(90 * SECOND);
+    assert_eq!(world.started(Purpose::Sync), ["app4", "app3"], "{}", world.story());
+}

@@ -96,3 +96,14 @@ fn reminders_end_and_status_says_where_to_look() {
     world.run_for(3600 * SECOND);
     assert!(world.done.iter().filter(|action| matches!(action.verb, Verb::Remind)).count() <= 5);
 }
+
+#[test]
+fn members_that_join_a_wave_one_by_one_do_not_lengthen_its_patience() {
+    let mut world = plain(&[0, 0, 0, 1]);
+    for index in 0..3 {
+        world.push_with(&[index, 3], |files, _| files[index].ready_after = None);
+        world.run_for(12 * SECOND);
+    }
+    world.push(&[0, 1, 2]);
+    world.wait_for(3 * SECOND, |world| world.versions()[..3] == [4; 3]);
+}

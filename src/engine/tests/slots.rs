@@ -182,3 +182,15 @@ fn a_sync_whose_reply_was_lost_keeps_its_slot_until_the_watch_tells() {
         assert_eq!(world.versions()[1], 1, "{}", world.story());
     }
 }
+
+#[test]
+fn leftovers_are_pruned_one_member_at_a_time() {
+    let mut world = with(&[0, 0], json!({"pruneOrder": "AfterAllWaves"}), &[json!({"maxParallel": 1})]);
+    world.push_with(&[], |files, seq| files.iter_mut().for_each(|file| file.removed_extra = Some(seq)));
+    world.wait_for(5 * SECOND, |world| !world.started(Purpose::Prune).is_empty());
+    world.prolong(0, 20 * SECOND);
+    world.run_for(15 * SECOND);
+    assert_eq!(world.started(Purpose::Prune), ["app0"], "{}", world.story());
+    world.wait_for(15 * SECOND, |world| world.is_at_head());
+    assert_eq!(world.count(EventReason::RolloutStarted), 1, "{}", world.story());
+}

@@ -193,3 +193,13 @@ fn the_deletion_of_a_member_restarts_the_soak_of_its_wave() {
     assert_eq!(world.versions()[2], 0, "{}", world.story());
     world.wait_for(10 * SECOND, |world| world.versions()[2] == 1);
 }
+
+#[test]
+fn a_change_that_waits_does_not_restart_the_clock_of_an_unhealthy_wave_mate() {
+    let mut world = with(&[0, 0], json!({}), &[json!({"timeout": "20s"})]);
+    world.dip(0, 600 * SECOND);
+    suspend(&mut world, "app1");
+    world.push(&[1]);
+    world.run_for(25 * SECOND);
+    assert_eq!(world.phases(), [WavePhase::Failed], "{}", world.story());
+}
