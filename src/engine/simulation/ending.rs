@@ -10,6 +10,7 @@ use super::story::say;
 use super::world::World;
 use super::{commits, people};
 use crate::api::{READY, keys};
+use crate::model::OperationState;
 
 /// Several times what the slowest polls, soaks and doubled patience add up to.
 const TIME_TO_CONVERGE: Millis = 3600 * SECOND;
@@ -79,7 +80,7 @@ pub fn finish(world: &mut World) {
         if turn > 0 {
             delete_unsound_leftovers(world, true);
         }
-        if turn == 1 && has_parent && has_health_check && is_held(world) {
+        if turn == 1 && has_parent && has_health_check && (is_held(world) || has_failed_parent(world)) {
             mend_degraded_children(world);
         }
         converge(world, TIME_TO_SETTLE, stuck)
@@ -160,11 +161,14 @@ fn mend_degraded_children(world: &mut World) {
             && world.workloads[*it].ready_at.is_none()
     };
     let degraded: Vec<usize> = world.scenario.members().filter(is_degraded).collect();
-    if !degraded.is_empty() {
-        degraded.into_iter().for_each(|index| people::operate(world, index, ByHand::Sync));
-        world.run_until(world.now + 60 * SECOND, |_| false);
-        world.annotate(keys::RETRY, "after the children were mended");
-    }
+    degraded.into_iter().for_each(|index| people::operate(world, index, ByHand::Sync));
+    world.run_until(world.now + 60 * SECOND, |_| false);
+    world.annotate(keys::RETRY, "after the children were mended");
+}
+
+fn has_failed_parent(world: &World) -> bool {
+    let mut parents = (0..world.stored.len()).filter(|it| !world.scenario.is_workload(*it));
+    parents.any(|it| world.sync_of(it).is_some_and(|sync| sync.state == OperationState::Failed))
 }
 
 /// Returns the objects that need not reach the head, and the member that stays broken, if that is the fault.
