@@ -32,7 +32,7 @@ pub struct Observation {
     pub touched: Tick,
     /// When it last got another spec.
     pub respecified: Tick,
-    /// When it last turned from having nothing that could be synced to having a target.
+    /// When Git last mended it with no sync: it got a target after having none, or lost a change that it never had.
     pub mended: Tick,
     /// When someone else was last seen syncing it, or may have.
     pub bypassed: Tick,
@@ -131,6 +131,7 @@ impl Observation {
             self.respecified = context.tick;
         }
         let target = app.target().map(|target| target.digest);
+        let had_change = self.due >= self.seen.max(1) && self.applied() != self.target;
         if target.is_some() && target != self.target {
             self.adopt_first_target();
             (self.target, self.seen) = (target, context.tick);
@@ -140,6 +141,9 @@ impl Observation {
             self.touched = context.tick;
         }
         self.observe_comparison(context);
+        if had_change && self.seen == context.tick && self.applied() == target {
+            self.mended = context.tick;
+        }
         let is_news = before.health != app.health || self.seen == context.tick || before.operation != app.operation;
         let since = self.unwell_since.take().filter(|_| !is_news && before.has_error() == app.has_error());
         let is_unwell = app.has_error() || app.health != Health::Healthy && app.key.kind == Kind::Application;

@@ -70,7 +70,8 @@ fn in_rounds_of(view: &View<'_>, pins: &Pins, seeds: &Batches) -> Batches {
 }
 
 /// The batches with a task that has yet to start and is older than news below it that came during its round: a later
-/// commit of its own ref, a newer target for a member that has been synced already, or the end of an error.
+/// commit of its own ref, a newer target for a member that has been synced already, or the end of an error or of an
+/// unsynced change.
 fn overtaken(view: &View<'_>, record: &Record, pins: &Pins) -> Batches {
     let graph = view.graph;
     let waiting = |batch: BatchId| {

@@ -95,8 +95,8 @@ fn pin_batch(
 
 /// For each batch, the news below it that may have withdrawn or mended its own change: a newer target of an Application
 /// that a rollout has synced, a change at a commit that not all changes of its ref show, another commit that was heard
-/// of after such a change, or the end of an error (rule 3). One refresh since the last round began, its own or one
-/// below it, serves for all of that.
+/// of after such a change, or the end of an error or of an unsynced change (rule 3). One refresh since the last round
+/// began, its own or one below it, serves for all of that.
 fn news_below(view: &View<'_>, pins: &Pins, tasks: &Tasks) -> PerBatch<RequiredFreshness> {
     let mut all = view.graph.per_batch(|_| RequiredFreshness::default());
     let changes = |app: AppId| revisions_of(view, app).filter(move |_| view.of(app).need == Need::Sync);
