@@ -95,6 +95,22 @@ fn a_commit_that_is_reverted_during_a_soak_goes_no_higher_though_only_the_lowest
 }
 
 #[test]
+fn a_commit_that_is_reverted_instead_of_approved_goes_no_higher_though_only_that_wave_hears() {
+    let lab = lab::shared();
+    let (scene, [low, top]) = ladder(&lab, "gate");
+    let scene = scene.installed();
+    set_wave(&lab, &scene, 0, "approval", "Manual");
+    let release = scene.commit(2);
+    scene.notify_all();
+    wait_token(&lab, &scene, "w0", &release);
+
+    scene.repo.git(&["revert", "--no-edit", "HEAD"]).ok();
+    lab.notify(&low);
+    scene.wait_condition("Ready", "True", "");
+    assert_never_got(&lab, &scene, &top, 2);
+}
+
+#[test]
 fn short_dips_of_a_wave_that_has_passed_do_not_add_up_to_its_timeout() {
     let lab = lab::shared();
     let (mut scene, [low, _]) = ladder(&lab, "gate");

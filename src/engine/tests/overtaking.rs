@@ -63,12 +63,15 @@ fn a_sync_that_has_started_runs_on_at_its_commit_when_a_newer_one_goes_out_below
 
 #[test]
 fn a_commit_that_is_reverted_before_a_dependency_has_had_it_goes_no_higher() {
-    let mut world = with(&[0, 0, 1], json!({}), &[json!({"maxParallel": 1})]);
-    world.stop_polls();
-    world.push_with(&[0, 1, 2], |files, _| files[0].ready_after = Some(5 * SECOND));
-    world.run_for(3 * SECOND);
-    world.commit(0, |files, _| files.iter_mut().for_each(|file| file.version = 0));
-    world.notify(1);
-    world.run_for(20 * SECOND);
-    assert_eq!((revisions_synced(&world, "app2").len(), world.versions()), (0, vec![0; 3]), "{}", world.story());
+    let cases = [(json!({"approval": "Manual"}), &[1, 2][..], 30), (json!({"maxParallel": 1}), &[0, 1, 2], 3)];
+    for (wave, changed, pause) in cases {
+        let mut world = with(&[0, 0, 1], json!({}), &[wave]);
+        world.stop_polls();
+        world.push_with(changed, |files, _| files[0].ready_after = Some(5 * SECOND));
+        world.run_for(pause * SECOND);
+        world.commit(0, |files, _| files.iter_mut().for_each(|file| file.version = 0));
+        world.notify(1);
+        world.run_for(20 * SECOND);
+        assert_eq!((revisions_synced(&world, "app2").len(), world.versions()), (0, vec![0; 3]), "{}", world.story());
+    }
 }

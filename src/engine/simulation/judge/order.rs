@@ -87,7 +87,11 @@ pub fn check_sync(cluster: &Cluster, ledger: &Ledger, index: usize, sync: &Sync)
             cluster.workloads[lower]
         );
         if follow_one_ref(cluster, index, lower) {
-            check_not_withdrawn(cluster, ledger, index, sync.source, lower)?;
+            let entry = &ledger.entries[lower];
+            let synced = entry.started_at.filter(|_| entry.is_ours).map(|at| (entry.since.version, at));
+            for replaced in synced.into_iter().chain(unsynced_revert(cluster, ledger, lower, since.version)) {
+                check_not_withdrawn(cluster, ledger, index, sync.source, lower, replaced)?;
+            }
             check_soak_gave_way(cluster, ledger, index, sync.source, lower)?;
         }
     }
@@ -105,26 +109,39 @@ fn is_outdated_by(cluster: &Cluster, index: usize, source: Source, state: Seq) -
     cluster.git.first_from(state, index, |wanted| wanted.content.version == version).is_none()
 }
 
-/// A change that was waiting when a newer one went out below it has to look at Git again.
-fn check_not_withdrawn(cluster: &Cluster, ledger: &Ledger, index: usize, source: Source, lower: usize) -> Verdict {
-    let below = &ledger.entries[lower];
+/// The state that took back the member's part of this change before that was synced, and when the member showed that.
+fn unsynced_revert(cluster: &Cluster, ledger: &Ledger, index: usize, change: Seq) -> Option<(Seq, Millis)> {
+    let (git, entry, live) = (&cluster.git, &ledger.entries[index], cluster.workloads[index].content?);
+    let state = git.first_from(change, index, |wanted| wanted.content == live).filter(|state| *state > change)?;
+    let last_change = entry.seen.iter().rposition(|(source, _)| git.content(*source, index) != live)?;
+    let (shown_at, taken_back_at) = (entry.seen[last_change].1, entry.seen.get(last_change + 1)?.1);
+    (entry.applied_at < Some(shown_at)).then_some((state, taken_back_at))
+}
+
+/// A change that was waiting when a newer state took effect below it has to look at Git again.
+fn check_not_withdrawn(
+    cluster: &Cluster,
+    ledger: &Ledger,
+    index: usize,
+    source: Source,
+    lower: usize,
+    (state, effective_at): (Seq, Millis),
+) -> Verdict {
     let seen = ledger.entries[index].seen.iter().rfind(|(seen, _)| *seen == source);
-    let was_waiting =
-        seen.is_some_and(|(_, at)| Some(heeded_at(cluster, (*at).max(ledger.upset_at))) < below.started_at);
+    let was_waiting = seen.is_some_and(|(_, at)| heeded_at(cluster, (*at).max(ledger.upset_at)) < effective_at);
     // The third of three quick commits can come after its last look. Looking for ever would starve it.
     let delays = [Feature::Slowness, Feature::LostComparisons, Feature::Overlooked];
     let delays = delays.into_iter().filter(|it| cluster.scenario.features.has(*it)).count() as Millis;
     // Each of two looks may wait out its patience with a parent that is waiting for health.
     let quick = LAG * (1 + delays + 2 * Millis::from(cluster.scenario.has_health_check()));
     let is_third = |pushes: &[(Millis, Seq)]| {
-        pushes[2].0 - pushes[0].0 <= quick && (source.revision + 1..=below.since.version).contains(&pushes[2].1)
+        pushes[2].0 - pushes[0].0 <= quick && (source.revision + 1..=state).contains(&pushes[2].1)
     };
     let was_waiting = was_waiting && !ledger.pushes.windows(3).any(is_third);
     require!(
-        !(was_waiting && below.is_ours && is_outdated_by(cluster, index, source, below.since.version)),
-        "withdrawn: {} gets {source:?}, although commit {} has replaced that and is out in {}",
+        !(was_waiting && is_outdated_by(cluster, index, source, state)),
+        "withdrawn: {} gets {source:?}, although commit {state} has replaced that and is out in {}",
         cluster.name(index),
-        below.since.version,
         cluster.name(lower)
     );
     Ok(())
