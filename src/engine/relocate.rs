@@ -1,6 +1,6 @@
 //! Moves what is known of each Application and batch to its place in a new graph.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::mem::take;
 
 use super::graph::{AppId, BatchId, Graph, PerApp};
@@ -27,6 +27,11 @@ pub fn relocate(
     let mut old_observations: PerApp<_> = take(&mut observed.apps).into_iter().map(Some).collect();
     let (mut old_tasks, old_late) = (take(&mut record.tasks), take(&mut record.late));
     let mut departed = departed(record);
+    let placed: HashSet<AppId> = graph.apps().filter(|app| graph.wave_of(*app).is_some()).filter_map(old_id).collect();
+    if before.apps().any(|old| !placed.contains(&old) && old_tasks[old].as_ref().is_some_and(|task| task.is_live())) {
+        // A revert may have removed it, and the rest of that commit must not go on without it.
+        record.pins = None;
+    }
 
     for app in graph.apps() {
         let (key, is_member) = (&graph.place(app).key, graph.is_member(app));

@@ -131,7 +131,7 @@ impl Observation {
             self.respecified = context.tick;
         }
         let target = app.target().map(|target| target.digest);
-        let had_change = self.due >= self.seen.max(1) && self.applied() != self.target;
+        let had_change = self.target.is_some() && self.applied() != self.target;
         if target.is_some() && target != self.target {
             self.adopt_first_target();
             (self.target, self.seen) = (target, context.tick);

@@ -139,10 +139,16 @@ fn will_be_sent_again(view: &View<'_>, app: AppId, pin: &Pin) -> bool {
 }
 
 fn news_of(view: &View<'_>, record: &Record, pins: &Pins, app: AppId) -> RequiredFreshness {
-    let (observation, released) = (view.of(app), record.live_task(app).and_then(|task| task.released));
+    let released = record.live_task(app).and_then(|task| task.released);
     let repinned = pins.pending(app).filter(|pin| released.is_some_and(|released| released != pin.target.digest));
-    let retargeted = repinned.map(|pin| (&pin.target, pin.seen));
-    let mended = observation.app.target().map(|target| (target, observation.mended));
-    let news = retargeted.into_iter().chain(mended).filter(|(_, seen)| *seen > 0);
-    news.fold(RequiredFreshness::default(), |all, (target, seen)| all.join(RequiredFreshness::of(target, seen)))
+    repinned.map(|pin| RequiredFreshness::of(&pin.target, pin.seen)).unwrap_or_default().join(mendings(view, app))
+}
+
+/// The targets with which Git has mended it or its owners.
+pub fn mendings(view: &View<'_>, app: AppId) -> RequiredFreshness {
+    let family = [app].into_iter().chain(view.graph.ancestry(app).map(|(_, owner)| owner));
+    let mended = family.map(|it| view.of(it)).filter(|it| it.mended > 0);
+    mended
+        .filter_map(|it| Some(RequiredFreshness::of(it.app.target()?, it.mended)))
+        .fold(Default::default(), Flow::join)
 }

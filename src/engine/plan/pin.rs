@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use super::gather::is_patient;
 use super::hold::revisions_of;
-use super::overtaking::refs_at_several_commits;
+use super::overtaking::{mendings, refs_at_several_commits};
 use super::review::{Tasks, follow, has_newer_change, is_released, review};
 use crate::engine::evidence::{Inquiry, Newcomers, RequiredFreshness, Unproven, is_spec_to_come, is_undelivered};
 use crate::engine::graph::{AppId, BatchId, Flow, PerBatch, WaveId};
@@ -117,9 +117,8 @@ fn news_below(view: &View<'_>, pins: &Pins, tasks: &Tasks) -> PerBatch<RequiredF
             let counts = is_released(tasks, app)
                 || !disputed.is_empty() && changes(app).any(|it| disputed.contains(&it.head))
                 || revisions_of(view, app).any(is_later);
-            let news = observation.mended.max(if counts { observation.seen } else { 0 });
-            let target = observation.app.target().filter(|_| news > 0);
-            target.map_or(all, |target| all.join(RequiredFreshness::of(target, news)))
+            let own = observation.app.target().filter(|_| counts).map(|it| RequiredFreshness::of(it, observation.seen));
+            all.join(own.unwrap_or_default()).join(mendings(view, app))
         })
     });
     all

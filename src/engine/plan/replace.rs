@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use jiff::{SignedDuration, Timestamp};
 
 use super::overtaking::unstarted;
-use super::review::has_newer_change;
+use super::review::{has_newer_change, is_being_mended};
 use super::sameness::Sameness;
 use crate::engine::graph::{AppId, BatchId, Batches, Flow, PerBatch};
 use crate::engine::record::{Pins, Record};
@@ -62,7 +62,8 @@ pub fn note_newer_changes(view: &View<'_>, pins: &mut Pins, standing: &Standing)
         // While its skip lets anything go on it takes no newer change, unless a later round or a failed check needs that.
         let is_skipped = standing.batches[batch].is_skipped && standing.batches[batch].is_awaited;
         let counts = |app: &AppId| !is_skipped || may_be_fix[batch] || pins.apps[*app].defers;
-        let has_newer = view.graph.apps_of(batch).filter(counts).any(|app| has_newer_change(view, pins, app));
+        let is_newer = |app: AppId| has_newer_change(view, pins, app) || is_being_mended(view, pins, app);
+        let has_newer = view.graph.apps_of(batch).filter(counts).any(is_newer);
         let since = &mut pins.rounds[batch].newer_since;
         *since = has_newer.then(|| since.unwrap_or(view.observed.tick));
     }

@@ -30,6 +30,18 @@ pub fn has_newer_change(view: &View<'_>, pins: &Pins, app: AppId) -> bool {
     view.of(app).need == Need::Sync && has_moved_from_pin(view, pins, app)
 }
 
+/// An observed Application is unhealthy, and is getting a later change than its pin. That may be a fix or a revert.
+pub fn is_being_mended(view: &View<'_>, pins: &Pins, app: AppId) -> bool {
+    let (observation, is_observed) = (view.of(app), !view.graph.is_member(app));
+    let Some(pin) = pins.pin(app).filter(|_| is_observed && observation.app.health != Health::Healthy) else {
+        return false;
+    };
+    let deployed = observation.app.history.as_ref().map(|history| history.newest_content);
+    let has_later = deployed.is_some_and(|it| it != pin.target.content && pin.later.contains(&it));
+    let is_behind = observation.applied() != observation.app.target().map(|target| target.digest);
+    has_moved_from_pin(view, pins, app) && (is_behind || has_later)
+}
+
 pub fn has_moved_from_pin(view: &View<'_>, pins: &Pins, app: AppId) -> bool {
     pins.pin(app).zip(view.app(app).target()).is_some_and(|(pin, present)| pin.target.digest != present.digest)
 }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::review::has_moved_from_pin;
+use super::review::{has_moved_from_pin, is_being_mended};
 use crate::api::TaskState;
 use crate::engine::graph::{AppId, PerBatch};
 use crate::engine::observe::{Likeness, Need};
@@ -37,7 +37,7 @@ impl<'a> Sameness<'a> {
     pub fn has_newer_change(&self, app: AppId) -> bool {
         let view = self.view;
         if view.of(app).need != Need::Sync || !has_moved_from_pin(view, self.pins, app) {
-            return false;
+            return is_being_mended(view, self.pins, app);
         }
         // Once the pin is reached, Argo CD's own diff tells, and that covers Secrets too.
         let Some(pin) = self.pins.pending(app).filter(|pin| pin.spec == view.app(app).spec) else { return true };

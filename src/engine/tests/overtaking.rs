@@ -75,3 +75,54 @@ fn a_commit_that_is_reverted_before_a_dependency_has_had_it_goes_no_higher() {
         assert_eq!((revisions_synced(&world, "app2").len(), world.versions()), (0, vec![0; 3]), "{}", world.story());
     }
 }
+
+#[test]
+fn a_commit_that_is_reverted_before_an_observed_dependency_has_passed_on_it_goes_no_higher() {
+    for (is_synced, has_api) in [(false, false), (true, false), (true, true)] {
+        let mut scenario = Scenario::of(&[0, 1], json!({}), &[]);
+        scenario.objects[0].is_member = !is_synced;
+        let mut world = World::calm(scenario);
+        // As the member of another gate, it syncs only when it is told to.
+        (world.snapshots.blank_mut(0).shape.gate, world.has_api) = (None, has_api);
+        world.restart();
+        world.stop_polls();
+        world.push_with(&[0, 1], |files, _| files[0].ready_after = None);
+        world.run_for(30 * SECOND);
+        let cluster = &mut world.cluster;
+        cluster.git.go_back(&cluster.scenario, 0, 0, false);
+        world.notify(0);
+        world.run_for(20 * SECOND);
+        assert_eq!((world.started(Purpose::Sync).len(), world.versions()), (0, vec![0, 0]), "{}", world.story());
+    }
+}
+
+#[test]
+fn a_commit_whose_revert_deletes_a_new_dependency_goes_no_higher() {
+    let mut scenario = owned(Scenario::of(&[0, 0, 0, 1], json!({}), &[]));
+    scenario.objects[2].is_late = true;
+    let mut world = World::calm(scenario);
+    world.stop_polls();
+    world.push_with(&[2, 3], |files, _| (files[2].exists, files[2].ready_after) = (true, None));
+    world.run_for(30 * SECOND);
+    let cluster = &mut world.cluster;
+    cluster.git.go_back(&cluster.scenario, 0, 0, false);
+    world.notify(0);
+    world.run_for(20 * SECOND);
+    assert_eq!(world.started(Purpose::Sync), ["app2"], "{}", world.story());
+}
+
+#[test]
+fn a_commit_that_broke_a_dependencys_parent_goes_no_higher_once_it_is_reverted() {
+    let mut scenario = Scenario::of(&[0, 0, 1], json!({}), &[]);
+    scenario.objects[0] = Object::owner(Role::Parent { lua: false });
+    (scenario.objects[1].owner, scenario.objects[1].repo) = (Some(0), 1);
+    let mut world = World::calm(scenario);
+    world.stop_polls();
+    world.push_with(&[2], |files, _| files[0].renders = false);
+    world.run_for(30 * SECOND);
+    let cluster = &mut world.cluster;
+    cluster.git.go_back(&cluster.scenario, 0, 0, false);
+    world.notify(0);
+    world.run_for(20 * SECOND);
+    assert!(world.is_at_head() && world.started(Purpose::Sync).is_empty(), "{}", world.story());
+}
