@@ -9,7 +9,9 @@ use crate::engine::graph::{AppId, BatchId, Batches, Flow, PerBatch};
 use crate::engine::layout::Holds;
 use crate::engine::record::{Clocks, Record, Timeout};
 use crate::engine::standing::Standing;
+use crate::engine::time::seconds_after;
 use crate::engine::view::View;
+use crate::engine::wait::Wait;
 use crate::model::{App, Digest, Origin};
 
 /// What the Applications in a batch and below it show.
@@ -18,11 +20,17 @@ pub struct Beneath {
     pub deployed_at: Option<Timestamp>,
     /// The newest rollout that has changed one of them, and could undo that.
     pub rollout: Option<i64>,
+    /// One that its wave could do without, and does not, has yet to turn Healthy for the first time since its sync.
+    is_starting: bool,
 }
 
 impl Flow for Beneath {
     fn join(self, other: Self) -> Self {
-        Self { deployed_at: self.deployed_at.join(other.deployed_at), rollout: self.rollout.join(other.rollout) }
+        Self {
+            deployed_at: self.deployed_at.join(other.deployed_at),
+            rollout: self.rollout.join(other.rollout),
+            is_starting: self.is_starting || other.is_starting,
+        }
     }
 }
 
@@ -38,12 +46,17 @@ fn deployed_at(app: &App) -> Option<Timestamp> {
     app.history.as_ref().and_then(|history| history.newest_at).max(by_hand.and_then(|it| it.finished_at))
 }
 
-fn beneath(view: &View<'_>, record: &Record) -> PerBatch<Beneath> {
+fn beneath(view: &View<'_>, record: &Record, standing: &Standing) -> PerBatch<Beneath> {
+    let is_starting = |app: AppId| {
+        let settled_at = deployed_at(view.app(app)).map(|at| seconds_after(at, 1));
+        standing.waits[app] == Some(Wait::Unhealthy) && view.app(app).health_since <= settled_at
+    };
     view.graph.flow_up(|batch, below: Beneath| {
         let own = view.graph.apps_of(batch).map(|app| Beneath {
             // A parent's sync ends only with its last descendants, long after it has delivered.
             deployed_at: deployed_at(view.app(app)).filter(|_| !view.graph.place(app).passes_later),
             rollout: record.task_out(app).map(|task| task.rollout),
+            is_starting: view.graph.may_be_tolerated(app) && !standing.is_tolerated(app) && is_starting(app),
         });
         own.fold(below, Flow::join)
     })
@@ -106,7 +119,7 @@ pub fn follow(view: &View<'_>, record: &mut Record, standing: &Standing) -> Opti
         record.clocks[view.graph.batch_of_wave(wave)].trial.take_if(|_| view.graph.wave(wave).fault.is_none());
     }
     checked(view).next()?;
-    let beneath = beneath(view, record);
+    let beneath = beneath(view, record, standing);
     // Since when a change has needed each batch to pass.
     let needed_since = view.graph.flow_down(None, |batch, above: Option<std::cmp::Reverse<Timestamp>>| {
         let rollouts = view.graph.apps_of(batch).filter_map(|app| record.rollout(record.live_task(app)?.rollout));
@@ -115,14 +128,16 @@ pub fn follow(view: &View<'_>, record: &mut Record, standing: &Standing) -> Opti
     });
     for batch in checked(view) {
         debug_assert!(view.graph.holds(batch) == Holds::Wave);
-        let (Beneath { deployed_at, rollout }, clocks) = (beneath[batch], &mut record.clocks[batch]);
+        let (Beneath { deployed_at, rollout, is_starting }, clocks) = (beneath[batch], &mut record.clocks[batch]);
         // A rollback may leave some of the changes, so the trial stays owed until the hold ends.
         if standing.batches[batch].is_held {
             continue;
         }
         let second = |time: Timestamp| time.as_second();
         let is_outdated = match (clocks.trial.as_deref(), needed_since[batch]) {
-            (Some(trial), _) if !trial.over => trial.began_at.is_some() && deployed_at > trial.deployed_at,
+            (Some(trial), _) if !trial.over => {
+                trial.began_at.is_some() && (is_starting || deployed_at > trial.deployed_at)
+            }
             // A split wave's members lie below its own batch, so one that catches up shows only as a change beneath it.
             (Some(trial), since) if trial.began_at.is_some() => {
                 (since.is_some() || rollout.is_some()) && deployed_at > trial.deployed_at

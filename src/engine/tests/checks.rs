@@ -429,3 +429,15 @@ fn checks_that_wait_for_their_wave_cost_no_writes_of_the_record() {
     world.run_for(600 * SECOND);
     assert_eq!(world.record_writes, before);
 }
+
+#[test]
+fn checks_that_began_without_a_member_begin_anew_when_it_is_back_and_still_starting() {
+    let wave = json!({"maxFailures": 1, "checks": sampled("w0", json!({"delay": "20s"}))});
+    let mut world = with(&[0, 0, 1], json!({}), &[wave]);
+    world.push_with(&[0, 2], |files, _| files[0].ready_after = Some(30 * SECOND));
+    world.run_for(3 * SECOND);
+    world.cut_off(0, 5 * SECOND, false);
+    world.run_for(45 * SECOND);
+    assert_eq!(world.count(EventReason::CheckPassed), 0, "{}", world.story());
+    world.wait_for(15 * SECOND, |world| world.is_at_head());
+}

@@ -80,6 +80,7 @@ impl Checks {
                 entry.started_at,
                 entry.applied_at,
                 entry.touched_at,
+                entry.failing_at.filter(|_| cluster.gate.pacing_of(it).max_failures > 0),
                 sync.and_then(|it| it.finished_at.or(it.started_at)),
             ]
         };
