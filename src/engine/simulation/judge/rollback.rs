@@ -109,6 +109,10 @@ impl Rollbacks {
     pub fn check_status(&mut self, cluster: &Cluster, ledger: &mut Ledger, status: &WaveGateStatus) -> Verdict {
         let all: Vec<_> =
             status.rollout.iter().chain(&status.later_rollouts).filter(|it| it.rollback.is_some()).collect();
+        if all.is_empty() && !self.returning.is_empty() {
+            // Its hold has ended midway, and the next rollback may be of another branch.
+            (*self, ledger.rested_on) = (Self { held: self.held, ..Self::default() }, None);
+        }
         let is_over = all.iter().all(|rollout| rollout.phase == RolloutPhase::RolledBack);
         let Some(rollback) = all.first().and_then(|it| it.rollback.as_ref()).filter(|_| is_over) else { return Ok(()) };
         let (changes, rested_on) = (std::mem::take(&mut self.changes), ledger.rested_on.take());
