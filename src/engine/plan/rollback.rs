@@ -246,7 +246,7 @@ fn state_of_return(view: &View<'_>, app: AppId, task: &mut Task, token: Digest) 
         }
         None if task.state == TaskState::ReturnFailed && has_failed => TaskState::ReturnFailed,
         _ if task.way_back(view, app).is_err() => TaskState::NotReturned,
-        _ if matches!(task.state, TaskState::NotReturned | TaskState::ReturnFailed) => TaskState::Synced,
+        _ if task.state == TaskState::ReturnFailed => TaskState::Synced,
         _ => task.state,
     }
 }

@@ -52,11 +52,16 @@ fn beneath(view: &View<'_>, record: &Record, standing: &Standing) -> PerBatch<Be
         standing.waits[app] == Some(Wait::Unhealthy) && view.app(app).health_since <= settled_at
     };
     view.graph.flow_up(|batch, below: Beneath| {
-        let own = view.graph.apps_of(batch).map(|app| Beneath {
+        let own = view.graph.apps_of(batch).map(|app| {
             // A parent's sync ends only with its last descendants, long after it has delivered.
-            deployed_at: deployed_at(view.app(app)).filter(|_| !view.graph.place(app).passes_later),
-            rollout: record.task_out(app).map(|task| task.rollout),
-            is_starting: view.graph.may_be_tolerated(app) && !standing.is_tolerated(app) && is_starting(app),
+            let passes_here = !view.graph.place(app).passes_later;
+            // What ends a trial has to keep the next from beginning, or each step would begin another.
+            let holds_trials = passes_here && !standing.batches[batch].is_skipped && !standing.is_tolerated(app);
+            Beneath {
+                deployed_at: deployed_at(view.app(app)).filter(|_| passes_here),
+                rollout: record.task_out(app).map(|task| task.rollout),
+                is_starting: view.graph.may_be_tolerated(app) && holds_trials && is_starting(app),
+            }
         });
         own.fold(below, Flow::join)
     })

@@ -441,3 +441,25 @@ fn checks_that_began_without_a_member_begin_anew_when_it_is_back_and_still_start
     assert_eq!(world.count(EventReason::CheckPassed), 0, "{}", world.story());
     world.wait_for(15 * SECOND, |world| world.is_at_head());
 }
+
+#[test]
+fn a_skipped_member_that_is_still_starting_does_not_begin_the_checks_above_it_anew() {
+    let mut world = with(&[0, 1], json!({}), &[json!({"maxFailures": 1}), json!({"checks": smoke("w1")})]);
+    world.push_with(&[0, 1], |files, _| files[0].ready_after = Some(300 * SECOND));
+    world.run_for(5 * SECOND);
+    skip(&mut world);
+    world.run_for(60 * SECOND);
+    assert_eq!((world.jobs.len(), world.count(EventReason::CheckPassed)), (1, 1), "{}", world.story());
+}
+
+#[test]
+fn a_parent_that_waits_for_its_children_does_not_begin_its_own_checks_anew() {
+    let mut scenario = Scenario::of(&[0, 1], json!({}), &[json!({"maxFailures": 1, "checks": smoke("w0")})]);
+    (scenario.objects[0].role, scenario.objects[1].owner) = (Role::Parent { lua: true }, Some(0));
+    let mut world = World::calm(scenario);
+    world.push_with(&[0, 1], |files, seq| files[1].spec = seq);
+    world.wait_for(5 * SECOND, |world| world.jobs.len() == 1);
+    world.dip(1, 30 * SECOND);
+    world.wait_for(60 * SECOND, |world| world.is_at_head());
+    assert_eq!(world.jobs.len(), 1, "{}", world.story());
+}

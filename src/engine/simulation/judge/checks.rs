@@ -3,17 +3,21 @@
 use std::collections::BTreeMap;
 
 use super::deletion::may_be_leaving;
-use super::ledger::{Ledger, Verdict, heeded_at, require};
+use super::ledger::{LAG, Ledger, Verdict, heeded_at, require};
 use super::tolerance::may_have_failed;
 use crate::engine::simulation::clock::{Millis, START, millis};
 use crate::engine::simulation::cluster::Cluster;
 use crate::engine::simulation::edges::has;
 
+/// No history has this many causes for one check within [`LAG`].
+const MOST_JOBS_AT_ONCE: usize = 20;
+
 #[derive(Default)]
 pub struct Checks {
     /// For each check, when its newest good sample was taken, or its newest good Job was made.
     proven_at: BTreeMap<String, Millis>,
-    made_at: BTreeMap<String, Millis>,
+    /// For each check, when each of its Jobs was made.
+    made_at: BTreeMap<String, Vec<Millis>>,
     /// When a skip last stood. What it let through is never checked.
     pub skipped_at: Option<Millis>,
     /// When an Application last came, was leaving and might come back, or went and took what was known of it along.
@@ -104,7 +108,11 @@ impl Checks {
         let recorded_at = tasks.filter_map(|task| Some(millis(task.started_at.as_ref()?.0))).max();
         let others = [ledger.retried_at, edited_at, self.reshaped_at, self.held_at, withdrawn_at, recorded_at];
         let cause = moves.chain(others).flatten().max();
-        let before = self.made_at.insert(check.to_owned(), cluster.now);
+        let made_at = self.made_at.entry(check.to_owned()).or_default();
+        let before = made_at.last().copied();
+        made_at.push(cluster.now);
+        let is_flood = made_at.iter().nth_back(MOST_JOBS_AT_ONCE).is_some_and(|at| at + LAG > cluster.now);
+        require!(!is_flood, "repeatedJob: {check} makes Job after Job");
         let is_new = cause.is_some_and(|at| Some(heeded_at(cluster, at)) >= before);
         require!(is_new || !ledger.skipped.is_empty(), "repeatedJob: {check} runs although nothing has changed");
         Ok(())
