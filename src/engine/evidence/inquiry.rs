@@ -56,6 +56,11 @@ pub fn is_spec_to_come(view: &View<'_>, child: AppId, owner: AppId) -> bool {
     listing(view, child, owner).is_some_and(|child| child.state == ChildState::Unapplied)
 }
 
+/// It has a new spec, and what that changes should be known in a moment.
+pub fn is_being_compared(view: &View<'_>, app: AppId) -> bool {
+    view.of(app).uncompared_since.as_deref().is_some_and(|since| !view.has_come(after(*since, PATIENCE)))
+}
+
 /// Whether the child may have another spec than the one in its parent's Git.
 pub fn is_undelivered(view: &View<'_>, child: AppId, owner: AppId) -> bool {
     let is_applied = |child: &Child| matches!(child.state, ChildState::Applied | ChildState::Leftover);

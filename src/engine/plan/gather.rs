@@ -4,7 +4,7 @@
 use jiff::SignedDuration;
 
 use super::review::{Tasks, has_live_task, has_newer_change};
-use crate::engine::evidence::{Inquiry, NewestRevisions, RequiredFreshness};
+use crate::engine::evidence::{Inquiry, NewestRevisions, RequiredFreshness, is_being_compared};
 use crate::engine::graph::{AppId, BatchId, Flow};
 use crate::engine::observe::Need;
 use crate::engine::record::{Leftovers, Pins, Round, Stage};
@@ -102,8 +102,8 @@ fn widen(inquiry: &mut Inquiry<'_>, newest: &NewestRevisions<'_>, pins: &mut Pin
 /// Returns whether news of it is worth waiting for.
 fn ask(inquiry: &mut Inquiry<'_>, newest: &NewestRevisions<'_>, round: &Round, app: AppId) -> bool {
     let observation = inquiry.view.of(app);
-    if let Some(since) = observation.uncompared_since.as_deref() {
-        return !inquiry.view.has_come(after(*since, PATIENCE));
+    if observation.uncompared_since.is_some() {
+        return is_being_compared(inquiry.view, app);
     }
     inquiry.since = round.began;
     observation.refreshes.answered < round.began

@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 
 use crate::api::RollbackStatus;
-use crate::engine::evidence::is_spec_to_come;
+use crate::engine::evidence::{is_being_compared, is_spec_to_come};
 use crate::engine::graph::{AppId, Batches};
 use crate::engine::layout::is_claimed_by;
 use crate::engine::record::{Record, Rollout, Task};
-use crate::engine::time::{PATIENCE, after};
 use crate::engine::view::View;
 use crate::model::{Digest, Kind, Revision};
 
@@ -59,17 +58,15 @@ pub fn held_by<'a>(view: &View<'_>, record: &Record, rollouts: impl Iterator<Ite
     graph.per_batch(|batch| above[batch] || below[batch] && !shared[batch])
 }
 
-/// The parents outside the gate that are in the middle of giving new specs to such of its Applications, or to owners.
+/// The parents that are in the middle of giving new specs to such of the gate's Applications, or to owners.
 pub fn delivering_parents(view: &View<'_>, is_such: impl Fn(AppId) -> bool) -> BTreeSet<AppId> {
     let is_delivering = |(child, parent): &(AppId, AppId)| {
-        let uncompared_since = view.of(*child).uncompared_since.as_deref();
-        is_spec_to_come(view, *child, *parent) && view.of(*parent).is_operating()
-            || uncompared_since.is_some_and(|it| !view.has_come(after(*it, PATIENCE)))
+        is_spec_to_come(view, *child, *parent) && view.of(*parent).is_operating() || is_being_compared(view, *child)
     };
     let placed = view.graph.apps().filter(|app| view.graph.wave_of(*app).is_some() && is_such(*app));
     let links = placed.flat_map(|app| view.graph.ancestry(app));
-    let is_outside = |parent: AppId| view.app(parent).key.kind == Kind::Application && !view.graph.is_member(parent);
-    links.filter(|(_, parent)| is_outside(*parent)).filter(is_delivering).map(|(_, parent)| parent).collect()
+    let links = links.filter(|(_, owner)| view.app(*owner).key.kind == Kind::Application);
+    links.filter(is_delivering).map(|(_, parent)| parent).collect()
 }
 
 fn name_digest(view: &View<'_>, app: AppId) -> String {
@@ -132,7 +129,8 @@ pub fn compares_renderings(view: &View<'_>) -> bool {
 pub fn take(view: &View<'_>, record: &Record, number: i64, wave: String, cause: String) -> RollbackStatus {
     let tied = tied_to(view, record, number, &wave);
     let parents = delivering_parents(view, |app| view.graph.is_in(app, &tied));
-    let parents: Vec<String> = parents.into_iter().take(MOST_LISTED).map(|it| name_digest(view, it)).collect();
+    let outside = parents.into_iter().filter(|parent| !view.graph.is_member(*parent));
+    let parents: Vec<String> = outside.take(MOST_LISTED).map(|it| name_digest(view, it)).collect();
     let (direct, delivered) = subjects(view, &tied, &parents);
     let tried =
         |app: AppId| record.pins.as_deref()?.pin(app).filter(|_| compares_renderings(view)).map(|it| &it.target);

@@ -9,6 +9,7 @@ use super::hold::{delivering_parents, revisions_of};
 use super::interventions::end_skips;
 use super::review::{has_newer_change, late_deliverer};
 use super::trials;
+use crate::engine::evidence::is_being_compared;
 use crate::engine::graph::{AppId, BatchId, Batches, Flow};
 use crate::engine::record::{Pins, Record, Round, Task};
 use crate::engine::standing::Standing;
@@ -21,6 +22,8 @@ pub fn awaited_parent(view: &View<'_>, record: &Record, pins: &Pins, standing: &
     let recorded = view.graph.apps().filter_map(|app| Some(pins.pin(app)?.recorded));
     let pinned = recorded.chain(pins.rounds.iter().map(|round| round.pinned)).max().unwrap_or_default();
     let mut delivering = delivering_parents(view, |_| true);
+    // A parent's own task keeps its descendants' open.
+    delivering.retain(|parent| record.live_task(*parent).is_none());
     for app in view.graph.members().filter(|app| has_newer_change(view, pins, *app)) {
         // Any other newer change ends the wait, or a stream of commits would keep the rollout open for good.
         let pin = pins.pin(app).filter(|_| !is_skipped(view, standing, app))?;
@@ -83,7 +86,8 @@ pub fn done(
             );
             return (is_open_above, live.map(|task| task.started_at).fold(built_at, Flow::join));
         }
-        let may_bring_work = may_grow(id) || round.is_pinning() || prunes;
+        let has_new_spec = apps.clone().any(|app| graph.is_member(app) && is_being_compared(view, app));
+        let may_bring_work = may_grow(id) || round.is_pinning() || has_new_spec || prunes;
         let awaits_parent = batch.is_awaited && graph.parents_of(id).next().is_some();
         (is_open_above || !batch.is_held && (batch.has_work || may_bring_work || awaits_parent), built_at)
     });

@@ -306,3 +306,37 @@ fn a_childs_failed_sync_is_rolled_back_although_its_parent_is_a_member_or_never_
         world.wait_for(60 * SECOND, |world| world.started(Purpose::Rollback) == ["app1"]);
     }
 }
+
+/// A parent that is a member, two waves above it, and a branch beside those. That branch is done first, and so settles the
+/// parent's task while the parent is still delivering.
+fn beside_a_quick_branch() -> Scenario {
+    let spec = json!({"onFailure": "Rollback", "defaults": {"timeout": "20s"}});
+    let mut scenario = Scenario::of(&[0, 1, 2, 3], spec, &[json!({}), json!({}), json!({}), json!({"after": ["w0"]})]);
+    (scenario.objects[0].role, scenario.objects[2].owner) = (Role::Parent { lua: true }, Some(0));
+    scenario
+}
+
+#[test]
+fn a_dependency_does_not_settle_while_argo_cd_compares_a_new_spec_above_it() {
+    let mut world = World::calm(beside_a_quick_branch());
+    world.pause_parents(6 * SECOND);
+    world.push_with(&[1, 2, 3], |files, seq| (files[2].spec, files[2].ready_after) = (seq, None));
+    world.wait_for(10 * SECOND, |world| world.stored[2].as_ref().unwrap().spec == 1);
+    slow_comparison(&mut world, 2, 2 * SECOND);
+    world.run_for(60 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 0, 1]), "{}", world.story());
+}
+
+#[test]
+fn the_specs_of_one_commit_are_returned_together_although_their_parents_task_has_settled() {
+    let mut scenario = beside_a_quick_branch();
+    scenario.objects[1..3].iter_mut().for_each(|child| (child.owner, child.is_pinned) = (Some(0), true));
+    let mut world = World::calm(scenario);
+    world.push_with(&[1, 2, 3], |files, seq| (files[1].spec, files[2].spec, files[2].ready_after) = (seq, seq, None));
+    world.wait_for(5 * SECOND, |world| world.stored[1].as_ref().unwrap().spec == 1);
+    world.pause_parents(15 * SECOND);
+    world.run_for(10 * SECOND);
+    assert_eq!(world.versions(), [1, 0, 1], "{}", world.story());
+    world.run_for(60 * SECOND);
+    assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 0, 1]), "{}", world.story());
+}
