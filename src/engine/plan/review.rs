@@ -64,7 +64,9 @@ pub fn review(view: &View<'_>, pins: &mut Pins, tasks: &Tasks) -> bool {
                     || !is_released(tasks, app) && lacks_its_spec(view, app, pin, began_at)
             });
             pinning.pin.iter_mut().for_each(|pin| follow(pin, observation, view.graph.is_member(app)));
-            pinning.to_prune.take_if(|_| has_nothing_to_prune(observation));
+            // Behind an error, the leftovers may have come back and been removed again, with another successor.
+            let may_be_others = observation.seen == observation.mended && observation.mended > pins.leftovers.recorded;
+            pinning.to_prune.take_if(|_| may_be_others || has_nothing_to_prune(observation));
 
             let is_confirmed = pinning.pin.as_ref().is_some_and(|pin| pin.confirmed > 0);
             is_complete &= is_confirmed && pinning.unconfirmed.is_none() && !pinning.defers;

@@ -176,6 +176,20 @@ fn a_leftover_that_comes_back_and_is_removed_again_waits_for_the_later_commit() 
 }
 
 #[test]
+fn a_leftover_waits_for_the_later_commit_if_an_error_may_have_hidden_that_it_came_back() {
+    let mut world = with(&[0, 1], json!({"pruneOrder": "AfterAllWaves"}), &[]);
+    world.stop_polls();
+    world.push_with(&[1], |files, seq| (files[0].removed_extra, files[1].ready_after) = (Some(seq), Some(9 * SECOND)));
+    world.run_for(3 * SECOND);
+    world.cut_off(0, 2 * SECOND, false);
+    world.run_for(SECOND);
+    world.commit(0, |files, _| files[0].removed_extra = None);
+    world.commit(0, |files, seq| (files[0].removed_extra, files[1].version) = (Some(seq), seq));
+    world.wait_for(60 * SECOND, |world| !world.workloads[0].has_extra);
+    assert_eq!(world.versions(), [0, 3], "{}", world.story());
+}
+
+#[test]
 fn a_sync_that_the_watch_has_yet_to_show_at_a_second_retry_is_returned() {
     let mut world = with(&[0], rolling_back(), &[]);
     world.push_with(&[0], |files, _| files[0].ready_after = None);
