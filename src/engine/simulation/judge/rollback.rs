@@ -5,14 +5,14 @@
 
 use super::deletion::may_be_leaving;
 use super::ledger::{LAG, Ledger, Since, Verdict, above, below, heeded_at, require};
-use crate::api::{READY, RollbackStatus, RolloutPhase, WaveGateStatus};
+use crate::api::{RollbackStatus, RolloutPhase, STALLED, WaveGateStatus};
 use crate::engine::simulation::clock::Millis;
 use crate::engine::simulation::cluster::Cluster;
 use crate::engine::simulation::edges::{Set, has, set_of};
 use crate::engine::simulation::git::{Content, Seq, Source};
 use crate::model::{OperationState, Purpose};
 
-/// Ready's message names what was not returned before these words, and the cause of the rollback after them.
+/// Stalled's message names what was not returned before these words, and the cause of the rollback after them.
 const CAUSE_FOLLOWS: &str = "The failure";
 
 /// A change of a workload by a sync of ours.
@@ -118,7 +118,7 @@ impl Rollbacks {
         let (changes, rested_on) = (std::mem::take(&mut self.changes), ledger.rested_on.take());
         let builders = std::mem::take(&mut self.builders);
         self.returning.clear();
-        // A skip lets a rollout finish with a wave left broken. Of several rollbacks, Ready tells of one.
+        // A skip lets a rollout finish with a wave left broken. Of several rollbacks, status tells of one.
         if !ledger.skipped.is_empty() || all.len() > 1 {
             return Ok(());
         }
@@ -264,7 +264,7 @@ fn came_with_next(cluster: &Cluster, ledger: &Ledger, commit: Seq, kept: &Change
 
 /// Whether status names it as not returned, or says that it names only some.
 fn is_named(cluster: &Cluster, status: &WaveGateStatus, index: usize) -> bool {
-    let message = status.condition(READY).and_then(|ready| ready.message.split(CAUSE_FOLLOWS).next());
+    let message = status.condition(STALLED).and_then(|it| it.message.split(CAUSE_FOLLOWS).next());
     // Of one that we did change, that is no excuse.
     let reasons = message.unwrap_or_default().split(';').filter(|it| !it.contains("not changed by this rollout"));
     let mut words = reasons.flat_map(|reason| reason.split(|letter: char| !letter.is_alphanumeric()));
