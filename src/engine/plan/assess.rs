@@ -42,12 +42,13 @@ pub fn assess(
 ) -> Standing {
     let graph = view.graph;
     let mut waits = graph.per_app(|app| graph.wave_of(app).and_then(|_| wait_of(view, record.pins.as_deref(), app)));
-    let Tolerance { tolerated, mut room } = tolerance(view, record, &mut waits);
+    let Tolerance { missing, tolerated, mut room } = tolerance(view, record, &mut waits);
     let (batches, to_prune, to_return, deletions, deletions_to_approve) = Default::default();
     let mut standing = Standing {
         waits,
         batches,
         awaited_approvals,
+        missing,
         tolerated,
         to_prune,
         to_return,

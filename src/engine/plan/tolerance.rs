@@ -8,7 +8,8 @@ use crate::engine::view::View;
 use crate::engine::wait::Wait;
 
 pub struct Tolerance {
-    /// Sorted.
+    /// The members that count against their waves' limits, and those of them whose waves are within that. Both are sorted.
+    pub missing: Vec<AppId>,
     pub tolerated: Vec<AppId>,
     /// How many more each wave could do without. Empty where no wave has a limit.
     pub room: PerWave<usize>,
@@ -36,7 +37,7 @@ pub fn tolerance(view: &View<'_>, record: &mut Record, waits: &mut PerApp<Option
     let graph = view.graph;
     record.late.retain(|app| waits[*app].is_some() && graph.may_be_tolerated(*app));
     if graph.waves().all(|wave| graph.wave(wave).pacing.max_failures.is_none()) {
-        return Tolerance { tolerated: Vec::new(), room: PerWave::new() };
+        return Tolerance { missing: Vec::new(), tolerated: Vec::new(), room: PerWave::new() };
     }
     keep_order_in_lost_clusters(view, waits);
     // A member that waits for a failed one of its own wave is missing too.
@@ -53,17 +54,19 @@ pub fn tolerance(view: &View<'_>, record: &mut Record, waits: &mut PerApp<Option
         failed_in.max(has_failure.then_some(wave))
     });
 
-    let mut tolerated = Vec::new();
-    let room = missing.into_iter_enumerated().map(|(wave, missing)| {
+    let mut tolerated: Vec<AppId> = Vec::new();
+    let room = missing.iter_enumerated().map(|(wave, missing)| {
         let members = || graph.apps_in(wave).filter(|app| graph.is_member(*app)).count();
         let limit = graph.wave(wave).pacing.max_failures.as_ref().and_then(|limit| limit.of(members()).ok());
         let room = limit.unwrap_or(0).checked_sub(missing.len());
-        tolerated.extend(missing.into_iter().filter(|_| room.is_some()));
+        tolerated.extend(missing.iter().filter(|_| room.is_some()));
         room.unwrap_or(0)
     });
     let room = room.collect();
+    let mut missing: Vec<AppId> = missing.into_iter().flatten().collect();
+    missing.sort_unstable();
     tolerated.sort_unstable();
-    Tolerance { tolerated, room }
+    Tolerance { missing, tolerated, room }
 }
 
 /// The waves go on without a cluster that is out of reach, but within that cluster they keep their order.

@@ -20,7 +20,7 @@ pub struct Beneath {
     pub deployed_at: Option<Timestamp>,
     /// The newest rollout that has changed one of them, and could undo that.
     pub rollout: Option<i64>,
-    /// One that its wave could do without, and does not, has yet to turn Healthy for the first time since its sync.
+    /// One that its wave could do without, and that has not failed, has yet to turn Healthy for the first time since its sync.
     is_starting: bool,
 }
 
@@ -49,14 +49,15 @@ fn deployed_at(app: &App) -> Option<Timestamp> {
 fn beneath(view: &View<'_>, record: &Record, standing: &Standing) -> PerBatch<Beneath> {
     let is_starting = |app: AppId| {
         let settled_at = deployed_at(view.app(app)).map(|at| seconds_after(at, 1));
-        standing.waits[app] == Some(Wait::Unhealthy) && view.app(app).health_since <= settled_at
+        let is_back = standing.missing.binary_search(&app).is_err();
+        is_back && standing.waits[app] == Some(Wait::Unhealthy) && view.app(app).health_since <= settled_at
     };
     view.graph.flow_up(|batch, below: Beneath| {
         let own = view.graph.apps_of(batch).map(|app| {
             // A parent's sync ends only with its last descendants, long after it has delivered.
             let passes_here = !view.graph.place(app).passes_later;
             // What ends a trial has to keep the next from beginning, or each step would begin another.
-            let holds_trials = passes_here && !standing.batches[batch].is_skipped && !standing.is_tolerated(app);
+            let holds_trials = passes_here && !standing.batches[batch].is_skipped;
             Beneath {
                 deployed_at: deployed_at(view.app(app)).filter(|_| passes_here),
                 rollout: record.task_out(app).map(|task| task.rollout),

@@ -15,7 +15,8 @@ pub struct Standing {
     pub batches: PerBatch<BatchStanding>,
     /// For each wave, the token of the changes that wait for an approval.
     pub awaited_approvals: PerWave<Option<Digest>>,
-    /// The members that their waves do without, sorted.
+    /// The members that count under `maxFailures`, and those of them that their waves do without. Both are sorted.
+    pub missing: Vec<AppId>,
     pub tolerated: Vec<AppId>,
     /// The members that are next to be pruned, or to be returned.
     pub to_prune: Vec<AppId>,

@@ -463,3 +463,15 @@ fn a_parent_that_waits_for_its_children_does_not_begin_its_own_checks_anew() {
     world.wait_for(60 * SECOND, |world| world.is_at_head());
     assert_eq!(world.jobs.len(), 1, "{}", world.story());
 }
+
+#[test]
+fn a_look_at_git_does_not_begin_anew_the_checks_that_do_without_a_late_member() {
+    let wave = json!({"maxFailures": 1, "timeout": "20s", "checks": smoke("w0")});
+    let mut world = World::calm(Scenario::of(&[0, 0, 1], json!({}), &[wave]).with_edges(&[(1, 0)]));
+    world.push_with(&[0, 2], |files, _| files[0].ready_after = None);
+    world.wait_for(30 * SECOND, |world| world.jobs.len() == 1);
+    world.jobs[0].ends_at = world.now + 15 * SECOND;
+    world.push(&[2]);
+    world.wait_for(30 * SECOND, |world| world.versions()[2] == 2);
+    assert_eq!(world.jobs.len(), 1, "{}", world.story());
+}
