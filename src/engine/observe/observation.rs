@@ -202,7 +202,10 @@ impl Observation {
 
         self.operations.settle(&self.app, self.refreshes.fresh_at());
         let Some(compared) = self.app.compared().filter(|_| !self.is_busy()) else { return };
-        if self.marks().failure.is_none() && !self.differs(compared, context) && !self.would_empty() {
+        // A person's rollback may have brought back nothing but what a late prune had taken.
+        let keeps_leftovers = self.marks().hold == Some(compared.target.digest) && self.has_prunable(compared);
+        if self.marks().failure.is_none() && !self.differs(compared, context) && !self.would_empty() && !keeps_leftovers
+        {
             (self.operations.applied, self.operations.marks) = (Some(compared.target.digest), Marks::default());
         }
         if compared.diff.leftovers.is_none() {

@@ -179,3 +179,15 @@ fn a_gate_that_is_made_anew_does_not_try_a_failed_target_again() {
     world.run_for(60 * SECOND);
     assert_eq!((world.ready().0, world.started(Purpose::Sync).len()), ("SyncFailed", 2));
 }
+
+#[test]
+fn a_leftover_that_a_persons_rollback_has_brought_back_stays_until_the_next_change() {
+    let mut world = with(&[0], json!({"pruneOrder": "AfterAllWaves"}), &[]);
+    world.push_with(&[], |files, seq| files[0].removed_extra = Some(seq));
+    world.wait_for(10 * SECOND, |world| world.is_at_head());
+    by_hand(&mut world, 0, Purpose::Rollback, 0);
+    world.run_for(300 * SECOND);
+    assert_eq!((world.workloads[0].has_extra, world.started(Purpose::Prune).len()), (true, 1), "{}", world.story());
+    world.push(&[0]);
+    world.wait_for(10 * SECOND, |world| !world.workloads[0].has_extra);
+}
