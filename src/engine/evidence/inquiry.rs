@@ -64,10 +64,16 @@ pub fn is_being_compared(view: &View<'_>, app: AppId) -> bool {
 /// Whether the child may have another spec than the one in its parent's Git.
 pub fn is_undelivered(view: &View<'_>, child: AppId, owner: AppId) -> bool {
     let is_applied = |child: &Child| matches!(child.state, ChildState::Applied | ChildState::Leftover);
-    // A sync of an older commit may have taken the child's spec back, and the parent's status has yet to say so.
-    let is_outdated = || view.of(child).respecified > view.of(owner).touched && view.of(owner).is_syncing_elsewhere();
+    let is_in_doubt = || view.of(owner).may_be_going_back() || may_have_taken_back(view, child, owner);
     view.app(owner).key.kind == Kind::Application
-        && (view.of(owner).may_be_going_back() || is_outdated() || !listing(view, child, owner).is_some_and(is_applied))
+        && (is_in_doubt() || !listing(view, child, owner).is_some_and(is_applied))
+}
+
+/// The child's spec may come from the parent's sync of an older commit. Any comparison may have begun before that
+/// arrived, so only a later refresh tells.
+fn may_have_taken_back(view: &View<'_>, child: AppId, owner: AppId) -> bool {
+    let (respecified, owner) = (view.of(child).respecified, view.of(owner));
+    respecified > owner.refreshes.fresh && (owner.is_syncing_elsewhere() || respecified <= owner.synced_elsewhere)
 }
 
 impl<'a> Inquiry<'a> {
@@ -131,6 +137,9 @@ impl<'a> Inquiry<'a> {
     fn delivery(&mut self, app: AppId, required: RequiredFreshness) -> Result<Tick, Unproven> {
         let Some(owner) = self.owner_of(app)? else { return Ok(0) };
         let news = self.verdict(owner, required)?;
+        if may_have_taken_back(self.view, app, owner) {
+            self.ask(owner, "to see what its sync of an older commit has delivered");
+        }
         match is_undelivered(self.view, app, owner) {
             true => Err(Unproven::of_owner(owner, OwnerWait::Delivery, true)),
             false => Ok(news),

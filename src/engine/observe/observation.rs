@@ -36,6 +36,8 @@ pub struct Observation {
     pub mended: Tick,
     /// When someone else was last seen syncing it, or may have.
     pub bypassed: Tick,
+    /// Until when it was last syncing another target than the one that its status was about.
+    pub synced_elsewhere: Tick,
     /// When it was first seen with `Delete=confirm`.
     pub asked_to_hold: Tick,
     /// Since when Argo CD has yet to compare its spec.
@@ -97,6 +99,7 @@ impl Observation {
             respecified: 0,
             mended: 0,
             bypassed: 0,
+            synced_elsewhere: 0,
             asked_to_hold: 0,
             uncompared_since: None,
             unwell_since: None,
@@ -117,6 +120,9 @@ impl Observation {
     pub(super) fn observe(&mut self, app: &Arc<App>, context: Context) -> News {
         if self.app.uid != app.uid {
             *self = Self::new(app.clone(), Marks::default(), None);
+        }
+        if self.is_syncing_elsewhere() {
+            self.synced_elsewhere = context.tick;
         }
         let (applied, is_operating) = (self.applied(), self.is_operating_in_earnest());
         let before = std::mem::replace(&mut self.app, app.clone());

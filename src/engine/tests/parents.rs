@@ -340,3 +340,24 @@ fn the_specs_of_one_commit_are_returned_together_although_their_parents_task_has
     world.run_for(60 * SECOND);
     assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 0, 1]), "{}", world.story());
 }
+
+#[test]
+fn a_parents_comparison_that_began_before_a_reverted_spec_arrived_does_not_vouch_for_it() {
+    let mut scenario = owned(Scenario::of(&[0, 0, 1, 2], json!({}), &[json!({}), json!({"after": []})]));
+    scenario.objects[0].role = Role::Parent { lua: true };
+    let mut world = World::calm(scenario);
+    world.stop_polls();
+    world.pause_parents(5 * SECOND);
+    world.push_with(&[], |files, seq| (files[1].spec, files[2].spec) = (seq, seq));
+    world.run_for(2 * SECOND);
+    world.commit(0, |files, seq| (files[1].spec, files[2].spec, files[3].version) = (0, 0, seq));
+    world.notify(0);
+    let has_spec = |world: &World, index: usize| world.stored[index].as_ref().unwrap().spec == 1;
+    world.wait_for(5 * SECOND, |world| has_spec(world, 1));
+    world.pause_parents(SECOND);
+    slow_comparison(&mut world, 0, 3 * SECOND);
+    let first = world.comparers[0].running.as_ref().unwrap().2;
+    world.wait_for(5 * SECOND, |world| has_spec(world, 2) && world.now >= first);
+    slow_comparison(&mut world, 0, 5 * SECOND);
+    world.wait_for(60 * SECOND, |world| world.is_at_head());
+}
