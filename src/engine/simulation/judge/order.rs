@@ -137,7 +137,9 @@ fn check_not_withdrawn(
     let is_third = |pushes: &[(Millis, Seq)]| {
         pushes[2].0 - pushes[0].0 <= quick && (source.revision + 1..=state).contains(&pushes[2].1)
     };
-    let was_waiting = was_waiting && !ledger.pushes.windows(3).any(is_third);
+    // An earlier commit overtakes a look too, if the dependency only hears of it then.
+    let shown: Vec<_> = ledger.entries[lower].seen.iter().skip(1).map(|(seen, at)| (*at, seen.revision)).collect();
+    let was_waiting = was_waiting && !ledger.pushes.windows(3).chain(shown.windows(3)).any(is_third);
     require!(
         !(was_waiting && is_outdated_by(cluster, index, source, state)),
         "withdrawn: {} gets {source:?}, although commit {state} has replaced that and is out in {}",
@@ -176,8 +178,12 @@ pub fn check_prune(cluster: &Cluster, ledger: &Ledger, index: usize, source: Sou
         require!(!cluster.scenario.is_workload(index), "prune: {name} has no leftover");
         return Ok(());
     };
-    // If it never showed the commit that took the removal back, that is still the first removal.
-    let shown = ledger.entries[index].seen.iter().rev().map(|(seen, _)| git.file(seen.revision, index).removed_extra);
+    // If it showed the commit that took the removal back too briefly to be heard, that is still the first removal.
+    let shown = ledger.entries[index].seen.windows(2).rev().filter_map(|pair| {
+        let (removal, is_sure) =
+            (git.file(pair[0].0.revision, index).removed_extra, heard_at(cluster, pair[0].1) < pair[1].1);
+        (removal.is_some() || is_sure).then_some(removal)
+    });
     let removal = shown.map_while(|removal| removal).fold(removal, Seq::min);
     // The successor may be in any branch.
     let edges = &cluster.gate.edges;
