@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::lab::{self, DEPLOYMENT, JOB, Json, Lab, Owner, POLICY, POLICY_BINDING, Pods, Repo, app};
 use crate::migration::{Migration, PARTS, copy, read};
-use crate::scene_extras::{pause_parent_at, wait_reason};
+use crate::scene_extras::{by_hand, pause_parent_at, wait_reason};
 use crate::steering::*;
 
 /// Runs `examples/migration` from the repository of each of `PARTS`, and tells only these parts of the move.
@@ -97,6 +97,33 @@ fn a_prune_needs_its_own_waves_approval_and_waits_for_those_above() {
     approve(&lab, &scene, "w1", &token);
     lab.wait("the prune", || !old.is_live());
     assert!(scene.judge.is_ready(&top, 2));
+    scene.wait(2);
+}
+
+#[test]
+fn what_a_persons_rollback_brings_back_is_not_pruned_again_until_the_next_commit() {
+    let lab = lab::shared();
+    let (mut scene, [member]) = ladder(&lab, "gate");
+    scene.gate["spec"]["pruneOrder"] = "AfterAllWaves".into();
+    let old = Extra::write(&lab, &scene, &member, "old");
+    let scene = scene.installed();
+    let first = scene.repo.head();
+
+    old.remove(&scene);
+    scene.repo.commit();
+    scene.notify_all();
+    lab.wait("the prune", || !old.is_live());
+    lab.wait_object(&app(&member), "the prune to end", |application| application["operation"].is_null());
+
+    let source = &scene.members[0].application["spec"]["source"];
+    lab.patch(&app(&member), &by_hand(json!({"revision": first, "source": source, "syncStrategy": {"apply": {}}})));
+    lab.wait("the rollback", || old.is_live());
+    lab.stays(5, "the rollback stands", || old.is_live());
+    wait_reason(&lab, &scene, "ManualSync", &[&member, "stands until Git changes"]);
+
+    scene.commit(2);
+    scene.notify_all();
+    lab.wait("the second prune", || !old.is_live());
     scene.wait(2);
 }
 
