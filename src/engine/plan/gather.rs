@@ -60,10 +60,11 @@ pub fn gather(inquiry: &mut Inquiry<'_>, pins: &mut Pins, tasks: &Tasks) {
     }
 }
 
-/// Confirming an Application can turn up a commit of another repository, of which the rest has to hear too.
+/// Confirming an Application, or its new spec, can turn up a commit of another repository, of which the rest has to hear too.
 fn resume(view: &View<'_>, pins: &mut Pins) {
     let is_found = |app: AppId| {
-        view.of(app).due == view.observed.tick && (pins.pin(app).is_none() || pins.apps[app].unconfirmed.is_some())
+        let lacks_pin = || pins.pin(app).is_none_or(|pin| pin.spec != view.app(app).spec);
+        view.of(app).due == view.observed.tick && (lacks_pin() || pins.apps[app].unconfirmed.is_some())
     };
     let has_found = |batch: BatchId| {
         matches!(pins.rounds[batch].stage, Stage::Pinning | Stage::Releasing) && view.graph.apps_of(batch).any(is_found)

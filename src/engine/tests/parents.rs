@@ -361,3 +361,20 @@ fn a_parents_comparison_that_began_before_a_reverted_spec_arrived_does_not_vouch
     slow_comparison(&mut world, 0, 5 * SECOND);
     world.wait_for(60 * SECOND, |world| world.is_at_head());
 }
+
+#[test]
+fn a_commit_that_a_late_spec_turns_up_in_another_repository_is_gathered() {
+    let mut scenario = Scenario::of(&[0, 0, 0, 0], json!({"onFailure": "Rollback"}), &[]);
+    scenario.objects[0] = Object::owner(Role::Parent { lua: false });
+    scenario.objects[1].owner = Some(0);
+    scenario.objects[1..3].iter_mut().for_each(|object| object.repo = 1);
+    let mut world = World::calm(scenario);
+    world.stop_polls();
+    world.pause_parents(3 * SECOND);
+    world.commit(1, |files, seq| (files[1].version, files[2].version) = (seq, seq));
+    world
+        .commit(0, |files, seq| (files[1].spec, files[3].version, files[3].ready_after) = (seq, seq, Some(7 * SECOND)));
+    [0, 3].into_iter().for_each(|index| world.notify(index));
+    world.wait_for(30 * SECOND, |world| world.is_at_head());
+    assert_eq!(world.count(EventReason::RolloutStarted), 1, "{}", world.story());
+}
