@@ -134,13 +134,18 @@ impl<'a> Inquiry<'a> {
         }
     }
 
+    /// [`is_undelivered`], for whoever waits for that to end. It asks the parent where only a refresh can end it.
+    pub fn awaits_delivery(&mut self, child: AppId, owner: AppId) -> bool {
+        if may_have_taken_back(self.view, child, owner) {
+            self.ask(owner, "to see what its sync of an older commit has delivered");
+        }
+        is_undelivered(self.view, child, owner)
+    }
+
     fn delivery(&mut self, app: AppId, required: RequiredFreshness) -> Result<Tick, Unproven> {
         let Some(owner) = self.owner_of(app)? else { return Ok(0) };
         let news = self.verdict(owner, required)?;
-        if may_have_taken_back(self.view, app, owner) {
-            self.ask(owner, "to see what its sync of an older commit has delivered");
-        }
-        match is_undelivered(self.view, app, owner) {
+        match self.awaits_delivery(app, owner) {
             true => Err(Unproven::of_owner(owner, OwnerWait::Delivery, true)),
             false => Ok(news),
         }

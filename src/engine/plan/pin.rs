@@ -8,7 +8,7 @@ use super::gather::is_patient;
 use super::hold::revisions_of;
 use super::overtaking::{mendings, refs_at_several_commits};
 use super::review::{Tasks, follow, has_newer_change, is_released, review};
-use crate::engine::evidence::{Inquiry, Newcomers, RequiredFreshness, Unproven, is_spec_to_come, is_undelivered};
+use crate::engine::evidence::{Inquiry, Newcomers, RequiredFreshness, Unproven, is_spec_to_come};
 use crate::engine::graph::{AppId, BatchId, Flow, PerBatch, WaveId};
 use crate::engine::observe::Need;
 use crate::engine::record::{Leftovers, Pin, Pins, Stage};
@@ -143,7 +143,7 @@ fn confirm(
         return has_change;
     } else if demand.incomplete == Some(round.began) {
         (Some(Unproven { wait: Wait::Confirming, is_brief: false }), false)
-    } else if let Some(parent) = awaited_member_parent(view, pins, app) {
+    } else if let Some(parent) = awaited_member_parent(inquiry, pins, app) {
         (Some(Unproven::of_owner(parent, OwnerWait::Delivery, false)), false)
     } else if demand.began > round.began && has_newer_change(view, pins, app) {
         // It was left out of that later round, as older tasks above it go first (rule 2).
@@ -174,14 +174,15 @@ fn confirm(
 
 /// A parent that this rollout has yet to sync, and that will then bring this one a new spec. After a rollback it is
 /// awaited until it has, since the spec that it put back may be older than the one that is deployed.
-fn awaited_member_parent(view: &View<'_>, pins: &Pins, app: AppId) -> Option<AppId> {
+fn awaited_member_parent(inquiry: &mut Inquiry<'_>, pins: &Pins, app: AppId) -> Option<AppId> {
+    let view = inquiry.view;
     let will_sync = |owner: AppId| {
         let observation = view.of(owner);
         let is_due = pins.pin(owner).map_or(observation.need == Need::Sync, |_| pins.pending(owner).is_some());
         observation.marks().is_rolled_back || is_due && !observation.is_operating_in_earnest()
     };
     let mut ancestry = view.graph.ancestry(app);
-    ancestry.find(|(child, owner)| will_sync(*owner) && is_undelivered(view, *child, *owner)).map(|(_, owner)| owner)
+    ancestry.find(|(child, owner)| will_sync(*owner) && inquiry.awaits_delivery(*child, *owner)).map(|(_, owner)| owner)
 }
 
 /// Order does not need it, but syncing the new revision with the old spec would be of no use to anyone. And before a

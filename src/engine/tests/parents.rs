@@ -378,3 +378,19 @@ fn a_commit_that_a_late_spec_turns_up_in_another_repository_is_gathered() {
     world.wait_for(30 * SECOND, |world| world.is_at_head());
     assert_eq!(world.count(EventReason::RolloutStarted), 1, "{}", world.story());
 }
+
+#[test]
+fn a_parent_that_was_rolled_back_delivers_the_fix_although_its_sync_and_a_spec_show_in_one_step() {
+    let mut scenario = Scenario::of(&[0, 1, 2], json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}}), &[]);
+    scenario.objects[0].role = Role::Parent { lua: true };
+    scenario.objects[1..].iter_mut().for_each(|child| child.owner = Some(0));
+    let mut world = World::calm(scenario);
+    world.push_with(&[1], |files, seq| (files[1].spec, files[2].spec, files[1].ready_after) = (seq, seq, None));
+    world.wait_for(120 * SECOND, |world| world.ready().0 == "RolledBack");
+    world.push(&[1]);
+    world.wait_for(5 * SECOND, |world| world.sync_of(0).is_some_and(|sync| sync.purpose == Purpose::Sync));
+    world.cluster.watches.stalled_until = world.now + 2 * SECOND;
+    world.wait_for(SECOND, |world| world.stored[1].as_ref().unwrap().spec == 1);
+    world.pause_parents(60 * SECOND);
+    world.wait_for(15 * SECOND, |world| world.versions()[0] == 2);
+}
