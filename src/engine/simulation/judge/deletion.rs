@@ -2,6 +2,7 @@
 
 use super::ledger::{Ledger, Verdict, above, heard_at, require};
 use super::order::has_passed;
+use crate::engine::simulation::clock::START;
 use crate::engine::simulation::cluster::Cluster;
 use crate::engine::simulation::git::Seq;
 
@@ -26,10 +27,11 @@ pub fn check(cluster: &Cluster, ledger: &Ledger, index: usize) -> Verdict {
     let Some(removal) = first_removal(cluster, index) else { return Ok(()) };
     for upper in above(cluster, index).filter(|upper| cluster.stored[*upper].is_some()) {
         let may_stay = git.first_from(removal, upper, |it| it.exists).is_some();
-        // A parent's sync of an older commit can create it anew a moment before the controller hears of that.
-        let is_new = ledger.entries[upper].seen.first().is_none_or(|(_, at)| heard_at(cluster, *at) > cluster.now)
-            && cluster.workloads[upper].content.is_none()
-            && ledger.entries[upper].was_deleted;
+        // A parent's sync of an older commit can create it a moment before the controller hears of that.
+        let mut seen = ledger.entries[upper].seen.iter();
+        let first_seen = seen.find(|(_, at)| *at > START || !cluster.scenario.objects[upper].is_late);
+        let is_new = first_seen.is_none_or(|(_, at)| heard_at(cluster, *at) > cluster.now)
+            && cluster.workloads[upper].content.is_none();
         require!(may_stay || is_new, "deletion: {name} goes before {}, which left Git no later", cluster.name(upper));
     }
     for other in cluster.scenario.workloads().filter(|other| gate.prunes_last() && *other != index) {

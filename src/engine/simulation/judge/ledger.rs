@@ -41,7 +41,6 @@ pub struct Since {
 #[derive(Clone, Default)]
 pub struct Entry {
     pub has_existed: bool,
-    pub was_deleted: bool,
     /// What it was last Healthy on, with its hook done.
     pub proven: Option<Content>,
     /// Of what it runs.

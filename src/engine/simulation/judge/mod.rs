@@ -183,8 +183,7 @@ impl Judge {
                 self.checks.reshaped_at = Some(cluster.now);
                 let Entry { approved, is_failing, failing_at, .. } = std::mem::take(&mut self.ledger.entries[index]);
                 let failing_at = is_failing.then_some(cluster.now).or(failing_at);
-                self.ledger.entries[index] =
-                    Entry { has_existed: true, was_deleted: true, approved, failing_at, ..Entry::default() };
+                self.ledger.entries[index] = Entry { has_existed: true, approved, failing_at, ..Entry::default() };
                 self.rollbacks.forget(index);
             }
         }
