@@ -14,8 +14,8 @@ use super::writes::{PendingWrite, Sent};
 use crate::engine::requests::Attempt;
 use crate::engine::time::{PATIENCE, Tick, after, backoff, seconds_after};
 use crate::model::{
-    Action, App, Compared, Comparison, Digest, Health, Kind, Operation, OperationState, Outcome, Purpose, Text, Verb,
-    tells_of_lost_cluster,
+    Action, App, ChildState, Compared, Comparison, Digest, Health, Kind, Operation, OperationState, Outcome, Purpose,
+    Text, Verb, tells_of_lost_cluster,
 };
 
 /// Drift that comes back later than this after a heal is new drift.
@@ -85,6 +85,10 @@ pub struct News {
     pub manual_start: Option<Timestamp>,
 }
 
+fn has_spec_to_deliver(app: &App) -> bool {
+    app.shape.children.iter().any(|child| child.state == ChildState::Unapplied)
+}
+
 impl Observation {
     /// `marks` and `sent` are from before a restart.
     pub fn new(app: Arc<App>, marks: Marks, sent: Option<Sent>) -> Self {
@@ -147,7 +151,9 @@ impl Observation {
             self.touched = context.tick;
         }
         self.observe_comparison(context);
-        if had_change && self.seen == context.tick && self.applied() == target {
+        // A parent shows that it has lost a change even while it is still syncing that.
+        let has_lost_specs = || has_spec_to_deliver(&before) && !has_spec_to_deliver(app);
+        if had_change && self.seen == context.tick && (self.applied() == target || has_lost_specs()) {
             self.mended = context.tick;
         }
         let is_news = before.health != app.health || self.seen == context.tick || before.operation != app.operation;

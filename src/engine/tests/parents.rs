@@ -394,3 +394,19 @@ fn a_parent_that_was_rolled_back_delivers_the_fix_although_its_sync_and_a_spec_s
     world.pause_parents(60 * SECOND);
     world.wait_for(15 * SECOND, |world| world.versions()[0] == 2);
 }
+
+#[test]
+fn a_commit_that_is_reverted_while_a_parent_is_syncing_it_goes_no_higher() {
+    let mut scenario = Scenario::of(&[0, 0, 1], json!({}), &[]);
+    (scenario.objects[0], scenario.objects[1].owner) = (Object::owner(Role::Parent { lua: false }), Some(0));
+    let mut world = World::calm(scenario);
+    world.stop_polls();
+    world.pause_parents(20 * SECOND);
+    world.push_with(&[2], |files, seq| files[1].spec = seq);
+    world.run_for(15 * SECOND);
+    let cluster = &mut world.cluster;
+    cluster.git.go_back(&cluster.scenario, 0, 0, false);
+    world.notify(0);
+    world.run_for(60 * SECOND);
+    assert_eq!(revisions_synced(&world, "app2"), [""; 0], "{}", world.story());
+}
