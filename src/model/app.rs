@@ -367,4 +367,9 @@ impl Shape {
     pub fn child(&self, key: &Key) -> Option<&Child> {
         self.children.binary_search_by(|child| child.key.cmp(key)).ok().map(|index| &self.children[index])
     }
+
+    /// The children whose manifests it has yet to apply.
+    pub fn unapplied(&self) -> impl Iterator<Item = &Child> {
+        self.children.iter().filter(|child| child.state == ChildState::Unapplied)
+    }
 }

@@ -14,8 +14,8 @@ use super::writes::{PendingWrite, Sent};
 use crate::engine::requests::Attempt;
 use crate::engine::time::{PATIENCE, Tick, after, backoff, seconds_after};
 use crate::model::{
-    Action, App, ChildState, Compared, Comparison, Digest, Health, Kind, Operation, OperationState, Outcome, Purpose,
-    Text, Verb, tells_of_lost_cluster,
+    Action, App, Compared, Comparison, Digest, Health, Kind, Operation, OperationState, Outcome, Purpose, Text, Verb,
+    tells_of_lost_cluster,
 };
 
 /// Drift that comes back later than this after a heal is new drift.
@@ -85,10 +85,6 @@ pub struct News {
     pub manual_start: Option<Timestamp>,
 }
 
-fn has_spec_to_deliver(app: &App) -> bool {
-    app.shape.children.iter().any(|child| child.state == ChildState::Unapplied)
-}
-
 impl Observation {
     /// `marks` and `sent` are from before a restart.
     pub fn new(app: Arc<App>, marks: Marks, sent: Option<Sent>) -> Self {
@@ -152,7 +148,7 @@ impl Observation {
         }
         self.observe_comparison(context);
         // A parent shows that it has lost a change even while it is still syncing that.
-        let has_lost_specs = || has_spec_to_deliver(&before) && !has_spec_to_deliver(app);
+        let has_lost_specs = || before.shape.unapplied().next().is_some() && app.shape.unapplied().next().is_none();
         if had_change && self.seen == context.tick && (self.applied() == target || has_lost_specs()) {
             self.mended = context.tick;
         }

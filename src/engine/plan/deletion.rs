@@ -11,7 +11,7 @@ use crate::engine::record::Record;
 use crate::engine::standing::{DeletionWait, Standing};
 use crate::engine::time::{PATIENCE, after};
 use crate::engine::view::View;
-use crate::model::{ChildState, Kind};
+use crate::model::Kind;
 
 /// Deletions arrive one by one, and an upper one may be the last.
 const QUIET: SignedDuration = SignedDuration::from_secs(5);
@@ -152,6 +152,6 @@ fn parent_that_goes_upward(view: &View<'_>, app: AppId, upper: AppId) -> Option<
 /// Its sync waits for the prune, and applies no child of a later sync-wave meanwhile.
 fn parent_stuck_in_prune(view: &View<'_>, app: AppId) -> Option<AppId> {
     let (_, parent) = view.graph.ancestry(app).next().filter(|(_, parent)| view.of(*parent).is_operating())?;
-    let mut unapplied = view.app(parent).shape.children.iter().filter(|child| child.state == ChildState::Unapplied);
+    let mut unapplied = view.app(parent).shape.unapplied();
     unapplied.any(|child| Some(child.sync_wave) > view.app(app).shape.sync_wave.number()).then_some(parent)
 }

@@ -2,6 +2,11 @@
 
 use super::*;
 
+/// Whether its parent has given it the spec of the first commit.
+fn has_spec(world: &World, index: usize) -> bool {
+    world.stored[index].as_ref().unwrap().spec == 1
+}
+
 /// A line of three, whose parent is in no wave.
 fn under_a_parent() -> Scenario {
     let mut scenario = Scenario::of(&[0, 0, 1, 2], json!({}), &[json!({}), json!({}), json!({})]);
@@ -39,7 +44,6 @@ fn delivering(broken: usize, rest: u64) -> World {
         files[1..].iter_mut().for_each(|file| file.spec = seq);
         files[broken].ready_after = None;
     });
-    let has_spec = |world: &World, index: usize| world.stored[index].as_ref().unwrap().spec == 1;
     world.wait_for(5 * SECOND, |world| has_spec(world, 1));
     assert!(!has_spec(&world, 2));
     world.pause_parents(rest);
@@ -92,7 +96,7 @@ fn an_observed_child_that_a_parents_sync_of_a_reverted_commit_takes_back_passes_
     world.push_with(&[2, 3], |files, _| files[2].ready_after = Some(30 * SECOND));
     world.run_for(5 * SECOND);
     world.push(&[]);
-    let is_back = |world: &World| world.stored[1].as_ref().unwrap().spec == 1;
+    let is_back = |world: &World| has_spec(world, 1);
     world.wait_for(25 * SECOND, is_back);
     world.pause_parents(30 * SECOND);
     world.run_for(25 * SECOND);
@@ -321,7 +325,7 @@ fn a_dependency_does_not_settle_while_argo_cd_compares_a_new_spec_above_it() {
     let mut world = World::calm(beside_a_quick_branch());
     world.pause_parents(6 * SECOND);
     world.push_with(&[1, 2, 3], |files, seq| (files[2].spec, files[2].ready_after) = (seq, None));
-    world.wait_for(10 * SECOND, |world| world.stored[2].as_ref().unwrap().spec == 1);
+    world.wait_for(10 * SECOND, |world| has_spec(world, 2));
     slow_comparison(&mut world, 2, 2 * SECOND);
     world.run_for(60 * SECOND);
     assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 0, 1]), "{}", world.story());
@@ -333,7 +337,7 @@ fn the_specs_of_one_commit_are_returned_together_although_their_parents_task_has
     scenario.objects[1..3].iter_mut().for_each(|child| (child.owner, child.is_pinned) = (Some(0), true));
     let mut world = World::calm(scenario);
     world.push_with(&[1, 2, 3], |files, seq| (files[1].spec, files[2].spec, files[2].ready_after) = (seq, seq, None));
-    world.wait_for(5 * SECOND, |world| world.stored[1].as_ref().unwrap().spec == 1);
+    world.wait_for(5 * SECOND, |world| has_spec(world, 1));
     world.pause_parents(15 * SECOND);
     world.run_for(10 * SECOND);
     assert_eq!(world.versions(), [1, 0, 1], "{}", world.story());
@@ -352,7 +356,6 @@ fn a_parents_comparison_that_began_before_a_reverted_spec_arrived_does_not_vouch
     world.run_for(2 * SECOND);
     world.commit(0, |files, seq| (files[1].spec, files[2].spec, files[3].version) = (0, 0, seq));
     world.notify(0);
-    let has_spec = |world: &World, index: usize| world.stored[index].as_ref().unwrap().spec == 1;
     world.wait_for(5 * SECOND, |world| has_spec(world, 1));
     world.pause_parents(SECOND);
     slow_comparison(&mut world, 0, 3 * SECOND);
@@ -390,7 +393,7 @@ fn a_parent_that_was_rolled_back_delivers_the_fix_although_its_sync_and_a_spec_s
     world.push(&[1]);
     world.wait_for(5 * SECOND, |world| world.sync_of(0).is_some_and(|sync| sync.purpose == Purpose::Sync));
     world.cluster.watches.stalled_until = world.now + 2 * SECOND;
-    world.wait_for(SECOND, |world| world.stored[1].as_ref().unwrap().spec == 1);
+    world.wait_for(SECOND, |world| has_spec(world, 1));
     world.pause_parents(60 * SECOND);
     world.wait_for(15 * SECOND, |world| world.versions()[0] == 2);
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use crate::cli::cluster::snapshot::{Snapshot, comparison_error};
 use crate::engine::layout::{Entry, Role};
-use crate::model::{App, ChildState, Digest, Health, Key, OperationState, Purpose};
+use crate::model::{App, Digest, Health, Key, OperationState, Purpose};
 
 /// Whether its last full sync was of its present target.
 fn has_synced_target(app: &App) -> bool {
@@ -19,7 +19,7 @@ pub fn undelivered(owner: &App, in_gate: &BTreeSet<&Key>, snapshot: &Snapshot) -
     // A child that it has yet to create may belong to the gate. One that differs even after a sync always will.
     let is_new = |key: &Key| snapshot.catalog.get(key).is_none() && snapshot.application_scope.covers(&key.namespace);
     let has_tried = has_synced_target(owner) && owner.active_operation().is_none();
-    let mut unapplied = owner.shape.children.iter().filter(|child| child.state == ChildState::Unapplied);
+    let mut unapplied = owner.shape.unapplied();
     let late = unapplied.find(|child| !has_tried && (in_gate.contains(&child.key) || is_new(&child.key)))?;
     Some(format!("{} has yet to apply its child {}", owner.key, late.key))
 }
