@@ -95,6 +95,8 @@ fn enter(exclusive: bool) -> Lab {
     println!("this test's names begin with {prefix}");
     let mut lab = Lab::view(Arc::clone(world), prefix);
     if exclusive {
+        // An owner's last sync can make a child again after the test that had both has cleared them.
+        lab.clear();
         turn.found = lab.installation();
     }
     lab.turn = Some(turn);
@@ -149,9 +151,11 @@ impl Lab {
         if self.is_alone() {
             self.stop_controllers();
             self.start_control_plane();
-            let disturbed = self.turn.as_ref().is_some_and(|turn| turn.found != self.installation());
             self.clear();
-            if disturbed {
+            // A CRD outlasts its deletion until its objects have gone, and cannot be installed again before.
+            let is_going = |crd: &Value| !crd["metadata"]["deletionTimestamp"].is_null();
+            self.wait("deleted CRDs to go", || !self.list(&CRD.all()).iter().any(is_going));
+            if self.turn.as_ref().is_some_and(|turn| turn.found != self.installation()) {
                 self.install_defaults();
             } else {
                 self.install_argocd_settings();

@@ -21,6 +21,8 @@ fn the_controller_says_what_to_install_when_a_crd_is_missing() {
     // They would back off for long once their CRD was gone.
     lab.stop(Component::ApplicationController);
     lab.stop(Component::ApplicationSetController);
+    // With them stopped, nothing else would take the finalizer from an Application that they had just made.
+    lab.clear();
 
     let complaint = complaint_without(&lab, "applications.argoproj.io");
     assert!(complaint.contains("Argo CD") && complaint.to_lowercase().contains("install"), "{complaint}");
