@@ -43,6 +43,8 @@ pub struct Entry {
     pub has_existed: bool,
     /// What it was last Healthy on, with its hook done.
     pub proven: Option<Content>,
+    /// What it ran when the gate last lost what it had stored. No rollback knows of anything before that.
+    pub inherited: Option<Content>,
     /// Of what it runs.
     pub since: Since,
     /// Each source that its status has shown, and from when.

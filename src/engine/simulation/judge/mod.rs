@@ -214,7 +214,10 @@ impl Judge {
                     self.rollbacks.note_sync(index, before, content, entry.since, cluster.now);
                 }
             }
-            Purpose::Rollback => self.rollbacks.note_return(index, before, content, entry.touched_at.is_some()),
+            Purpose::Rollback => {
+                let may_undo_all = entry.touched_at.is_some() || entry.inherited == Some(content);
+                self.rollbacks.note_return(index, before, content, may_undo_all);
+            }
             _ => {}
         }
     }
@@ -300,7 +303,10 @@ impl Judge {
     pub fn note_new_gate(&mut self, cluster: &mut Cluster) {
         self.note_edit(cluster);
         self.ledger.forgot_at = Some(cluster.now);
-        (0..cluster.stored.len()).for_each(|index| self.excuse_hidden(cluster, index));
+        for index in 0..cluster.stored.len() {
+            self.ledger.entries[index].inherited = cluster.workloads[index].content;
+            self.excuse_hidden(cluster, index);
+        }
     }
 
     /// It excuses nothing, once there is a record.

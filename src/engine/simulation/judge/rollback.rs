@@ -60,10 +60,11 @@ impl Rollbacks {
         }
     }
 
-    /// `is_touched` says that a person has changed it outside the history, so that it returns to before that.
-    pub fn note_return(&mut self, index: usize, from: Option<Content>, to: Content, is_touched: bool) {
+    /// `may_undo_all` says that its baseline may lie before every change here: a person has changed it outside the
+    /// history, or it returns to what a new gate found.
+    pub fn note_return(&mut self, index: usize, from: Option<Content>, to: Content, may_undo_all: bool) {
         let left_it = |change: &Change| change.index == index && change.from == to;
-        let first = is_touched.then_some(0).or(self.changes.iter().position(left_it));
+        let first = may_undo_all.then_some(0).or(self.changes.iter().position(left_it));
         // The return of a sync that failed before it applied anything undoes nothing.
         let last = self.changes.iter().rposition(left_it).filter(|_| from != Some(to));
         for (position, change) in self.changes.iter_mut().enumerate().filter(|(_, change)| change.index == index) {
