@@ -14,7 +14,7 @@ use crate::engine::graph::{AppId, BatchId, Batches, Flow};
 use crate::engine::record::{Pins, Record, Round, Task};
 use crate::engine::standing::Standing;
 use crate::engine::view::View;
-use crate::model::{Kind, Revision};
+use crate::model::{Health, Kind, Purpose, Revision};
 
 /// The specs that one commit of a parent delivers over several seconds are one rollout (rule 4).
 pub fn awaited_parent(view: &View<'_>, record: &Record, pins: &Pins, standing: &Standing) -> Option<AppId> {
@@ -113,4 +113,28 @@ pub fn settle(view: &View<'_>, record: &mut Record, standing: &Standing, done: &
         }
     }
     end_skips(view, record, done.iter().copied());
+}
+
+/// For a leader's first step. A crash between two writes may have stored that a task has settled, but not that those
+/// which it built on have. One that is unwell is left to a rollback, since it may have been skipped or tolerated.
+pub fn settle_built_on(view: &View<'_>, record: &mut Record) {
+    view.graph.flow_down(None, |batch, built_at: Option<Timestamp>| {
+        for app in view.graph.apps_of(batch) {
+            let observation = view.of(app);
+            let is_well = observation.app.health == Health::Healthy && observation.marks().failure.is_none();
+            let started_at = record.task_out(app).and_then(|task| task.started_at);
+            let goes_forward = record.rollout_of(app).is_some_and(|rollout| rollout.rollback().is_none());
+            if is_well && goes_forward && started_at.is_some() && started_at <= built_at {
+                record.tasks[app].iter_mut().for_each(|task| task.is_settled = true);
+            }
+        }
+        view.graph.apps_of(batch).map(|app| settled_sync(view, record, app)).fold(built_at, Flow::join)
+    });
+}
+
+/// When its last sync started, if no rollback can return that. A finished rollout may not have been read.
+fn settled_sync(view: &View<'_>, record: &Record, app: AppId) -> Option<Timestamp> {
+    let recorded = record.task(app).filter(|task| task.is_out()).and_then(|task| task.started_at);
+    let shown = view.app(app).operation.as_ref().filter(|it| it.stamp().is_some_and(|it| it.purpose == Purpose::Sync));
+    recorded.or_else(|| shown?.started_at).filter(|_| view.graph.is_member(app) && record.task_out(app).is_none())
 }

@@ -53,6 +53,9 @@ pub fn plan<'a>(view: &'a View<'a>, record: &'a mut Record, requests: &Requests<
 impl Planner<'_> {
     fn take(&mut self, requests: &Requests<'_>) {
         let (view, record) = (self.view, &mut *self.record);
+        if view.observed.tick == 1 && view.rules.roll_back {
+            settle::settle_built_on(view, record);
+        }
         self.notes
             .extend(requests.manual_starts.iter().filter_map(|it| interventions::note_manual_sync(view, record, it)));
         if let Some(retry) = requests.retry {

@@ -19,7 +19,7 @@ pub struct Audience {
     pub answers: HashMap<&'static str, Option<Receipt>>,
     /// Every try, accepted or not.
     pub tries: Vec<(Millis, Delivery)>,
-    /// The controller dies once, between recording this phase and writing the status that shows it.
+    /// The controller dies once, between recording this phase and its next write of a record or a status.
     pub crash_after: Option<RecordPhase>,
     is_crash_due: bool,
 }
@@ -42,10 +42,12 @@ impl Audience {
     }
 
     pub fn dies_before(&mut self, request: &Request) -> bool {
+        let dies =
+            matches!(request, Request::Record(_) | Request::Status(..)) && std::mem::take(&mut self.is_crash_due);
         if let Request::Record(object) = request {
             let phase = object.spec.rollout.as_ref().map(|rollout| rollout.phase);
             self.is_crash_due |= self.crash_after.take_if(|awaited| Some(*awaited) == phase).is_some();
         }
-        matches!(request, Request::Status(..)) && std::mem::take(&mut self.is_crash_due)
+        dies
     }
 }

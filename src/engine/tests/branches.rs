@@ -140,6 +140,26 @@ fn a_rollback_returns_a_dependency_unless_a_later_rollout_has_built_on_it() {
 }
 
 #[test]
+fn a_crash_between_the_writes_of_two_rollouts_does_not_lose_what_the_later_has_built_on() {
+    // The newest rollout is the finished one, or a later one, and then a restart does not read the finished one.
+    for has_third in [false, true] {
+        let mut world = graph(5, &[(1, 0), (2, 0), (2, 3)], rolling_back(), json!({}));
+        world.push_with(&[0, 1, 3, 4], |files, _| files[1].ready_after = None);
+        world.run_for(20 * SECOND);
+        world.push_with(&[2, 3], |files, _| files[2].ready_after = Some(8 * SECOND));
+        world.run_for(4 * SECOND);
+        if has_third {
+            world.push_with(&[4], |files, _| files[4].ready_after = Some(50 * SECOND));
+            world.run_for(2 * SECOND);
+        }
+        assert_eq!(recorded(&world).len(), 2 + usize::from(has_third));
+        world.audience.crash_after = Some(RecordPhase::Succeeded);
+        world.run_for(120 * SECOND);
+        assert_eq!((world.audience.crash_after, &world.versions()[..3]), (None, &[1, 0, 2][..]), "{}", world.story());
+    }
+}
+
+#[test]
 fn a_rollback_holds_only_its_branch_and_only_that_ones_commits_end_the_hold() {
     let mut scenario = Scenario::of(&[0, 0, 0, 0], rolling_back(), &[]).with_edges(&[(1, 0), (3, 2)]);
     scenario.objects[2..].iter_mut().for_each(|object| object.repo = 1);
