@@ -1,5 +1,7 @@
 //! The promise, for syncs and for late prunes, and that nothing goes higher once it was replaced below.
 
+use std::ops::RangeInclusive;
+
 use super::ledger::{LAG, Ledger, Since, Verdict, below, heard_at, heeded_at, in_wave_of, require};
 use super::tolerance::is_excused;
 use crate::engine::simulation::clock::Millis;
@@ -39,8 +41,10 @@ fn is_as_new(cluster: &Cluster, index: usize, content: Option<Content>, state: S
     let set = objects[index].owner.filter(|owner| git.has_gone_back && objects[*owner].role == Role::Set);
     content.is_some_and(|content| {
         let wants_spec = |it: usize| git.first_from(state, it, |wanted| wanted.content.spec == content.spec).is_some();
-        git.first_from(state, index, |wanted| wanted.content.version == content.version).is_some()
-            && (wants_spec(index) || set.is_some_and(wants_spec))
+        // A spec that names a commit decides the version too.
+        let wants_version = objects[index].is_pinned && set.is_some_and(wants_spec)
+            || git.first_from(state, index, |wanted| wanted.content.version == content.version).is_some();
+        wants_version && (wants_spec(index) || set.is_some_and(wants_spec))
     })
 }
 
@@ -94,6 +98,7 @@ pub fn check_sync(cluster: &Cluster, ledger: &Ledger, index: usize, sync: &Sync)
             }
             check_soak_gave_way(cluster, ledger, index, sync.source, lower)?;
         }
+        check_spec_not_withdrawn(cluster, ledger, index, sync.source, lower)?;
     }
     Ok(())
 }
@@ -129,17 +134,7 @@ fn check_not_withdrawn(
 ) -> Verdict {
     let seen = ledger.entries[index].seen.iter().rfind(|(seen, _)| *seen == source);
     let was_waiting = seen.is_some_and(|(_, at)| heeded_at(cluster, (*at).max(ledger.upset_at)) < effective_at);
-    // The third of three quick commits can come after its last look. Looking for ever would starve it.
-    let delays = [Feature::Slowness, Feature::LostComparisons, Feature::Overlooked];
-    let delays = delays.into_iter().filter(|it| cluster.scenario.features.has(*it)).count() as Millis;
-    // Each of two looks may wait out its patience with a parent that is waiting for health.
-    let quick = LAG * (1 + delays + 2 * Millis::from(cluster.scenario.has_health_check()));
-    let is_third = |pushes: &[(Millis, Seq)]| {
-        pushes[2].0 - pushes[0].0 <= quick && (source.revision + 1..=state).contains(&pushes[2].1)
-    };
-    // An earlier commit overtakes a look too, if the dependency only hears of it then.
-    let shown: Vec<_> = ledger.entries[lower].seen.iter().skip(1).map(|(seen, at)| (*at, seen.revision)).collect();
-    let was_waiting = was_waiting && !ledger.pushes.windows(3).chain(shown.windows(3)).any(is_third);
+    let was_waiting = was_waiting && !is_third_in_a_row(cluster, ledger, lower, source.revision + 1..=state);
     require!(
         !(was_waiting && is_outdated_by(cluster, index, source, state)),
         "withdrawn: {} gets {source:?}, although commit {state} has replaced that and is out in {}",
@@ -147,6 +142,37 @@ fn check_not_withdrawn(
         cluster.name(lower)
     );
     Ok(())
+}
+
+/// The same for a change that an owner delivers to both, whatever refs they follow.
+fn check_spec_not_withdrawn(cluster: &Cluster, ledger: &Ledger, index: usize, source: Source, lower: usize) -> Verdict {
+    let (entry, objects) = (&ledger.entries[lower], &cluster.scenario.objects);
+    let Some(owner) = objects[index].owner.filter(|owner| objects[lower].owner == Some(*owner)) else { return Ok(()) };
+    let state = entry.since.spec;
+    let is_outdated = cluster.git.first_from(state, index, |wanted| wanted.content.spec == source.spec).is_none();
+    // A sync waits for a spec only so long.
+    let later = ledger.entries[index].seen.iter().rev().take_while(|(seen, _)| seen.spec != source.spec);
+    let was_delivered = later.last().is_some_and(|(_, at)| Some(*at) < entry.started_at);
+    require!(
+        !(entry.is_ours && is_outdated && was_delivered)
+            || is_third_in_a_row(cluster, ledger, owner, source.spec + 1..=state),
+        "withdrawnSpec: {} gets {source:?}, although commit {state} has replaced that and is out in {}",
+        cluster.name(index),
+        cluster.name(lower)
+    );
+    Ok(())
+}
+
+/// The third of three quick commits can come after a task's last look. Looking for ever would starve it.
+fn is_third_in_a_row(cluster: &Cluster, ledger: &Ledger, witness: usize, states: RangeInclusive<Seq>) -> bool {
+    let delays = [Feature::Slowness, Feature::LostComparisons, Feature::Overlooked];
+    let delays = delays.into_iter().filter(|it| cluster.scenario.features.has(*it)).count() as Millis;
+    // Each of two looks may wait out its patience with a parent that is waiting for health.
+    let quick = LAG * (1 + delays + 2 * Millis::from(cluster.scenario.has_health_check()));
+    let is_third = |pushes: &[(Millis, Seq)]| pushes[2].0 - pushes[0].0 <= quick && states.contains(&pushes[2].1);
+    // An earlier commit overtakes a look too, if the witness only hears of it then.
+    let shown: Vec<_> = ledger.entries[witness].seen.iter().skip(1).map(|(seen, at)| (*at, seen.revision)).collect();
+    ledger.pushes.windows(3).chain(shown.windows(3)).any(is_third)
 }
 
 /// A fix that a member showed well before the end of its soak goes out, and what it fixes goes no higher.
