@@ -70,6 +70,30 @@ fn upper_specs_that_a_parent_delivers_first_wait_for_the_lower_ones() {
     upper_specs_land_first(&lab, &mut scene, 3);
 }
 
+#[test]
+fn a_spec_that_the_parent_replaces_before_the_lower_wave_has_had_it_goes_no_higher() {
+    let lab = lab::shared();
+    let mut scene = lab.scene(2, 1);
+    let [low, top] = names(&scene);
+    scene.members[0].application = in_sync_wave(scene.members[0].application.take(), 2);
+    install_pinned(&lab, &mut scene, &[&low, &top]);
+
+    bump(&mut scene, 2, &[&low, &top]);
+    let pause = pause_parent_at(&lab, &scene, 1);
+    scene.repo.commit();
+    lab.notify(&scene.owner_name());
+    wait_reason(&lab, &scene, "AwaitingOwner", &[&low, "deliver"]);
+
+    bump(&mut scene, 3, &[&low, &top]);
+    scene.repo.commit();
+    lab.refresh(&scene.owner_name());
+    lab.pods(&pause, Pods::Normal);
+    scene.wait(3);
+    let had_it = scene.judge.changed_to(2);
+    assert!(had_it.contains(&low) || had_it.is_empty(), "v2 went past the lower wave, to {had_it:?}");
+    scene.judge.assert_in_order();
+}
+
 /// The other tests have this version's default way of tracking.
 #[test]
 fn a_parent_that_awaits_its_childrens_health_does_not_deadlock_under_the_other_tracking_method() {

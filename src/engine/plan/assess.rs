@@ -148,16 +148,16 @@ fn hold_those_above(view: &View<'_>, standing: &mut Standing) {
 fn find_obstacles(view: &View<'_>, record: &mut Record, id: BatchId, standing: &mut Standing) {
     let (batch, waits) = (&mut standing.batches[id], &mut standing.waits);
     if let Some(pins) = record.pins.as_deref_mut().filter(|_| batch.is_open()) {
+        let round = &mut pins.rounds[id];
+        if round.stage == Stage::Releasing && !std::mem::replace(&mut round.has_had_turn, true) {
+            round.moved_at = view.now;
+        }
         let needs_approval = view.graph.pacing(id).needs_approval;
         for app in view.graph.apps_of(id) {
             let is_next = matches!(waits[app], Some(Wait::Turn | Wait::Operating));
             if let Some(pin) = pins.pending(app).filter(|_| is_next) {
                 waits[app] = obstacle_to_change(view, app, pin, &pins.rounds[id], needs_approval).or(waits[app]);
             }
-        }
-        let round = &mut pins.rounds[id];
-        if round.stage == Stage::Releasing && !std::mem::replace(&mut round.has_had_turn, true) {
-            round.moved_at = view.now;
         }
     }
     let all = || batch.blockers.iter().filter_map(|app| waits[*app]);

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::review::has_moved_from_pin;
+use super::review::{has_moved_from_pin, has_newer_spec};
 use crate::engine::evidence::RequiredFreshness;
 use crate::engine::graph::{AppId, BatchId, Batches, Flow};
 use crate::engine::record::{Pin, Pins, Record, Round, Stage};
@@ -70,8 +70,8 @@ fn in_rounds_of(view: &View<'_>, pins: &Pins, seeds: &Batches) -> Batches {
 }
 
 /// The batches with a task that has yet to start and is older than news below it that came during its round: a later
-/// commit of its own ref, a newer target for a member that has been synced already, or the end of an error or of an
-/// unsynced change.
+/// commit of its own ref, a change that was pinned after its own spec had been replaced, a newer target for a member
+/// that has been synced already, or the end of an error or of an unsynced change.
 fn overtaken(view: &View<'_>, record: &Record, pins: &Pins) -> Batches {
     let graph = view.graph;
     let waiting = |batch: BatchId| {
@@ -84,6 +84,13 @@ fn overtaken(view: &View<'_>, record: &Record, pins: &Pins) -> Batches {
         overtaken[batch] =
             !below.is_empty() && waiting(batch).any(|(_, pin, looked)| looked < below.since(Some(&pin.target)));
         graph.apps_of(batch).fold(below, |all, app| all.join(news_of(view, record, pins, app)))
+    });
+    graph.flow_up(|batch, has_new_pin_below: bool| {
+        // One that is unconfirmed takes the newer spec anyway.
+        let is_replaced = |(app, pin, _): (AppId, &Pin, Tick)| pin.confirmed > 0 && has_newer_spec(view, app, pin);
+        overtaken[batch] |= has_new_pin_below && waiting(batch).any(is_replaced);
+        let mut pending = graph.apps_of(batch).filter_map(|app| pins.pending(app));
+        has_new_pin_below || pending.any(|pin| pin.recorded == view.observed.tick)
     });
     let pinned = graph.apps().filter_map(|app| pins.pending(app)).flat_map(|pin| &pin.target.revisions);
     for head in refs_at_several_commits(pinned) {

@@ -1,9 +1,11 @@
 //! Whether an Application passes, or why not. All of it is read from one snapshot, in the present.
 
+use crate::engine::evidence::is_spec_to_come;
 use crate::engine::graph::AppId;
 use crate::engine::record::{Pin, Pins, Round};
+use crate::engine::time::{PATIENCE, after};
 use crate::engine::view::View;
-use crate::engine::wait::Wait;
+use crate::engine::wait::{OwnerWait, Wait};
 use crate::model::{Comparison, Health};
 
 pub fn wait_of(view: &View<'_>, pins: Option<&Pins>, app: AppId) -> Option<Wait> {
@@ -63,6 +65,18 @@ pub fn obstacle_to_change(view: &View<'_>, app: AppId, pin: &Pin, round: &Round,
     let approval = (needs_approval && !pin.is_approved).then_some(Wait::Approval);
     let next_look = round.is_overtaken.then_some(Wait::Confirming);
     let before_start = pin.ahead_of.map(Wait::Deferred).or(pin.newcomers).or(next_look).or(approval);
+    let before_start = before_start.or_else(|| late_spec(view, app, pin, round));
     // A window that closes also stops a sync midway.
     before_start.filter(|_| !is_on_its_way).or_else(|| view.closed_window(app).map(Wait::Window))
+}
+
+/// A parent that checks its children's health delivers an upper one's fix only once the lower ones are Healthy, just as
+/// its turn comes. So one that was pinned without its spec waits for that once more.
+fn late_spec(view: &View<'_>, app: AppId, pin: &Pin, round: &Round) -> Option<Wait> {
+    view.graph.batch_of(app).filter(|batch| pin.confirmed == 0 && view.graph.has_needs(*batch))?;
+    let is_delivering =
+        |(child, owner): &(AppId, AppId)| is_spec_to_come(view, *child, *owner) && view.of(*owner).is_operating();
+    let delivery = view.graph.ancestry(app).find(is_delivering).map(|(_, it)| Wait::Owner(it, OwnerWait::Delivery));
+    let wait = delivery.or((pin.spec != view.app(app).spec).then_some(Wait::Confirming));
+    wait.filter(|_| !view.has_come(after(round.moved_at, PATIENCE)))
 }

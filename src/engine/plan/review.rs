@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 
 use jiff::Timestamp;
 
-use crate::engine::evidence::is_undelivered;
+use crate::engine::evidence::{is_spec_to_come, is_undelivered};
 use crate::engine::graph::{AppId, PerApp};
 use crate::engine::observe::{Need, Observation};
 use crate::engine::record::{Pin, Pins, Round, Stage, Task};
@@ -46,6 +46,11 @@ pub fn has_moved_from_pin(view: &View<'_>, pins: &Pins, app: AppId) -> bool {
     pins.pin(app).zip(view.app(app).target()).is_some_and(|(pin, present)| pin.target.digest != present.digest)
 }
 
+/// It has another spec than the pinned one, or a parent shows that it will. Its revisions may tell nothing of that.
+pub fn has_newer_spec(view: &View<'_>, app: AppId, pin: &Pin) -> bool {
+    pin.spec != view.app(app).spec || view.graph.ancestry(app).any(|(child, owner)| is_spec_to_come(view, child, owner))
+}
+
 /// Drops the pins that no longer hold. Returns whether all are complete.
 pub fn review(view: &View<'_>, pins: &mut Pins, tasks: &Tasks) -> bool {
     let (graph, mut is_complete) = (view.graph, true);
@@ -58,11 +63,14 @@ pub fn review(view: &View<'_>, pins: &mut Pins, tasks: &Tasks) -> bool {
         for app in view.graph.apps_of(batch).filter(|_| stage != Stage::Held) {
             let (observation, pinning) = (view.of(app), &mut pins.apps[app]);
             let may_join = || !has_pending_above && !is_released(tasks, app) && has_gathered[batch];
+            let lacks_spec = |pin: &Pin| !is_released(tasks, app) && lacks_its_spec(view, app, pin, began_at);
             pinning.pin.take_if(|pin| {
                 is_outdated(view, app, pin, may_join)
                     || has_pending_above && was_misled(view, app, pin)
-                    || !is_released(tasks, app) && lacks_its_spec(view, app, pin, began_at)
+                    || pin.spec != observation.app.spec && observation.app.target().is_some() && lacks_spec(pin)
             });
+            // Until that spec has come and been compared the pin stands, in doubt.
+            pinning.pin.iter_mut().filter(|pin| lacks_spec(pin)).for_each(|pin| pin.confirmed = 0);
             pinning.pin.iter_mut().for_each(|pin| follow(pin, observation, view.graph.is_member(app)));
             // Behind an error, the leftovers may have come back and been removed again, with another successor.
             let may_be_others = observation.seen == observation.mended && observation.mended > pins.leftovers.recorded;
@@ -130,12 +138,12 @@ fn was_misled(view: &View<'_>, app: AppId, pin: &Pin) -> bool {
     pin.spec != view.app(app).spec && owners.peek().is_some() && owners.all(is_unmoved)
 }
 
-/// It heard of a commit before its owner did, which has since delivered the spec that goes with it. Only a young round
-/// takes that, so that a stream of specs cannot starve it.
+/// It was pinned before its owner had looked at Git, which has turned up another spec for it. Only a young round takes
+/// that, so that a stream of specs cannot starve it.
 fn lacks_its_spec(view: &View<'_>, app: AppId, pin: &Pin, began_at: Timestamp) -> bool {
-    let is_delivered = pin.spec != view.app(app).spec && view.graph.ancestry(app).next().is_some();
-    let awaits_owners = pin.is_change && !pin.is_reached && pin.newcomers.is_some();
-    is_delivered && awaits_owners && view.app(app).target().is_some() && view.now < after(began_at, PATIENCE)
+    let awaits_owners =
+        pin.is_change && !pin.is_reached && pin.newcomers.is_some() && view.graph.ancestry(app).next().is_some();
+    awaits_owners && has_newer_spec(view, app, pin) && view.now < after(began_at, PATIENCE)
 }
 
 /// Its root owner, if that has given it another spec since the pin and is still at the commit which it had at that tick.

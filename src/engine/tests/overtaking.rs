@@ -126,3 +126,69 @@ fn a_commit_that_broke_a_dependencys_parent_goes_no_higher_once_it_is_reverted()
     world.run_for(20 * SECOND);
     assert!(world.is_at_head() && world.started(Purpose::Sync).is_empty(), "{}", world.story());
 }
+
+/// A parent or a set, and two waves of one child whose spec names a commit.
+fn pinned_by(role: Role) -> Scenario {
+    let mut scenario = owned(Scenario::of(&[0, 0, 1], json!({}), &[]));
+    scenario.objects[1..].iter_mut().for_each(|child| child.is_pinned = true);
+    scenario.objects[0] = Object::owner(role);
+    scenario
+}
+
+/// Moves the children to a new commit, of which only the first owner is told.
+fn bump(world: &mut World, children: &[usize], ready_after: Option<u64>) {
+    world.commit(0, |files, seq| {
+        for child in children {
+            (files[*child].spec, files[*child].version, files[*child].ready_after) = (seq, seq, ready_after);
+        }
+    });
+    world.notify(0);
+}
+
+#[test]
+fn a_spec_that_its_owner_replaces_while_the_wave_below_is_being_confirmed_goes_no_higher() {
+    for role in [Role::Parent { lua: false }, Role::Set] {
+        let mut world = World::calm(pinned_by(role));
+        world.stop_polls();
+        bump(&mut world, &[2], Some(500));
+        world.wait_for(10 * SECOND, |world| world.refreshed().contains(&"app1"));
+        slow_comparison(&mut world, 1, 3 * SECOND);
+        bump(&mut world, &[1, 2], Some(500));
+        world.run_for(30 * SECOND);
+        assert_eq!(revisions_synced(&world, "app2"), ["2"], "{}", world.story());
+    }
+}
+
+#[test]
+fn a_spec_goes_no_higher_if_another_parent_is_found_to_have_its_fix() {
+    let mut scenario = pinned_by(Role::Parent { lua: false });
+    scenario.objects.push(Object::owner(Role::Parent { lua: false }));
+    (scenario.objects[2].owner, scenario.objects[3].repo) = (Some(3), 1);
+    let mut world = World::calm(scenario);
+    world.stop_polls();
+    world.commit(1, |files, seq| files[2].spec = seq);
+    world.notify(3);
+    bump(&mut world, &[1], None);
+    world.run_for(30 * SECOND);
+    let asked = world.refreshed().len();
+    world.commit(1, |files, seq| files[2].spec = seq);
+    bump(&mut world, &[1], Some(5 * SECOND));
+    world.wait_for(10 * SECOND, |world| world.refreshed()[asked..].contains(&"parent3"));
+    slow_comparison(&mut world, 3, 2 * SECOND);
+    world.wait_for(10 * SECOND, |world| world.versions()[0] == 4);
+    world.pause_parents(8 * SECOND);
+    world.run_for(40 * SECOND);
+    let synced = (revisions_synced(&world, "app2").len(), world.workloads[2].content.unwrap().spec);
+    assert_eq!(synced, (1, 3), "{}", world.story());
+}
+
+#[test]
+fn a_broken_spec_goes_no_higher_while_a_parent_that_checks_health_delivers_its_fix_wave_by_wave() {
+    let mut world = World::calm(pinned_by(Role::Parent { lua: true }));
+    world.stop_polls();
+    bump(&mut world, &[1, 2], None);
+    world.run_for(30 * SECOND);
+    bump(&mut world, &[1, 2], Some(500));
+    world.run_for(60 * SECOND);
+    assert_eq!(revisions_synced(&world, "app2"), ["2"], "{}", world.story());
+}
