@@ -136,10 +136,21 @@ impl<'a> Inquiry<'a> {
 
     /// [`is_undelivered`], for whoever waits for that to end. It asks the parent where only a refresh can end it.
     pub fn awaits_delivery(&mut self, child: AppId, owner: AppId) -> bool {
-        if may_have_taken_back(self.view, child, owner) {
-            self.ask(owner, "to see what its sync of an older commit has delivered");
-        }
+        _ = self.rule_out_older_sync(child, owner);
         is_undelivered(self.view, child, owner)
+    }
+
+    /// Whether its spec is known not to come from an older commit than its parents show.
+    pub fn rule_out_older_spec(&mut self, app: AppId) -> Result<(), Unproven> {
+        self.view.graph.ancestry(app).try_for_each(|(child, owner)| self.rule_out_older_sync(child, owner))
+    }
+
+    fn rule_out_older_sync(&mut self, child: AppId, owner: AppId) -> Result<(), Unproven> {
+        if !may_have_taken_back(self.view, child, owner) {
+            return Ok(());
+        }
+        let is_brief = self.ask(owner, "to see what its sync of an older commit has delivered");
+        Err(Unproven::of_owner(owner, OwnerWait::Delivery, is_brief))
     }
 
     fn delivery(&mut self, app: AppId, required: RequiredFreshness) -> Result<Tick, Unproven> {

@@ -86,8 +86,7 @@ fn overtaken(view: &View<'_>, record: &Record, pins: &Pins) -> Batches {
         graph.apps_of(batch).fold(below, |all, app| all.join(news_of(view, record, pins, app)))
     });
     graph.flow_up(|batch, has_new_pin_below: bool| {
-        // One that is unconfirmed takes the newer spec anyway.
-        let is_replaced = |(app, pin, _): (AppId, &Pin, Tick)| pin.confirmed > 0 && has_newer_spec(view, app, pin);
+        let is_replaced = |(app, pin, _): (AppId, &Pin, Tick)| has_newer_spec(view, app, pin);
         overtaken[batch] |= has_new_pin_below && waiting(batch).any(is_replaced);
         let mut pending = graph.apps_of(batch).filter_map(|app| pins.pending(app));
         has_new_pin_below || pending.any(|pin| pin.recorded == view.observed.tick)

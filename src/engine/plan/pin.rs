@@ -46,6 +46,7 @@ pub fn pin(inquiry: &mut Inquiry<'_>, pins: &mut Pins, tasks: &Tasks) -> bool {
         return false;
     }
     let news = news_below(view, pins, tasks);
+    drop_outrun(view, pins, tasks, &news);
     let Leftovers { freshness, recorded, began, .. } = pins.leftovers;
     let demands = view.graph.flow_down(Demand { freshness, recorded, began, incomplete: None }, |batch, demand| {
         match pins.rounds[batch].stage {
@@ -124,6 +125,18 @@ fn news_below(view: &View<'_>, pins: &Pins, tasks: &Tasks) -> PerBatch<RequiredF
     all
 }
 
+/// The answers of the batches below may bring news too. One that has skipped a commit and its revert shows no change,
+/// only a later commit, so what was pinned above it looks at Git first.
+fn drop_outrun(view: &View<'_>, pins: &mut Pins, tasks: &Tasks, news: &PerBatch<RequiredFreshness>) {
+    view.graph.flow_up(|batch, is_pinning_below: bool| {
+        for app in view.graph.apps_of(batch).filter(|_| is_pinning_below && !news[batch].is_empty()) {
+            let is_waiting = pins.pending(app).is_some() && view.of(app).need == Need::Sync && !is_released(tasks, app);
+            pins.apps[app].pin.take_if(|_| is_waiting && !news[batch].is_met_by(view.of(app)));
+        }
+        is_pinning_below || pins.rounds[batch].is_pinning()
+    });
+}
+
 /// Pins one Application if it can. Returns whether those below should wait for it.
 fn confirm(
     inquiry: &mut Inquiry<'_>,
@@ -155,6 +168,7 @@ fn confirm(
             false => Ok(()),
         };
         let against_above = match demand.freshness.is_empty() {
+            true if has_change => inquiry.rule_out_older_spec(app).and(spec_on_its_way(view, app, round.is_last_look)),
             true => spec_on_its_way(view, app, round.is_last_look),
             false => inquiry.confirm(app, demand.freshness),
         };

@@ -46,9 +46,11 @@ pub fn has_moved_from_pin(view: &View<'_>, pins: &Pins, app: AppId) -> bool {
     pins.pin(app).zip(view.app(app).target()).is_some_and(|(pin, present)| pin.target.digest != present.digest)
 }
 
-/// It has another spec than the pinned one, or a parent shows that it will. Its revisions may tell nothing of that.
+/// It has another spec than the pinned one, or a parent has come to show that it will. Its revisions may tell nothing of
+/// that. A pin that is unconfirmed waits for such a spec already.
 pub fn has_newer_spec(view: &View<'_>, app: AppId, pin: &Pin) -> bool {
-    pin.spec != view.app(app).spec || view.graph.ancestry(app).any(|(child, owner)| is_spec_to_come(view, child, owner))
+    let is_coming = |(child, owner)| is_spec_to_come(view, child, owner);
+    pin.spec != view.app(app).spec || pin.confirmed > 0 && view.graph.ancestry(app).any(is_coming)
 }
 
 /// Drops the pins that no longer hold. Returns whether all are complete.

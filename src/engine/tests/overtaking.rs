@@ -2,6 +2,12 @@
 
 use super::*;
 
+/// Gives the first repository what it held at first, of which nobody is told.
+fn revert(world: &mut World) {
+    let cluster = &mut world.cluster;
+    cluster.git.go_back(&cluster.scenario, 0, 0, false);
+}
+
 #[test]
 fn a_change_that_an_operation_hid_when_the_round_began_overtakes_what_waits_above_it() {
     let mut world = plain(&[0, 1]);
@@ -88,8 +94,7 @@ fn a_commit_that_is_reverted_before_an_observed_dependency_has_passed_on_it_goes
         world.stop_polls();
         world.push_with(&[0, 1], |files, _| files[0].ready_after = None);
         world.run_for(30 * SECOND);
-        let cluster = &mut world.cluster;
-        cluster.git.go_back(&cluster.scenario, 0, 0, false);
+        revert(&mut world);
         world.notify(0);
         world.run_for(20 * SECOND);
         assert_eq!((world.started(Purpose::Sync).len(), world.versions()), (0, vec![0, 0]), "{}", world.story());
@@ -104,8 +109,7 @@ fn a_commit_whose_revert_deletes_a_new_dependency_goes_no_higher() {
     world.stop_polls();
     world.push_with(&[2, 3], |files, _| (files[2].exists, files[2].ready_after) = (true, None));
     world.run_for(30 * SECOND);
-    let cluster = &mut world.cluster;
-    cluster.git.go_back(&cluster.scenario, 0, 0, false);
+    revert(&mut world);
     world.notify(0);
     world.run_for(20 * SECOND);
     assert_eq!(world.started(Purpose::Sync), ["app2"], "{}", world.story());
@@ -120,8 +124,7 @@ fn a_commit_that_broke_a_dependencys_parent_goes_no_higher_once_it_is_reverted()
     world.stop_polls();
     world.push_with(&[2], |files, _| files[0].renders = false);
     world.run_for(30 * SECOND);
-    let cluster = &mut world.cluster;
-    cluster.git.go_back(&cluster.scenario, 0, 0, false);
+    revert(&mut world);
     world.notify(0);
     world.run_for(20 * SECOND);
     assert!(world.is_at_head() && world.started(Purpose::Sync).is_empty(), "{}", world.story());
@@ -191,4 +194,33 @@ fn a_broken_spec_goes_no_higher_while_a_parent_that_checks_health_delivers_its_f
     bump(&mut world, &[1, 2], Some(500));
     world.run_for(60 * SECOND);
     assert_eq!(revisions_synced(&world, "app2"), ["2"], "{}", world.story());
+}
+
+#[test]
+fn a_commit_goes_no_higher_if_the_wave_below_only_ever_hears_of_its_revert() {
+    let mut world = plain(&[0, 1]);
+    world.stop_polls();
+    world.kill_controller(2 * SECOND);
+    commit(&mut world, &[0, 1]);
+    world.notify(1);
+    world.run_for(SECOND);
+    revert(&mut world);
+    world.run_for(30 * SECOND);
+    assert!(world.is_at_head() && world.started(Purpose::Sync).is_empty(), "{}", world.story());
+}
+
+#[test]
+fn a_spec_that_a_parent_delivers_after_it_has_shown_the_revert_is_not_synced() {
+    let mut world = World::calm(owned(Scenario::of(&[0, 0, 1], json!({}), &[])));
+    world.stop_polls();
+    world.pause_parents(3 * SECOND);
+    world.commit(0, |files, seq| files[2].spec = seq);
+    world.notify(0);
+    world.run_for(SECOND);
+    revert(&mut world);
+    (0..3).for_each(|index| world.notify(index));
+    world.wait_for(3 * SECOND, |world| world.stored[2].as_ref().unwrap().spec == 1);
+    slow_comparison(&mut world, 0, 2 * SECOND);
+    world.run_for(30 * SECOND);
+    assert!(world.is_at_head() && world.started(Purpose::Sync).is_empty(), "{}", world.story());
 }
