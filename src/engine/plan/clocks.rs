@@ -7,6 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
 use super::review::has_newer_change;
 use crate::api::{EventReason, TaskState};
+use crate::engine::evidence::is_being_compared;
 use crate::engine::graph::{AppId, BatchId, PerApp, PerWave, WaveId};
 use crate::engine::note::Note;
 use crate::engine::record::{Dip, Record, Showing, Task, Timeout};
@@ -95,7 +96,12 @@ pub fn run_timeout(
     batch.has_timed_out =
         batch.is_overdue && !batch.blockers.iter().any(|app| has_fix_on_its_way(view, record, waits, *app));
 
-    let late = || batch.blockers.iter().copied().filter(|app| !is_queued(app));
+    // A new spec or a dry run hides for a moment that one only queues, or passes.
+    let is_hidden = |app: AppId| {
+        is_being_compared(view, app) || view.of(app).is_operating() && !view.of(app).is_operating_in_earnest()
+    };
+    let is_blameless = |app: AppId| record.task_out(app).is_none() && is_hidden(app);
+    let late = || batch.blockers.iter().copied().filter(|app| !is_queued(app) && !is_blameless(*app));
     // The clock may have run out on others, before a new round asked this one anything.
     let is_just_asked = |app: AppId| {
         let asked_at = record.round(id).filter(|_| matches!(waits[app], Some(Wait::Confirming | Wait::Owner(..))));
@@ -107,8 +113,9 @@ pub fn run_timeout(
     let room = room.get_mut(wave).filter(|room| batch.has_timed_out && (1..=**room).contains(&late().count()));
     if let Some(room) = room.filter(|_| late().all(|app| view.graph.may_be_tolerated(app) && may_be_late(app))) {
         // Those that queue behind them get a timeout of their own.
-        *room -= late().count();
-        record.late.extend(late());
+        let late: Vec<AppId> = late().collect();
+        *room -= late.len();
+        record.late.extend(late);
         (record.clocks[id].timeout, batch.is_overdue, batch.has_timed_out) = (Timeout::default(), false, false);
         view.wake_at(view.now);
     }

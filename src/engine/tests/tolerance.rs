@@ -1,6 +1,7 @@
 //! `maxFailures`.
 
 use super::*;
+use crate::engine::simulation::{ByHand, operate};
 
 /// Three members below one.
 fn tolerant(spec: Value, mut wave: Value) -> Scenario {
@@ -260,4 +261,29 @@ fn one_that_ran_out_of_time_with_no_change_stays_tolerated_through_a_restart() {
     world.push(&[3]);
     world.run_for(10 * SECOND);
     assert_eq!(world.versions(), [0, 0, 0, 2], "{}", world.story());
+}
+
+#[test]
+fn one_that_queues_is_not_late_because_a_new_spec_or_a_dry_run_hides_that_at_the_timeout() {
+    for is_dry_run in [true, false] {
+        let wave = json!({"maxParallel": 1, "maxFailures": 2, "timeout": "20s"});
+        let mut world = World::calm(owned(Scenario::of(&[0, 0, 0, 0], json!({}), &[wave])));
+        world.push_with(&[1, 2, 3], |files, _| {
+            (files[1].ready_after, files[2].ready_after) = (None, Some(10 * SECOND));
+        });
+        world.run_for(18 * SECOND);
+        if is_dry_run {
+            operate(&mut world, 3, ByHand::DryRun);
+            world.prolong(3, 5 * SECOND);
+        } else {
+            world.commit(0, |files, seq| files[3].spec = seq);
+            world.notify(0);
+            world.wait_for(SECOND, |world| world.stored[3].as_ref().unwrap().spec == 2);
+            slow_comparison(&mut world, 3, 5 * SECOND);
+        }
+        world.run_for(4 * SECOND);
+        let tolerated: Vec<&str> = world.status().tolerated.iter().map(|it| &*it.application).collect();
+        assert_eq!(tolerated, ["argocd/app1"], "{}", world.story());
+        world.wait_for(60 * SECOND, |world| world.runs_head(2) && world.runs_head(3));
+    }
 }
