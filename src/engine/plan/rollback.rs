@@ -199,7 +199,8 @@ fn kept(view: &View<'_>, record: &Record, failure: &Failure, returned: &[AppId])
         let is_returned = record.task_out(*app).is_some() && view.graph.is_in(*app, &failure.scope);
         (has_changed || former.contains(&view.app(*app).key)) && view.graph.is_in(*app, &below) && !is_returned
     };
-    view.graph.apps().filter(stays).take(KEPT_SHOWN).map(|app| view.app(app).key.to_string()).collect()
+    let remaining = view.graph.apps().filter(|app| !view.app(*app).is_deleting());
+    remaining.filter(stays).take(KEPT_SHOWN).map(|app| view.app(app).key.to_string()).collect()
 }
 
 /// Brings the tasks up to their returns, and gives the members that are next.

@@ -118,17 +118,22 @@ pub fn settle(view: &View<'_>, record: &mut Record, standing: &Standing, done: &
 /// For a leader's first step. A crash between two writes may have stored that a task has settled, but not that those
 /// which it built on have. One that is unwell is left to a rollback, since it may have been skipped or tolerated.
 pub fn settle_built_on(view: &View<'_>, record: &mut Record) {
-    view.graph.flow_down(None, |batch, built_at: Option<Timestamp>| {
+    let place = |task: &Task| (task.rollout, task.part);
+    view.graph.flow_down(None, |batch, last_above: Option<(Timestamp, Option<(i64, u16)>)>| {
         for app in view.graph.apps_of(batch) {
             let observation = view.of(app);
             let is_well = observation.app.health == Health::Healthy && observation.marks().failure.is_none();
-            let started_at = record.task_out(app).and_then(|task| task.started_at);
+            // One write has both if they lie together, and then the upper one has settled by leaving its wave.
+            let is_built_on = record.task_out(app).zip(last_above).is_some_and(|(task, (built_at, its_place))| {
+                task.started_at.is_some_and(|at| at <= built_at) && its_place != Some(place(task))
+            });
             let goes_forward = record.rollout_of(app).is_some_and(|rollout| rollout.rollback().is_none());
-            if is_well && goes_forward && started_at.is_some() && started_at <= built_at {
+            if is_well && goes_forward && is_built_on {
                 record.tasks[app].iter_mut().for_each(|task| task.is_settled = true);
             }
         }
-        view.graph.apps_of(batch).map(|app| settled_sync(view, record, app)).fold(built_at, Flow::join)
+        let last = |app: AppId| Some((settled_sync(view, record, app)?, record.task(app).map(place)));
+        view.graph.apps_of(batch).map(last).fold(last_above, Flow::join)
     });
 }
 

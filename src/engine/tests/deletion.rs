@@ -190,3 +190,22 @@ fn a_wave_that_is_emptied_of_one_member_and_loses_the_other_by_accident_holds_a_
     world.run_for(60 * SECOND);
     assert_eq!((confirmed(&world), reasons(&world)), (vec!["app0"], vec!["DeletionHeld"]), "{}", world.story());
 }
+
+#[test]
+fn a_restart_settles_nothing_below_a_member_that_left_its_wave_and_came_back() {
+    let spec = json!({"deletionOrder": "Reverse", "onFailure": "Rollback", "defaults": {"timeout": "60s"}});
+    let mut scenario = owned(Scenario::of(&[0, 0, 1, 1, 2], spec, &[]));
+    scenario.objects[3].is_temporary = true;
+    let mut world = World::calm(scenario);
+    world.push_with(&[1, 2, 3, 4], |files, _| files[4].ready_after = None);
+    world.run_for(10 * SECOND);
+    for exists in [false, true] {
+        world.commit(0, |files, _| files[3].exists = exists);
+        world.notify(0);
+        world.run_for(2 * SECOND);
+    }
+    world.restart();
+    world.run_for(200 * SECOND);
+    assert_eq!(world.started(Purpose::Rollback), ["app4", "app2", "app1"], "{}", world.story());
+    assert!(!world.ready().1.contains("built on"), "{}", world.story());
+}
