@@ -149,12 +149,13 @@ fn check_spec_not_withdrawn(cluster: &Cluster, ledger: &Ledger, index: usize, so
     let (entry, objects) = (&ledger.entries[lower], &cluster.scenario.objects);
     let Some(owner) = objects[index].owner.filter(|owner| objects[lower].owner == Some(*owner)) else { return Ok(()) };
     let state = entry.since.spec;
+    let is_release = cluster.workloads[index].content.is_none_or(|live| live.spec != source.spec);
     let is_outdated = cluster.git.first_from(state, index, |wanted| wanted.content.spec == source.spec).is_none();
     // A sync waits for a spec only so long.
     let later = ledger.entries[index].seen.iter().rev().take_while(|(seen, _)| seen.spec != source.spec);
     let was_delivered = later.last().is_some_and(|(_, at)| Some(*at) < entry.started_at);
     require!(
-        !(entry.is_ours && is_outdated && was_delivered)
+        !(entry.is_ours && is_release && is_outdated && was_delivered)
             || is_third_in_a_row(cluster, ledger, owner, source.spec + 1..=state),
         "withdrawnSpec: {} gets {source:?}, although commit {state} has replaced that and is out in {}",
         cluster.name(index),
