@@ -4,8 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::review::{has_moved_from_pin, has_newer_spec};
-use crate::engine::evidence::RequiredFreshness;
+use crate::engine::evidence::{Inquiry, RequiredFreshness};
 use crate::engine::graph::{AppId, BatchId, Batches, Flow};
+use crate::engine::observe::Need;
 use crate::engine::record::{Pin, Pins, Record, Round, Stage};
 use crate::engine::time::{PATIENCE, Tick, after};
 use crate::engine::view::View;
@@ -110,6 +111,26 @@ fn overtaken(view: &View<'_>, record: &Record, pins: &Pins) -> Batches {
         });
     }
     overtaken
+}
+
+/// A dependency that has skipped a commit and its revert shows no change, only a later commit. A task that is behind it
+/// only has to answer a refresh, which costs a busy repository far less than another round.
+pub fn ask_those_behind(inquiry: &mut Inquiry<'_>, pins: &mut Pins) {
+    let (view, graph) = (inquiry.view, inquiry.view.graph);
+    pins.apps.iter_mut().filter_map(|app| app.pin.as_mut()).for_each(|pin| pin.is_behind = false);
+    let pinned = graph.apps().filter_map(|app| pins.pin(app)).flat_map(|pin| &pin.target.revisions);
+    for head in refs_at_several_commits(pinned) {
+        graph.flow_up(|batch, below: RequiredFreshness| {
+            graph.apps_of(batch).fold(below, |all, app| {
+                let (observation, Some(pin)) = (view.of(app), pins.apps[app].pin.as_mut()) else { return all };
+                let waiting = observation.app.target().filter(|_| pin.is_change && observation.need == Need::Sync);
+                inquiry.since = waiting.and_then(|it| commit_of(it, head)).map_or(0, |it| below.since_at(it.digest()));
+                pin.is_behind |= observation.seen.max(observation.refreshes.answered) < inquiry.since
+                    && inquiry.ask(app, "a dependency is at a later commit");
+                commit_of(&pin.target, head).map_or(all, |it| all.join(RequiredFreshness::of_commit(it, pin.seen)))
+            })
+        });
+    }
 }
 
 fn commit_of(target: &Target, head: Digest) -> Option<&Revision> {

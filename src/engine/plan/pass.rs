@@ -63,7 +63,7 @@ pub fn obstacle_to_change(view: &View<'_>, app: AppId, pin: &Pin, round: &Round,
     let is_running = observation.app.active_operation().and_then(|operation| operation.stamp());
     let is_on_its_way = observation.awaits_operation() || is_running.is_some_and(|it| it.target == pin.target.digest);
     let approval = (needs_approval && !pin.is_approved).then_some(Wait::Approval);
-    let next_look = round.is_overtaken.then_some(Wait::Confirming);
+    let next_look = (round.is_overtaken || pin.is_behind).then_some(Wait::Confirming);
     let before_start = pin.ahead_of.map(Wait::Deferred).or(pin.newcomers).or(next_look).or(approval);
     let before_start = before_start.or_else(|| late_spec(view, app, pin, round));
     // A window that closes also stops a sync midway.

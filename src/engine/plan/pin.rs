@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use super::gather::is_patient;
 use super::hold::revisions_of;
-use super::overtaking::{mendings, refs_at_several_commits};
+use super::overtaking::{ask_those_behind, mendings, refs_at_several_commits};
 use super::review::{Tasks, follow, has_newer_change, is_released, review};
 use crate::engine::evidence::{Inquiry, Newcomers, RequiredFreshness, Unproven, is_spec_to_come};
 use crate::engine::graph::{AppId, BatchId, Flow, PerBatch, WaveId};
@@ -46,7 +46,6 @@ pub fn pin(inquiry: &mut Inquiry<'_>, pins: &mut Pins, tasks: &Tasks) -> bool {
         return false;
     }
     let news = news_below(view, pins, tasks);
-    drop_outrun(view, pins, tasks, &news);
     let Leftovers { freshness, recorded, began, .. } = pins.leftovers;
     let demands = view.graph.flow_down(Demand { freshness, recorded, began, incomplete: None }, |batch, demand| {
         match pins.rounds[batch].stage {
@@ -61,6 +60,7 @@ pub fn pin(inquiry: &mut Inquiry<'_>, pins: &mut Pins, tasks: &Tasks) -> bool {
         }
     }
     hold_those_ahead(view, pins);
+    ask_those_behind(inquiry, pins);
     true
 }
 
@@ -123,18 +123,6 @@ fn news_below(view: &View<'_>, pins: &Pins, tasks: &Tasks) -> PerBatch<RequiredF
         })
     });
     all
-}
-
-/// The answers of the batches below may bring news too. One that has skipped a commit and its revert shows no change,
-/// only a later commit, so what was pinned above it looks at Git first.
-fn drop_outrun(view: &View<'_>, pins: &mut Pins, tasks: &Tasks, news: &PerBatch<RequiredFreshness>) {
-    view.graph.flow_up(|batch, is_pinning_below: bool| {
-        for app in view.graph.apps_of(batch).filter(|_| is_pinning_below && !news[batch].is_empty()) {
-            let is_waiting = pins.pending(app).is_some() && view.of(app).need == Need::Sync && !is_released(tasks, app);
-            pins.apps[app].pin.take_if(|_| is_waiting && !news[batch].is_met_by(view.of(app)));
-        }
-        is_pinning_below || pins.rounds[batch].is_pinning()
-    });
 }
 
 /// Pins one Application if it can. Returns whether those below should wait for it.
@@ -229,6 +217,7 @@ fn record(view: &View<'_>, pins: &mut Pins, app: AppId, confirmed: Tick) {
         confirmed,
         newcomers: Some(Wait::Confirming),
         ahead_of: None,
+        is_behind: false,
         is_approved: false,
         is_reached: false,
         has_drifted: false,

@@ -81,7 +81,8 @@ pub fn review(view: &View<'_>, pins: &mut Pins, tasks: &Tasks) -> bool {
             let is_confirmed = pinning.pin.as_ref().is_some_and(|pin| pin.confirmed > 0);
             is_complete &= is_confirmed && pinning.unconfirmed.is_none() && !pinning.defers;
             let pending = pins.pending(app);
-            is_complete &= pending.is_none_or(|pin| pin.newcomers.is_none() && pin.ahead_of.is_none());
+            is_complete &=
+                pending.is_none_or(|pin| pin.newcomers.is_none() && pin.ahead_of.is_none() && !pin.is_behind);
             has_pending |= pending.is_some();
         }
         has_pending

@@ -60,6 +60,8 @@ pub struct Pin {
     pub newcomers: Option<Wait>,
     /// A dependency that is not as new as this change, and defers its own.
     pub ahead_of: Option<AppId>,
+    /// A dependency is pinned at a later commit than it shows, and it has yet to say whether the change still stands.
+    pub is_behind: bool,
     pub is_approved: bool,
     /// It has had this target, or a later one.
     pub is_reached: bool,

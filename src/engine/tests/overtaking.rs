@@ -224,3 +224,17 @@ fn a_spec_that_a_parent_delivers_after_it_has_shown_the_revert_is_not_synced() {
     world.run_for(30 * SECOND);
     assert!(world.is_at_head() && world.started(Purpose::Sync).is_empty(), "{}", world.story());
 }
+
+#[test]
+fn a_commit_goes_no_higher_if_the_wave_below_is_confirmed_late_and_at_its_revert() {
+    let mut world = plain(&[0, 1]);
+    world.stop_polls();
+    commit(&mut world, &[0, 1]);
+    world.notify(1);
+    world.wait_for(2 * SECOND, |world| world.comparers[0].queued.is_some());
+    world.comparers[0].queued.as_mut().unwrap().1 += 15 * SECOND;
+    world.run_for(12 * SECOND);
+    revert(&mut world);
+    world.run_for(30 * SECOND);
+    assert!(world.is_at_head() && world.started(Purpose::Sync).is_empty(), "{}", world.story());
+}

@@ -110,8 +110,8 @@ fn commits_that_come_with_every_refresh_do_not_keep_a_rollout_from_starting() {
     world.push(&[0, 1]);
     world.run_for(2 * SECOND);
     world.annotate(keys::SUSPEND, "false");
-    let asked = |world: &World| world.refreshed().iter().filter(|name| **name != "app2").count();
-    while world.started(Purpose::Sync).is_empty() && asked(&world) < 20 {
+    let asked = |world: &World| world.refreshed().iter().filter(|name| **name == "app0").count();
+    while world.started(Purpose::Sync).is_empty() && asked(&world) < 10 {
         let before = asked(&world);
         world.wait_for(5 * SECOND, |world| asked(world) > before || !world.started(Purpose::Sync).is_empty());
         if asked(&world) > before {
@@ -120,8 +120,7 @@ fn commits_that_come_with_every_refresh_do_not_keep_a_rollout_from_starting() {
             });
         }
     }
-    let looks = world.refreshed().iter().filter(|name| **name == "app1").count();
-    assert!(looks == 3 && !world.started(Purpose::Sync).is_empty(), "{}", world.story());
+    assert!((5..=6).contains(&asked(&world)), "three looks, of up to two refreshes each\n{}", world.story());
     world.run_for(60 * SECOND);
     let syncs_of_top = world.started(Purpose::Sync).iter().filter(|name| **name == "app1").count();
     assert!(world.is_at_head() && syncs_of_top == 1, "{}", world.story());
