@@ -140,9 +140,18 @@ impl<'a> Inquiry<'a> {
         is_undelivered(self.view, child, owner)
     }
 
-    /// Whether its spec is known not to come from an older commit than its parents show.
+    /// Whether its spec is known not to come from an older commit than its parents show, nor from the spec that an owner
+    /// had until a moment ago.
     pub fn rule_out_older_spec(&mut self, app: AppId) -> Result<(), Unproven> {
-        self.view.graph.ancestry(app).try_for_each(|(child, owner)| self.rule_out_older_sync(child, owner))
+        let view = self.view;
+        view.graph.ancestry(app).try_for_each(|(child, owner)| {
+            let known = view.of(child).respecified.max(view.of(owner).refreshes.fresh).max(self.since);
+            if view.of(owner).respecified > known {
+                let is_brief = self.ask(owner, "to see what it makes of its new spec");
+                return Err(Unproven::of_owner(owner, OwnerWait::Refresh, is_brief));
+            }
+            self.rule_out_older_sync(child, owner)
+        })
     }
 
     fn rule_out_older_sync(&mut self, child: AppId, owner: AppId) -> Result<(), Unproven> {

@@ -238,3 +238,20 @@ fn a_commit_goes_no_higher_if_the_wave_below_is_confirmed_late_and_at_its_revert
     world.run_for(30 * SECOND);
     assert!(world.is_at_head() && world.started(Purpose::Sync).is_empty(), "{}", world.story());
 }
+
+#[test]
+fn a_spec_is_not_taken_for_the_newest_while_its_set_has_yet_to_act_on_a_late_template() {
+    let mut scenario = owned(Scenario::of(&[0, 0, 0, 1], json!({}), &[]));
+    scenario.objects[1] = Object { owner: Some(0), ..Object::owner(Role::Set) };
+    scenario.objects[2..].iter_mut().for_each(|child| (child.owner, child.is_pinned) = (Some(1), true));
+    let mut world = World::calm(scenario);
+    world.stop_polls();
+    world.pause_parents(14 * SECOND);
+    bump(&mut world, &[2, 3], Some(500));
+    world.commit(0, |files, seq| (files[1].spec, files[2].spec) = (seq, seq));
+    world.notify(1);
+    world.wait_for(20 * SECOND, |world| world.stored[1].as_ref().unwrap().spec == 2);
+    world.comparers[1].queued.as_mut().unwrap().1 += 500;
+    world.run_for(40 * SECOND);
+    assert_eq!(revisions_synced(&world, "app3"), ["2"], "{}", world.story());
+}
