@@ -81,5 +81,6 @@ fn the_newest_records_are_kept_and_go_with_their_gate() {
     scene.commit(5);
     scene.notify_all();
     scene.wait(5);
-    assert_eq!(numbers(), [5]);
+    // Old records are trimmed after status is written.
+    lab.wait("the next record alone to be left", || numbers() == [5]);
 }
