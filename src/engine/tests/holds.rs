@@ -190,8 +190,7 @@ fn a_revert_ends_a_hold_that_has_left_one_member_to_a_person_and_never_reached_a
     by_hand(&mut world, 0, Purpose::Rollback, 0);
     world.run_for(120 * SECOND);
     assert_eq!(world.ready().0, "RolledBack", "{}", world.story());
-    let cluster = &mut world.cluster;
-    cluster.git.go_back(&cluster.scenario, 0, 0, false);
+    revert(&mut world);
     world.push(&[]);
     world.wait_for(10 * SECOND, |world| world.is_at_head());
 }

@@ -94,6 +94,12 @@ fn commit(world: &mut World, changed: &[usize]) {
     world.commit(0, |files, seq| changed.iter().for_each(|index| files[*index].version = seq));
 }
 
+/// Gives the first repository what it held at first, of which nobody is told.
+fn revert(world: &mut World) {
+    let cluster = &mut world.cluster;
+    cluster.git.go_back(&cluster.scenario, 0, 0, false);
+}
+
 /// The revisions at which we synced it, in order.
 fn revisions_synced(world: &World, name: &str) -> Vec<String> {
     let own = world.done.iter().filter(|action| *action.app.key.name == *name);

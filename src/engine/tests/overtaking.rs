@@ -2,20 +2,20 @@
 
 use super::*;
 
-/// Gives the first repository what it held at first, of which nobody is told.
-fn revert(world: &mut World) {
-    let cluster = &mut world.cluster;
-    cluster.git.go_back(&cluster.scenario, 0, 0, false);
-}
-
-#[test]
-fn a_change_that_an_operation_hid_when_the_round_began_overtakes_what_waits_above_it() {
+/// Two waves have a change that only the upper one has heard of, and the controller is down for another second.
+fn heard_above_during_an_outage() -> World {
     let mut world = plain(&[0, 1]);
     world.stop_polls();
     world.kill_controller(2 * SECOND);
     commit(&mut world, &[0, 1]);
     world.notify(1);
     world.run_for(SECOND);
+    world
+}
+
+#[test]
+fn a_change_that_an_operation_hid_when_the_round_began_overtakes_what_waits_above_it() {
+    let mut world = heard_above_during_an_outage();
     commit(&mut world, &[0, 1]);
     world.notify(0);
     by_hand(&mut world, 0, Purpose::Heal, 0);
@@ -198,12 +198,7 @@ fn a_broken_spec_goes_no_higher_while_a_parent_that_checks_health_delivers_its_f
 
 #[test]
 fn a_commit_goes_no_higher_if_the_wave_below_only_ever_hears_of_its_revert() {
-    let mut world = plain(&[0, 1]);
-    world.stop_polls();
-    world.kill_controller(2 * SECOND);
-    commit(&mut world, &[0, 1]);
-    world.notify(1);
-    world.run_for(SECOND);
+    let mut world = heard_above_during_an_outage();
     revert(&mut world);
     world.run_for(30 * SECOND);
     assert!(world.is_at_head() && world.started(Purpose::Sync).is_empty(), "{}", world.story());

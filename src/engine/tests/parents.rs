@@ -25,8 +25,7 @@ fn specs_that_a_parents_sync_of_a_reverted_commit_delivers_are_not_taken_for_the
         world.pause_parents(30 * SECOND);
         world.push_with(&[], |files, seq| files[1..].iter_mut().for_each(|file| file.spec = seq));
         world.run_for(22 * SECOND);
-        let cluster = &mut world.cluster;
-        cluster.git.go_back(&cluster.scenario, 0, 0, false);
+        revert(&mut world);
         world.push_with(&[1, 2, 3], |files, _| files[1].ready_after = Some(seed % 10 * SECOND));
         world.run_for(120 * SECOND);
         assert!(world.is_at_head(), "{}", world.story());
@@ -91,8 +90,7 @@ fn an_observed_child_that_a_parents_sync_of_a_reverted_commit_takes_back_passes_
     world.pause_parents(20 * SECOND);
     world.push_with(&[], |files, seq| files[1].spec = seq);
     world.run_for(2 * SECOND);
-    let cluster = &mut world.cluster;
-    cluster.git.go_back(&cluster.scenario, 0, 0, false);
+    revert(&mut world);
     world.push_with(&[2, 3], |files, _| files[2].ready_after = Some(30 * SECOND));
     world.run_for(5 * SECOND);
     world.push(&[]);
@@ -407,8 +405,7 @@ fn a_commit_that_is_reverted_while_a_parent_is_syncing_it_goes_no_higher() {
     world.pause_parents(20 * SECOND);
     world.push_with(&[2], |files, seq| files[1].spec = seq);
     world.run_for(15 * SECOND);
-    let cluster = &mut world.cluster;
-    cluster.git.go_back(&cluster.scenario, 0, 0, false);
+    revert(&mut world);
     world.notify(0);
     world.run_for(60 * SECOND);
     assert_eq!(revisions_synced(&world, "app2"), [""; 0], "{}", world.story());

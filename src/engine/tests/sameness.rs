@@ -105,8 +105,7 @@ fn until_retry_ends_at_a_retry_or_when_git_matches_what_runs() {
     assert!(world.is_at_head(), "{}", world.story());
 
     let mut world = rolled_back(false, "UntilRetry");
-    let cluster = &mut world.cluster;
-    cluster.git.go_back(&cluster.scenario, 0, 0, false);
+    revert(&mut world);
     world.notify(1);
     world.run_for(10 * SECOND);
     assert_eq!((world.ready().0, world.started(Purpose::Sync)), ("AllWavesHealthy", vec!["app1"]));
