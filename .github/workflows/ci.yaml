@@ -54,7 +54,7 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - run: cargo fmt --all --check
       - run: cargo clippy --locked --workspace --all-targets -- --deny warnings
-      - run: cargo clippy --locked --test packaging --test upgrade -- --deny warnings
+      - run: cargo clippy --locked --test packaging --test upgrade --test mutants -- --deny warnings
 
   image:
     runs-on: ubuntu-24.04
