@@ -80,6 +80,8 @@ pub struct Cluster {
     pub requirement_is_met: bool,
     /// The API server refuses our operations on this object.
     pub refuses: Option<usize>,
+    /// And there our refreshes too.
+    pub refuses_refreshes: bool,
     pub refuses_records: bool,
     pub has_api: bool,
     pub is_api_down: bool,
@@ -132,6 +134,7 @@ impl Cluster {
             projects: projects(&scenario),
             requirement_is_met: true,
             refuses: None,
+            refuses_refreshes: false,
             refuses_records: false,
             has_api: scenario.features.has(Feature::ArgoCdApi),
             is_api_down: false,

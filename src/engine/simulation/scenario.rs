@@ -35,6 +35,10 @@ pub struct Object {
     pub is_temporary: bool,
     /// Its spec names the commit that was the head when the spec was written.
     pub is_pinned: bool,
+    /// Each of its specs has another destination.
+    pub moves_with_spec: bool,
+    /// How many sources it has beside the first. They never change.
+    pub further_sources: usize,
     /// Its destination, where that is not its wave's own cluster.
     pub cluster: Option<&'static str>,
     /// What its annotation names at first.
@@ -53,6 +57,8 @@ impl Object {
             is_late: false,
             is_temporary: false,
             is_pinned: false,
+            moves_with_spec: false,
+            further_sources: 0,
             cluster: None,
             needs: 0,
         }

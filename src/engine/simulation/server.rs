@@ -18,7 +18,7 @@ pub fn perform(cluster: &mut Cluster, judge: &mut Judge, action: &Action) -> Out
     let Some(stored) = stored else { return Outcome::Stale };
     if fault == Some(1) {
         return Outcome::Unknown;
-    } else if cluster.refuses == Some(index) && action.operates() {
+    } else if cluster.refuses == Some(index) && (action.operates() || cluster.refuses_refreshes) {
         return Outcome::Refused("a policy forbids it".into());
     }
     match &action.verb {

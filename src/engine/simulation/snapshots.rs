@@ -11,8 +11,8 @@ use super::objects::{Status, Stored, Sync};
 use super::scenario::{Object, Role, Scenario, WAVE_LABEL};
 use crate::model::*;
 
-/// The spec, the revision, the repository, and whether the spec names the revision.
-type TargetKey = (usize, usize, usize, bool);
+/// The spec, the revision, and the fields of the object that shape a target.
+type TargetKey = (usize, usize, usize, bool, bool, usize);
 
 // Every history meets the same few numbers, and hashing them anew would take much of its time.
 thread_local! {
@@ -39,11 +39,16 @@ fn content_digest(source: Source) -> Digest {
 fn target(source: Source, object: &Object) -> Arc<Target> {
     let make = || {
         let head = if object.is_pinned { digest(object.repo, source.revision) } else { number_digest(object.repo) };
-        let revisions = [Revision { head, value: source.revision.to_string().into() }].into();
+        let further =
+            (0..object.further_sources).map(|it| Revision { head: digest(usize::MAX, it), value: "0".into() });
+        let revisions =
+            [Revision { head, value: source.revision.to_string().into() }].into_iter().chain(further).collect();
         let (spec, sources) = (number_digest(source.spec), source.spec.to_string().into());
-        Arc::new(Target::new(spec, Digest::default(), content_digest(source), revisions, sources))
+        let placement = if object.moves_with_spec { spec } else { Digest::default() };
+        Arc::new(Target::new(spec, placement, content_digest(source), revisions, sources))
     };
-    let key = (source.spec, source.revision, object.repo, object.is_pinned);
+    let key =
+        (source.spec, source.revision, object.repo, object.is_pinned, object.moves_with_spec, object.further_sources);
     TARGETS.with_borrow_mut(|all| all.entry(key).or_insert_with(make).clone())
 }
 

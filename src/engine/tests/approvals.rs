@@ -97,3 +97,36 @@ fn an_approval_that_comes_while_its_wave_awaits_a_refresh_counts_once_that_is_an
     world.run_for(20 * SECOND);
     assert_eq!((world.versions(), world.count(EventReason::RequestRejected)), (vec![2, 1], 0), "{}", world.story());
 }
+
+#[test]
+fn an_approval_names_the_revisions_of_all_that_its_token_covers() {
+    let mut world = awaiting_approval();
+    world.approve();
+    world.run_for(5 * SECOND);
+    world.push(&[2]);
+    world.run_for(15 * SECOND);
+    world.approve();
+    world.run_for(SECOND);
+    assert!(world.events(EventReason::Approved)[1].message.ends_with("(revision 1, 2)"), "{}", world.story());
+}
+
+#[test]
+fn a_sync_that_was_running_when_its_wave_came_to_need_approval_is_shown_as_running() {
+    let mut world = hooked(Scenario::of(&[0], json!({}), &[]));
+    migrate(&mut world, 0, 60 * SECOND);
+    edit_gate(&mut world, |spec| spec.waves[0].approval = Some(crate::api::Approval::Manual));
+    world.run_for(5 * SECOND);
+    assert_eq!(world.ready().0, "Syncing", "{}", world.story());
+}
+
+#[test]
+fn a_sync_that_cannot_end_is_not_cut_short_for_a_fix_that_awaits_approval() {
+    let mut world = hooked(Scenario::of(&[0], json!({}), &[json!({"approval": "Manual"})]));
+    world.push_with(&[0], |files, _| files[0].ready_after = None);
+    world.run_for(3 * SECOND);
+    world.approve();
+    world.run_for(20 * SECOND);
+    world.push(&[0]);
+    world.run_for(30 * SECOND);
+    assert_eq!((world.ready().0, world.terminated().len()), ("AwaitingApproval", 0), "{}", world.story());
+}

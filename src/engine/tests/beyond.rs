@@ -1,7 +1,7 @@
 use WavePhase::{AwaitingApproval, Failed, Healthy, Soaking, Waiting};
 
 use super::*;
-use crate::api::keys;
+use crate::api::{TaskState, keys};
 
 #[test]
 fn a_dip_restarts_the_soak_and_a_restart_does_not() {
@@ -150,6 +150,7 @@ fn a_gate_that_is_made_anew_counts_the_syncs_that_its_watch_has_yet_to_show() {
     assert_eq!(world.versions(), [0, 1]);
     world.run_for(15 * SECOND);
     assert!(world.is_at_head());
+    assert!(!super::record::task_states(&world).contains(&TaskState::SyncedByHand), "{}", world.story());
 }
 
 #[test]

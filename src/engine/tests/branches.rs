@@ -16,6 +16,10 @@ fn recorded(world: &World) -> Vec<(i64, RecordPhase)> {
     world.gate.rollouts.values().filter_map(|it| Some((it.spec.number, it.spec.rollout.as_ref()?.phase))).collect()
 }
 
+pub fn kept(world: &World) -> &[String] {
+    &world.status().rollout.as_ref().unwrap().rollback.as_ref().unwrap().kept
+}
+
 #[test]
 fn beside_a_broken_branch_the_other_and_their_dependency_take_every_commit() {
     let mut world = fork(json!({"historyLimit": 2}));
@@ -123,6 +127,7 @@ fn a_rollback_leaves_the_other_branch_and_what_that_has_built_on() {
     world.run_for(90 * SECOND);
     assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![1, 0, 1, 0]), "{}", world.story());
     assert!(world.ready().1.contains("argocd/app0 stays, as another branch has built on it"), "{:?}", world.ready());
+    assert_eq!(kept(&world), ["argocd/app0"]);
 }
 
 #[test]
@@ -407,4 +412,118 @@ fn a_commit_that_confirming_a_dependency_turns_up_is_not_brought_to_an_unrelated
     world.run_for(10 * SECOND);
     assert_eq!(world.versions(), [1, 2, 0, 0]);
     assert!(!world.refreshed().contains(&"app2"), "{}", world.story());
+}
+
+#[test]
+fn a_rollout_finishes_beside_a_branch_that_is_in_error() {
+    let mut world = graph(4, &[(1, 0), (3, 2)], json!({}), json!({}));
+    world.push_with(&[], |files, _| files[2].renders = false);
+    world.run_for(SECOND);
+    world.push(&[0]);
+    world.run_for(15 * SECOND);
+    assert_eq!(recorded(&world), [(1, RecordPhase::Succeeded)], "{}", world.story());
+}
+
+#[test]
+fn a_rollout_stays_open_for_a_branch_that_still_awaits_its_spec_of_the_commit() {
+    let mut scenario = Scenario::of(&[0; 4], json!({}), &[]).with_edges(&[(3, 1)]);
+    (scenario.objects[0], scenario.objects[2].owner) = (Object::owner(Role::Parent { lua: false }), Some(0));
+    let mut world = World::calm(scenario);
+    world.pause_parents(6 * SECOND);
+    hear_at_once(&mut world);
+    world.push_with(&[1, 2], |files, seq| files[2].spec = seq);
+    world.run_for(5 * SECOND);
+    assert_eq!((world.versions(), recorded(&world)), (vec![1, 0, 0], vec![(1, RecordPhase::Releasing)]));
+    world.wait_for(5 * SECOND, |world| world.is_at_head());
+}
+
+#[test]
+fn the_end_of_another_branchs_rollout_leaves_a_timeout_running() {
+    let mut world = graph(4, &[(1, 0), (3, 2)], json!({}), json!({"timeout": "30s"}));
+    hear_at_once(&mut world);
+    world.push_with(&[0], |files, _| files[0].ready_after = None);
+    world.run_for(20 * SECOND);
+    world.push(&[2]);
+    world.wait_for(12 * SECOND, |world| world.ready().0 == "TimedOut");
+}
+
+#[test]
+fn a_dependency_at_rest_takes_its_change_while_another_of_the_same_member_is_still_starting() {
+    let mut world = join(json!({}));
+    world.push_with(&[0], |files, _| files[0].ready_after = Some(8 * SECOND));
+    world.run_for(SECOND);
+    hear_at_once(&mut world);
+    world.push(&[1, 2]);
+    world.wait_for(4 * SECOND, |world| world.versions()[1] == 2);
+}
+
+#[test]
+fn a_member_whose_dependencies_already_move_by_turns_gets_its_change() {
+    let mut world = join(json!({}));
+    for second in 0..60 {
+        world.push_with(&[0, 1, 2][..2 + usize::from(second > 10)], |files, _| {
+            (files[0].ready_after, files[1].ready_after) = (Some(3100), Some(4700))
+        });
+        world.run_for(SECOND);
+        assert!(second < 30 || world.versions()[2] > 0, "{}", world.story());
+    }
+}
+
+#[test]
+fn a_dependency_that_hears_of_the_commit_a_moment_after_what_needs_it_starts_at_once() {
+    for seed in 0..10 {
+        let mut world = World::calm(Scenario::of(&[0, 0, 1], rolling_back(), &[]).with_edges(&[(2, 0)]));
+        world.rng.seed(seed);
+        world.push_with(&[0, 1, 2], |files, _| files[1].ready_after = Some(5 * SECOND));
+        world.wait_for(3 * SECOND, |world| world.versions()[..2] == [1, 1]);
+    }
+}
+
+#[test]
+fn another_branchs_rollout_neither_asks_nor_records_anything_of_what_a_rollback_holds() {
+    let mut spec = rolling_back();
+    spec["rollbackHold"] = json!("UntilRetry");
+    let mut world = graph(4, &[(1, 0), (3, 2)], spec, json!({}));
+    world.stop_polls();
+    world.push_with(&[1], |files, _| files[1].ready_after = None);
+    world.run_for(90 * SECOND);
+    let asked = times_refreshed(&world, "app1");
+    commit(&mut world, &[2]);
+    world.notify(2);
+    world.run_for(10 * SECOND);
+    assert_eq!((world.versions()[2], times_refreshed(&world, "app1")), (2, asked), "{}", world.story());
+    world.push_with(&[2], |files, _| files[2].ready_after = Some(3 * SECOND));
+    world.run_for(10 * SECOND);
+    assert_eq!(world.gate.rollouts[&(1, 1)].spec.rollout.as_ref().unwrap().revisions, ["1"]);
+}
+
+#[test]
+fn the_look_before_a_rollback_takes_in_a_dependency_that_stays_and_no_unrelated_branch() {
+    let waves = [
+        json!({}),
+        json!({"timeout": "15s"}),
+        json!({"after": ["w0"]}),
+        json!({"after": ["w1"]}),
+        json!({"after": []}),
+    ];
+    let mut world = with(&[0, 1, 2, 3, 4], json!({"onFailure": "Rollback"}), &waves);
+    world.stop_polls();
+    world.push_with(&[0, 1, 2], |files, _| (files[1].ready_after, files[2].ready_after) = (None, None));
+    world.run_for(5 * SECOND);
+    commit(&mut world, &[0]);
+    world.notify(3);
+    world.wait_for(14 * SECOND, |world| world.versions()[0] == 2);
+    assert_eq!(times_refreshed(&world, "app4"), 0, "{}", world.story());
+}
+
+#[test]
+fn many_failures_with_nothing_to_return_do_not_hide_one_that_can_be_rolled_back() {
+    let edges: Vec<_> = (0..17).map(|lower| (18, lower)).collect();
+    let mut world = graph(19, &edges, rolling_back(), json!({}));
+    (0..17).for_each(|index| world.dip(index, 600 * SECOND));
+    world.run_for(SECOND);
+    world.push(&[18]);
+    world.run_for(20 * SECOND);
+    world.push_with(&[17], |files, _| files[17].ready_after = None);
+    world.wait_for(70 * SECOND, |world| world.started(Purpose::Rollback) == ["app17"]);
 }

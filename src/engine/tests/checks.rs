@@ -329,6 +329,7 @@ fn no_check_runs_while_a_wave_two_below_it_soaks() {
     world.push(&[0]);
     world.run_for(55 * SECOND);
     assert_eq!(world.jobs.len(), 0, "{}", world.story());
+    assert_eq!(world.phases(), [WavePhase::Soaking, WavePhase::Healthy, WavePhase::Waiting]);
     world.run_for(40 * SECOND);
     assert_eq!((world.jobs.len(), &*world.jobs[0].revisions), (1, "1"), "{}", world.story());
 }
@@ -474,4 +475,48 @@ fn a_look_at_git_does_not_begin_anew_the_checks_that_do_without_a_late_member() 
     world.push(&[2]);
     world.wait_for(30 * SECOND, |world| world.versions()[2] == 2);
     assert_eq!(world.jobs.len(), 1, "{}", world.story());
+}
+
+#[test]
+fn a_split_wave_names_the_member_that_soaks_while_its_checks_run() {
+    let mut world = graph(2, &[(1, 0)], json!({}), json!({"soak": "30s", "checks": sampled("w0", json!({}))}));
+    world.push(&[1]);
+    world.run_for(10 * SECOND);
+    assert!(world.ready().1.contains("app1 is Healthy, and soaks until"), "{:?}", world.ready());
+}
+
+#[test]
+fn a_wave_that_a_rollback_holds_does_not_wait_for_its_checks() {
+    let waves = [json!({"timeout": "20s"}), json!({"checks": smoke("w1")})];
+    let mut world = with(&[0, 1], json!({"onFailure": "Rollback"}), &waves);
+    world.push_with(&[0], |files, _| files[0].ready_after = None);
+    world.run_for(40 * SECOND);
+    assert_eq!(world.phases(), [WavePhase::Failed, WavePhase::Healthy], "{}", world.story());
+}
+
+#[test]
+fn a_job_is_shown_as_running_once_it_is_asked_for_and_is_stopped_when_a_sync_starts() {
+    let mut world = with(&[0], json!({}), &[json!({"checks": smoke("w0")})]);
+    world.push(&[0]);
+    world.wait_for(5 * SECOND, |world| world.ready().0 == "Checking");
+    assert!(world.ready().1.contains("has not finished"), "{:?}", world.ready());
+
+    let mut world = with_a_long_job(json!({}), json!({}));
+    world.push(&[0]);
+    world.wait_for(5 * SECOND, |world| world.started(Purpose::Sync).len() == 2);
+    world.prolong(0, 20 * SECOND);
+    world.run_for(3 * SECOND);
+    assert!(world.jobs[0].is_deleted, "{}", world.story());
+}
+
+#[test]
+fn checks_that_were_skipped_before_they_began_are_not_owed_to_a_later_change_above() {
+    let mut world = with(&[0, 1], json!({}), &[json!({"checks": smoke("w0")})]);
+    world.push_with(&[0], |files, _| files[0].ready_after = Some(20 * SECOND));
+    world.run_for(5 * SECOND);
+    skip(&mut world);
+    world.run_for(30 * SECOND);
+    world.push(&[1]);
+    world.run_for(10 * SECOND);
+    assert_eq!((world.versions(), world.jobs.len()), (vec![1, 2], 0), "{}", world.story());
 }

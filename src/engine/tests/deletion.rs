@@ -36,6 +36,7 @@ fn nothing_goes_while_a_wave_is_unhealthy_and_the_member_that_leaves_holds_no_ch
     assert!(confirmed(&world).is_empty() && world.status().deletions[0].message.contains("has yet to pass"));
     world.run_for(30 * SECOND);
     assert_eq!((confirmed(&world), world.versions()[2]), (vec!["app0"], 1));
+    assert_eq!(world.status().rollouts, Some(1), "the deletion is part of the rollout that it came in");
 }
 
 #[test]
@@ -208,4 +209,16 @@ fn a_restart_settles_nothing_below_a_member_that_left_its_wave_and_came_back() {
     world.run_for(200 * SECOND);
     assert_eq!(world.started(Purpose::Rollback), ["app4", "app2", "app1"], "{}", world.story());
     assert!(!world.ready().1.contains("built on"), "{}", world.story());
+}
+
+#[test]
+fn a_parent_passes_although_a_child_whose_deletion_is_held_keeps_it_progressing() {
+    let waves = [json!({}), json!({"approval": "Manual"})];
+    let mut scenario = owned(Scenario::of(&[0, 1, 1], json!({"deletionOrder": "Reverse"}), &waves));
+    scenario.objects[0] = Object { role: Role::Parent { lua: true }, ..Object::member(0) };
+    let mut world = World::calm(scenario);
+    world.dip(2, 600 * SECOND);
+    world.run_for(SECOND);
+    world.push_with(&[], |files, _| files[2].exists = false);
+    world.wait_for(15 * SECOND, |world| world.count(EventReason::RolloutFinished) == 1);
 }

@@ -113,3 +113,32 @@ fn deletions_within_an_hour_are_one_entry_of_the_history_and_each_is_told_once()
         rollouts.map(|it| it.interventions.iter().filter(|it| it.action == InterventionKind::Deleted).count());
     assert_eq!(deleted.collect::<Vec<_>>(), [0, 2, 1]);
 }
+
+#[test]
+fn a_wave_is_healthy_once_although_its_first_member_is_done_before_the_second_hears() {
+    let mut world = plain(&[0, 0]);
+    world.push(&[0, 1]);
+    delay_comparison(&mut world, 1, 3 * SECOND);
+    world.run_for(20 * SECOND);
+    assert_eq!((world.versions(), world.count(EventReason::WaveHealthy)), (vec![1, 1], 1), "{}", world.story());
+}
+
+#[test]
+fn a_wave_is_released_anew_for_a_later_commit_to_another_member() {
+    let mut world = plain(&[0, 0]);
+    world.push_with(&[1], |files, _| files[1].ready_after = None);
+    world.run_for(20 * SECOND);
+    world.push(&[0]);
+    world.run_for(5 * SECOND);
+    assert_eq!(world.count(EventReason::WaveReleased), 2, "{}", world.story());
+}
+
+#[test]
+fn a_wave_is_not_released_anew_for_each_try_of_a_cluster_that_is_out_of_reach() {
+    let mut world = with(&[0, 0], json!({}), &[json!({"maxFailures": 1})]);
+    world.cut_off(0, 100 * SECOND, true);
+    hear_at_once(&mut world);
+    world.push(&[0, 1]);
+    world.run_for(60 * SECOND);
+    assert!(world.started(Purpose::Sync).len() > 2 && world.count(EventReason::WaveReleased) == 1, "{}", world.story());
+}

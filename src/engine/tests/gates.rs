@@ -181,3 +181,9 @@ fn refreshes_in_flight_are_bounded() {
     assert_eq!(step.actions.iter().filter(|action| !action.operates()).count(), 54);
     assert!(step.actions.iter().all(|action| !action.app.refresh_pending));
 }
+
+#[test]
+fn a_step_of_a_very_large_gate_acts_on_one_application_in_sixteen() {
+    let apps: Vec<App> = (0..2048).map(|index| app(&format!("a{index}"), Some("g"), true)).collect();
+    assert_eq!(first_step("g", json!({}), &apps, &Around::default()).actions.len(), 128);
+}

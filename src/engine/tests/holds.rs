@@ -298,3 +298,115 @@ fn a_change_that_has_yet_to_start_is_not_held_for_a_failure_beside_it() {
     world.run_for(30 * SECOND);
     assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 0, 1]), "{}", world.story());
 }
+
+#[test]
+fn a_parent_that_was_delivering_to_another_branch_has_no_say_in_the_hold() {
+    let spec = json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}});
+    let mut scenario = Scenario::of(&[0, 0, 1], spec, &[json!({}), json!({"after": []})]);
+    scenario.objects[0] = Object { repo: 1, ..Object::owner(Role::Parent { lua: false }) };
+    scenario.objects[2].owner = Some(0);
+    let mut world = World::calm(scenario);
+    world.pause_parents(45 * SECOND);
+    world.commit(1, |files, seq| files[2].spec = seq);
+    world.push_with(&[1], |files, _| files[1].ready_after = None);
+    world.run_for(60 * SECOND);
+    world.commit(1, |_, _| {});
+    world.notify(0);
+    world.run_for(10 * SECOND);
+    assert_eq!((world.ready().0, world.versions()[0]), ("RolledBack", 0), "{}", world.story());
+}
+
+#[test]
+fn a_new_spec_ends_the_hold_of_a_member_whose_parent_the_gate_does_not_see() {
+    let mut world = with(&[0], rolling_back("UntilRetry"), &[]);
+    world.snapshots.blank_mut(0).shape.claim.annotation = Some("elsewhere".into());
+    world.restart();
+    world.push_with(&[0], |files, _| files[0].ready_after = None);
+    world.run_for(70 * SECOND);
+    world.commit(1, |files, seq| files[0].spec = seq);
+    world.write(0, |stored| stored.spec = 2);
+    world.notify(0);
+    world.wait_for(10 * SECOND, |world| world.started(Purpose::Sync).len() == 2);
+}
+
+/// With the API, the middle one of three children is rolled back while their parent is delivering a spec to the top one.
+fn held_while_delivering(is_pinned: bool) -> World {
+    let mut scenario = owned(Scenario::of(&[0, 0, 1, 2], rolling_back("UntilChange"), &[]));
+    scenario.objects[1].is_pinned = is_pinned;
+    let mut world = World::calm(scenario);
+    world.has_api = true;
+    world.push_with(&[2, 3], |files, _| files[2].ready_after = None);
+    world.run_for(55 * SECOND);
+    world.pause_parents(30 * SECOND);
+    world.push_with(&[], |files, seq| files[3].spec = seq);
+    world.run_for(60 * SECOND);
+    world.push(&[]);
+    world.run_for(10 * SECOND);
+    world
+}
+
+#[test]
+fn the_late_spec_of_a_child_that_only_waited_does_not_end_the_hold() {
+    let world = held_while_delivering(false);
+    assert_eq!((world.ready().0, world.started(Purpose::Sync)), ("RolledBack", vec!["app2"]), "{}", world.story());
+}
+
+#[test]
+fn a_dependency_that_its_parent_moves_to_another_commit_ends_the_hold() {
+    let mut world = held_while_delivering(true);
+    world.push_with(&[1], |files, seq| files[1].spec = seq);
+    world.wait_for(10 * SECOND, |world| world.versions()[0] == 4);
+}
+
+#[test]
+fn a_hold_of_more_revisions_than_status_lists_ends_as_any_other() {
+    for (hold, syncs) in [("UntilRetry", 1), ("UntilChange", 2)] {
+        let mut scenario = Scenario::of(&[0], rolling_back(hold), &[]);
+        scenario.objects[0].further_sources = 200;
+        let mut world = World::calm(scenario);
+        world.push_with(&[0], |files, _| files[0].ready_after = None);
+        world.run_for(70 * SECOND);
+        assert_eq!(world.ready().0, "RolledBack");
+        world.push(&[0]);
+        world.run_for(10 * SECOND);
+        assert_eq!(world.started(Purpose::Sync).len(), syncs, "{}", world.story());
+    }
+}
+
+#[test]
+fn a_rollback_goes_on_once_a_person_has_mended_a_failed_return_that_only_the_record_knows_of() {
+    let mut world = failing_to_return();
+    operate(&mut world, 1, ByHand::DryRun);
+    world.run_for(5 * SECOND);
+    world.restart();
+    operate(&mut world, 1, ByHand::Sync);
+    world.wait_for(30 * SECOND, |world| world.ready().0 == "RolledBack" && world.versions()[0] == 0);
+}
+
+#[test]
+fn a_return_that_is_running_keeps_its_dependency_waiting_although_its_cluster_is_lost() {
+    let mut world = with(
+        &[0, 1],
+        rolling_back("UntilRetry"),
+        &[json!({}), json!({"maxFailures": 1, "checks": super::checks::smoke("w1")})],
+    );
+    world.push_with(&[0, 1], |files, _| files[1].has_errors = true);
+    world.wait_for(30 * SECOND, |world| !world.started(Purpose::Rollback).is_empty());
+    world.prolong(1, 30 * SECOND);
+    world.cut_off(1, 20 * SECOND, false);
+    world.run_for(15 * SECOND);
+    assert_eq!(world.started(Purpose::Rollback), ["app1"], "{}", world.story());
+}
+
+#[test]
+fn a_fix_that_cuts_a_return_short_and_fails_too_goes_back_to_before_the_first_change() {
+    let mut world = with(&[0], rolling_back("UntilChange"), &[]);
+    world.push_with(&[0], |files, _| files[0].ready_after = None);
+    world.wait_for(70 * SECOND, |world| {
+        world.sync_of(0).is_some_and(|it| it.purpose == Purpose::Rollback && it.state == OperationState::Running)
+    });
+    world.prolong(0, 600 * SECOND);
+    world.push_with(&[0], |files, _| files[0].ready_after = None);
+    world.run_for(300 * SECOND);
+    assert_eq!((revisions_synced(&world, "app0").len(), world.versions()), (2, vec![0]), "{}", world.story());
+}

@@ -12,10 +12,12 @@ mod holds;
 mod member_events;
 mod newcomers;
 mod notifying;
+mod observed;
 mod order;
 mod overtaking;
 mod parents;
 mod progress;
+mod pruning;
 mod record;
 mod refreshes;
 mod refusals;
@@ -87,6 +89,40 @@ fn by_hand(world: &mut World, index: usize, purpose: Purpose, revision: usize) {
 fn slow_comparison(world: &mut World, index: usize, delay: u64) {
     world.wait_for(2 * SECOND, |world| world.comparers[index].running.is_some());
     world.comparers[index].running.as_mut().unwrap().2 += delay;
+}
+
+/// Its next comparison begins this much later.
+fn delay_comparison(world: &mut World, index: usize, delay: u64) {
+    world.wait_for(2 * SECOND, |world| world.comparers[index].queued.is_some());
+    world.comparers[index].queued.as_mut().unwrap().1 += delay;
+}
+
+/// The controller hears of all that happens in the next second in one step.
+fn hear_at_once(world: &mut World) {
+    world.watches.stalled_until = world.now + SECOND;
+}
+
+/// A member in the model syncs only when it is told to. Out of the gate, it is as the member of another.
+fn disown(world: &mut World, index: usize) {
+    world.snapshots.blank_mut(index).shape.gate = None;
+    world.restart();
+}
+
+/// It is being deleted, and lingers for a minute.
+fn begin_deletion(world: &mut World, index: usize) {
+    let gone_at = world.now + 60 * SECOND;
+    world.write(index, |stored| stored.gone_at = Some(gone_at));
+}
+
+fn edit_gate(world: &mut World, edit: impl FnOnce(&mut crate::api::WaveGateSpec)) {
+    let cluster = &mut world.cluster;
+    edit(&mut cluster.gate.object.spec);
+    cluster.gate.note_edit(&cluster.scenario);
+    world.judge.note_edit(&world.cluster);
+}
+
+fn times_refreshed(world: &World, name: &str) -> usize {
+    world.refreshed().iter().filter(|it| **it == name).count()
 }
 
 /// Gives these a new version, of which nobody is told.

@@ -1,5 +1,5 @@
 use super::*;
-use crate::api::keys;
+use crate::api::{TaskState, keys};
 use crate::engine::simulation::{ByHand, operate};
 
 #[test]
@@ -185,6 +185,8 @@ fn a_hook_that_fails_and_is_hidden_by_a_dry_run_while_the_controller_is_down_let
     world.kill_controller(15 * SECOND);
     world.run_for(10 * SECOND);
     operate(&mut world, 0, ByHand::DryRun);
+    world.wait_for(10 * SECOND, |world| super::record::task_states(world)[0] == TaskState::Failed);
+    assert_eq!(world.started(Purpose::Sync), ["app0"], "the hidden sync is on record before it is repeated");
     world.run_for(60 * SECOND);
     assert_eq!((world.ready().0, world.versions()), ("RolledBack", vec![0, 0]), "{}", world.story());
 }
@@ -208,4 +210,16 @@ fn nothing_is_pruned_late_in_a_rollout_that_skipped_a_wave() {
     crate::engine::simulation::skip(&mut world);
     world.run_for(60 * SECOND);
     assert!(world.started(Purpose::Prune).is_empty(), "{}", world.story());
+}
+
+#[test]
+fn the_lowest_derived_wave_waits_for_its_parent_to_hear_of_the_commit() {
+    let mut scenario = owned(Scenario::of(&[0, 0, 1], json!({}), &[]));
+    (scenario.spec.waves, scenario.objects[1].is_late) = (Vec::new(), true);
+    let mut world = World::calm(scenario);
+    world.stop_polls();
+    world.commit(0, |files, seq| (files[1].exists, files[2].version) = (true, seq));
+    world.notify(2);
+    world.run_for(15 * SECOND);
+    assert_eq!(world.started(Purpose::Sync), ["app1", "app2"], "{}", world.story());
 }

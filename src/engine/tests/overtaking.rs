@@ -250,3 +250,109 @@ fn a_spec_is_not_taken_for_the_newest_while_its_set_has_yet_to_act_on_a_late_tem
     world.run_for(40 * SECOND);
     assert_eq!(revisions_synced(&world, "app3"), ["2"], "{}", world.story());
 }
+
+/// Commits a new version of these each time that `app0` is refreshed, until it is synced.
+fn overtake_each_look(world: &mut World, changed: &[usize]) {
+    let before = world.started(Purpose::Sync).len();
+    let is_over = |world: &World| world.started(Purpose::Sync).len() > before || !world.terminated().is_empty();
+    while !is_over(world) {
+        let asked = times_refreshed(world, "app0");
+        world.wait_for(5 * SECOND, |world| times_refreshed(world, "app0") > asked || is_over(world));
+        if times_refreshed(world, "app0") > asked {
+            commit(world, changed);
+        }
+    }
+}
+
+#[test]
+fn a_task_that_went_on_after_its_third_look_looks_once_more_ten_seconds_after_the_commits_stop() {
+    for have_stopped in [true, false] {
+        let mut scenario = Scenario::of(&[0, 1], json!({}), &[]);
+        scenario.objects[1].repo = 1;
+        let mut world = hooked(scenario);
+        world.stop_polls();
+        world.commit(1, |files, seq| files[1].version = seq);
+        world.push_with(&[0], |files, _| files[0].hook_fails = true);
+        world.wait_for(10 * SECOND, |world| world.ready().0 == "SyncFailed");
+        world.push_with(&[0], |files, _| files[0].hook_fails = false);
+        overtake_each_look(&mut world, &[0]);
+        let (asked, began_at) = (times_refreshed(&world, "app1"), world.now);
+        world.wait_for(5 * SECOND, |world| world.sync_of(0).is_some_and(|it| it.state == OperationState::AwaitingHook));
+        world.prolong(0, 40 * SECOND);
+        if !have_stopped {
+            world.push(&[0]);
+            world.run_for(SECOND);
+        }
+        world.commit(1, |files, _| files[1].version = 0);
+        world.run_for(began_at + 9 * SECOND - world.now);
+        assert_eq!(times_refreshed(&world, "app1"), asked, "{}", world.story());
+        world.run_for(20 * SECOND);
+        assert_eq!(times_refreshed(&world, "app1") > asked, have_stopped, "{}", world.story());
+        world.wait_for(60 * SECOND, |world| world.is_at_head());
+        assert!(revisions_synced(&world, "app1").is_empty(), "{}", world.story());
+    }
+}
+
+#[test]
+fn a_task_that_went_on_after_its_third_look_looks_again_once_it_shows_the_commit_that_is_going_out_below() {
+    let mut scenario = Scenario::of(&[0, 1, 1], json!({}), &[]);
+    scenario.objects[2].repo = 1;
+    for seed in 0..20 {
+        let mut world = hooked(scenario.clone());
+        world.rng.seed(seed);
+        world.stop_polls();
+        hear_at_once(&mut world);
+        world.commit(1, |files, seq| files[2].version = seq);
+        world.push(&[0, 1]);
+        overtake_each_look(&mut world, &[0, 1]);
+        world.wait_for(30 * SECOND, |world| world.is_at_head());
+        assert_eq!(revisions_synced(&world, "app1").len(), 1, "{}", world.story());
+    }
+}
+
+#[test]
+fn a_task_that_is_overtaken_has_no_other_branch_of_its_round_look_at_git_again() {
+    let approval = json!({"approval": "Manual"});
+    let mut scenario =
+        Scenario::of(&[0, 1, 2, 3], json!({}), &[approval.clone(), json!({}), json!({"after": []}), approval]);
+    scenario.objects[3].repo = 1;
+    let mut world = World::calm(scenario);
+    world.stop_polls();
+    hear_at_once(&mut world);
+    world.commit(1, |files, seq| files[3].version = seq);
+    world.push(&[0, 1]);
+    world.run_for(10 * SECOND);
+    let asked = times_refreshed(&world, "app2");
+    revert(&mut world);
+    world.notify(0);
+    world.run_for(10 * SECOND);
+    assert_eq!((world.versions(), times_refreshed(&world, "app2")), (vec![0; 4], asked), "{}", world.story());
+}
+
+#[test]
+fn a_task_that_is_behind_its_dependency_goes_on_as_soon_as_it_has_answered() {
+    let mut world = plain(&[0, 1]);
+    world.stop_polls();
+    commit(&mut world, &[1]);
+    world.notify(1);
+    delay_comparison(&mut world, 0, 15 * SECOND);
+    world.run_for(12 * SECOND);
+    commit(&mut world, &[]);
+    world.has_api = true;
+    world.wait_for(6 * SECOND, |world| world.versions() == [0, 1]);
+}
+
+#[test]
+fn a_pin_is_dropped_when_its_member_gets_another_destination() {
+    for (moves_with_spec, syncs) in [(true, 1), (false, 2)] {
+        let mut scenario = owned(Scenario::of(&[0, 0, 1], json!({}), &[]));
+        (scenario.objects[0].repo, scenario.objects[2].moves_with_spec) = (1, moves_with_spec);
+        let mut world = World::calm(scenario);
+        world.push_with(&[1, 2], |files, _| files[1].ready_after = Some(7 * SECOND));
+        world.run_for(4 * SECOND);
+        world.commit(1, |files, seq| files[2].spec = seq);
+        world.notify(0);
+        world.wait_for(30 * SECOND, |world| world.is_at_head());
+        assert_eq!(revisions_synced(&world, "app2").len(), syncs, "{}", world.story());
+    }
+}

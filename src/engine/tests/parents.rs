@@ -138,7 +138,7 @@ fn a_spec_that_arrives_after_its_members_sync_is_returned_with_the_rest_of_its_c
 }
 
 #[test]
-fn a_parents_failed_sync_is_tried_again_for_a_childs_change_although_it_renders_the_same() {
+fn a_parents_failed_sync_is_tried_again_only_for_a_childs_change_where_it_renders_the_same() {
     let mut scenario = Scenario::of(&[0, 1], json!({}), &[json!({"maxFailures": 1})]);
     scenario.objects[0] = Object { role: Role::Parent { lua: false }, ..Object::member(0) };
     scenario.objects[1].owner = Some(0);
@@ -147,6 +147,9 @@ fn a_parents_failed_sync_is_tried_again_for_a_childs_change_although_it_renders_
     world.push_with(&[], |files, seq| files[1].spec = seq);
     world.run_for(60 * SECOND);
     world.odds.failed_sync = 0;
+    world.push(&[]);
+    world.run_for(20 * SECOND);
+    assert_eq!(world.started(Purpose::Sync), ["parent0"], "{}", world.story());
     world.push(&[1]);
     world.run_for(60 * SECOND);
     assert!(world.is_at_head(), "{}", world.story());
@@ -290,6 +293,7 @@ fn a_childs_later_version_or_spec_lets_the_task_above_it_go_first() {
         world.notify(usize::from(!is_spec));
         world.run_for(30 * SECOND);
         assert_eq!(world.started(Purpose::Sync), ["app1", "app2", "app1"], "{}", world.story());
+        assert_eq!(world.count(EventReason::RolloutStarted), 2, "{}", world.story());
     }
 }
 
@@ -409,4 +413,71 @@ fn a_commit_that_is_reverted_while_a_parent_is_syncing_it_goes_no_higher() {
     world.notify(0);
     world.run_for(60 * SECOND);
     assert_eq!(revisions_synced(&world, "app2"), [""; 0], "{}", world.story());
+}
+
+#[test]
+fn a_parent_that_is_not_syncing_holds_each_child_for_ten_seconds_and_keeps_no_rollout_open() {
+    let mut scenario = under_a_parent();
+    scenario.objects[0].is_member = true;
+    let mut world = World::calm(scenario);
+    disown(&mut world, 0);
+    hear_at_once(&mut world);
+    world.push_with(&[2], |files, seq| files[2].spec = seq);
+    world.wait_for(13 * SECOND, |world| world.versions()[1] == 1);
+    world.wait_for(3 * SECOND, |world| world.count(EventReason::RolloutFinished) == 1);
+}
+
+#[test]
+fn the_lowest_wave_waits_ten_seconds_in_all_for_a_parent_that_is_slow_to_deliver() {
+    let mut world = World::calm(under_a_parent());
+    world.pause_parents(60 * SECOND);
+    hear_at_once(&mut world);
+    world.push_with(&[1, 2], |files, seq| (files[1].spec, files[2].spec) = (seq, seq));
+    world.wait_for(13 * SECOND, |world| world.versions()[0] == 1);
+}
+
+#[test]
+fn a_later_commit_that_breaks_a_parent_holds_no_task_that_its_child_has_been_confirmed_for() {
+    let mut scenario = Scenario::of(&[0, 0, 1], json!({}), &[json!({}), json!({"approval": "Manual"})]);
+    (scenario.objects[0], scenario.objects[1].owner) = (Object::owner(Role::Parent { lua: false }), Some(0));
+    scenario.objects[2].repo = 1;
+    let mut world = World::calm(scenario);
+    world.commit(1, |files, seq| files[2].version = seq);
+    world.notify(2);
+    world.run_for(5 * SECOND);
+    world.commit(0, |files, _| files[0].renders = false);
+    for index in [0, 1] {
+        world.notify(index);
+        world.run_for(2 * SECOND);
+    }
+    world.approve();
+    world.wait_for(5 * SECOND, |world| world.versions() == [0, 1]);
+}
+
+#[test]
+fn a_late_spec_in_a_branch_that_has_no_task_has_the_rest_of_that_branch_hear_of_its_commit() {
+    let waves = [json!({}), json!({"after": []}), json!({})];
+    let mut scenario = Scenario::of(&[0, 0, 1, 2], json!({"onFailure": "Rollback"}), &waves);
+    scenario.objects[0] = Object { repo: 1, ..Object::owner(Role::Parent { lua: false }) };
+    (scenario.objects[2].owner, scenario.objects[3].repo) = (Some(0), 1);
+    let mut world = World::calm(scenario);
+    world.stop_polls();
+    world.pause_parents(5 * SECOND);
+    world.commit(1, |files, seq| (files[2].spec, files[3].version) = (seq, seq));
+    world.notify(0);
+    world.run_for(SECOND);
+    world.commit(0, |files, seq| (files[1].version, files[1].ready_after) = (seq, None));
+    world.notify(1);
+    world.wait_for(15 * SECOND, |world| world.versions()[2] == 1);
+}
+
+#[test]
+fn a_rollout_finishes_although_a_child_that_it_does_not_change_keeps_their_parent_unhealthy() {
+    let mut scenario = Scenario::of(&[0, 1, 2], json!({}), &[]);
+    scenario.objects[0].role = Role::Parent { lua: true };
+    scenario.objects[1..].iter_mut().for_each(|child| child.owner = Some(0));
+    let mut world = World::calm(scenario);
+    world.dip(2, 600 * SECOND);
+    world.push(&[1]);
+    world.wait_for(5 * SECOND, |world| world.count(EventReason::RolloutFinished) == 1);
 }

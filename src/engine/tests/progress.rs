@@ -107,3 +107,62 @@ fn members_that_join_a_wave_one_by_one_do_not_lengthen_its_patience() {
     world.push(&[0, 1, 2]);
     world.wait_for(3 * SECOND, |world| world.versions()[..3] == [4; 3]);
 }
+
+#[test]
+fn a_large_wave_starts_over_several_steps_that_wait_for_nobody() {
+    let mut world = plain(&[0; 71]);
+    hear_at_once(&mut world);
+    world.push(&Vec::from_iter(0..71));
+    delay_comparison(&mut world, 70, 5 * SECOND);
+    world.wait_for(2 * SECOND, |world| !world.started(Purpose::Sync).is_empty());
+    assert_eq!(world.started(Purpose::Sync).len(), 64);
+    world.run_for(10);
+    assert_eq!(world.started(Purpose::Sync).len(), 70);
+}
+
+/// The middle wave has been restarted twice, which gives it 40 s to finish its third release.
+fn with_more_patience(mut world: World, changed: &[usize]) -> World {
+    for pause in [12, 22, 2] {
+        world.push_with(changed, |files, _| files[1].ready_after = None);
+        world.run_for(pause * SECOND);
+    }
+    assert_eq!(world.versions()[1], 3, "{}", world.story());
+    world
+}
+
+#[test]
+fn a_slow_wave_keeps_a_change_below_it_back_only_for_a_task_that_waits_above_it() {
+    for (changed, wave, version) in
+        [(&[1, 2][..], json!({}), 0), (&[1], json!({}), 4), (&[1], json!({"maxFailures": 1}), 4)]
+    {
+        let mut world = with_more_patience(hooked(Scenario::of(&[0, 1, 2], json!({}), &[json!({}), wave])), changed);
+        world.push(&[0]);
+        world.run_for(25 * SECOND);
+        assert_eq!(world.versions()[0], version, "{}", world.story());
+    }
+}
+
+#[test]
+fn a_migration_gives_way_to_a_change_below_it_although_a_task_waits_above_it() {
+    let mut world = hooked(Scenario::of(&[0, 1, 2], json!({}), &[]));
+    commit(&mut world, &[2]);
+    migrate(&mut world, 1, 600 * SECOND);
+    world.push(&[0]);
+    world.wait_for(12 * SECOND, |world| world.versions()[0] == 3);
+}
+
+#[test]
+fn the_next_change_of_a_member_that_a_person_has_rolled_back_waits_out_no_patience() {
+    let mut world = plain(&[0, 1]);
+    world.push(&[0]);
+    world.run_for(5 * SECOND);
+    commit(&mut world, &[1]);
+    world.notify(0);
+    world.run_for(SECOND);
+    by_hand(&mut world, 0, Purpose::Rollback, 0);
+    world.run_for(5 * SECOND);
+    world.notify(1);
+    world.run_for(3 * SECOND);
+    world.push(&[0]);
+    world.wait_for(3 * SECOND, |world| world.versions()[0] == 3);
+}

@@ -141,3 +141,32 @@ fn a_retry_records_the_revisions_of_what_it_inherits() {
     world.run_for(5 * SECOND);
     assert_eq!(world.gate.rollouts[&(2, 1)].spec.rollout.as_ref().unwrap().revisions, ["1"]);
 }
+
+#[test]
+fn a_rollback_that_takes_tasks_from_an_older_rollout_puts_them_into_the_very_newest() {
+    use RecordPhase::{RolledBack, Succeeded};
+    for phases in [&[Succeeded, RolledBack][..], &[Succeeded, Succeeded, Succeeded, RolledBack]] {
+        let spec = json!({"onFailure": "Rollback", "defaults": {"timeout": "60s"}});
+        let mut world = graph(5, &[(2, 0), (2, 1), (4, 3)], spec, json!({}));
+        world.push_with(&[0], |files, _| files[0].ready_after = Some(30 * SECOND));
+        world.run_for(3 * SECOND);
+        world.push_with(&[1, 2], |files, _| files[2].ready_after = None);
+        world.wait_for(40 * SECOND, |world| world.versions()[2] == 2);
+        if phases.len() > 2 {
+            world.push(&[3]);
+        }
+        world.run_for(90 * SECOND);
+        assert_eq!((&world.versions()[..3], &phases_on_record(&world)[..]), (&[0; 3][..], phases), "{}", world.story());
+    }
+}
+
+#[test]
+fn a_restart_does_not_settle_a_tolerated_member_whose_task_lies_in_another_part() {
+    let members: Vec<usize> = (0..110).map(|index| index / 109).collect();
+    let mut world = with(&members, json!({"onFailure": "Rollback"}), &[json!({"maxFailures": 1, "timeout": "20s"})]);
+    world.push_with(&Vec::from_iter(0..110), |files, _| files[99].ready_after = None);
+    world.run_for(40 * SECOND);
+    world.restart();
+    world.run_for(15 * SECOND);
+    assert_eq!((world.versions()[109], phases_on_record(&world)), (1, vec![RecordPhase::Releasing]));
+}

@@ -162,3 +162,74 @@ fn an_error_that_an_earlier_rollout_gave_up_asking_about_is_looked_at_again_for_
     world.notify(0);
     world.wait_for(20 * SECOND, |world| world.is_at_head());
 }
+
+#[test]
+fn a_member_that_is_being_deleted_is_not_asked_for_the_result_of_its_sync() {
+    let mut world = plain(&[0]);
+    world.push(&[0]);
+    world.wait_for(SECOND, |world| world.sync_of(0).is_some());
+    world.prolong(0, SECOND);
+    begin_deletion(&mut world, 0);
+    world.push(&[0]);
+    world.run_for(30 * SECOND);
+    assert!(world.refreshed().is_empty(), "{}", world.story());
+}
+
+#[test]
+fn the_overlooked_webhook_of_a_fix_gets_a_reminder_while_a_rollback_holds() {
+    let mut world = with(&[0], json!({"onFailure": "Rollback", "defaults": {"timeout": "10s"}}), &[]);
+    world.stop_polls();
+    world.push_with(&[0], |files, _| files[0].ready_after = None);
+    world.run_for(30 * SECOND);
+    world.push(&[0]);
+    world.comparers[0].is_blind = true;
+    world.wait_for(10 * SECOND, |world| world.is_at_head());
+}
+
+#[test]
+fn a_slow_application_set_gets_no_reminder() {
+    let mut scenario = owned(Scenario::of(&[0, 0, 1], json!({}), &[]));
+    scenario.objects[0] = Object::owner(Role::Set);
+    let mut world = World::calm(scenario);
+    world.push(&[2]);
+    delay_comparison(&mut world, 0, 30 * SECOND);
+    world.run_for(25 * SECOND);
+    assert_eq!(reminded(&world), 0, "{}", world.story());
+}
+
+#[test]
+fn only_a_rollout_that_has_to_be_whole_asks_the_other_branches_of_a_change_that_it_finds() {
+    for (on_failure, asked) in [("Halt", 0), ("Rollback", 1)] {
+        let mut world = graph(3, &[(1, 0), (2, 0)], json!({"onFailure": on_failure}), json!({"maxParallel": 3}));
+        world.stop_polls();
+        commit(&mut world, &[0, 1]);
+        world.notify(1);
+        world.run_for(10 * SECOND);
+        assert_eq!((world.versions(), times_refreshed(&world, "app2")), (vec![1, 1, 0], asked), "{}", world.story());
+    }
+}
+
+#[test]
+fn answers_that_prove_nothing_keep_a_rollout_gathering_for_two_minutes_at_most() {
+    let mut world = with(&[0, 1], json!({"onFailure": "Rollback"}), &[]);
+    world.stop_polls();
+    commit(&mut world, &[0]);
+    world.notify(0);
+    world.wait_for(SECOND, |world| !world.refreshed().is_empty());
+    world.odds.lost_comparison = 100;
+    world.wait_for(125 * SECOND, |world| world.started(Purpose::Sync) == ["app0"]);
+}
+
+#[test]
+fn a_commit_that_gathering_turns_up_goes_to_the_first_member_too_and_nobody_is_asked_twice() {
+    let mut world = with(&[0, 1, 2], json!({"onFailure": "Rollback"}), &[]);
+    world.stop_polls();
+    commit(&mut world, &[0]);
+    world.notify(0);
+    delay_comparison(&mut world, 2, 4 * SECOND);
+    world.run_for(3 * SECOND);
+    commit(&mut world, &[0]);
+    world.run_for(10 * SECOND);
+    let result = (revisions_synced(&world, "app0"), times_refreshed(&world, "app1"));
+    assert_eq!(result, (vec!["2".to_owned()], 1), "{}", world.story());
+}

@@ -59,3 +59,16 @@ fn a_refused_prune_holds_no_later_change() {
     world.run_for(10 * SECOND);
     assert_eq!(world.started(Purpose::Sync), ["app1"]);
 }
+
+#[test]
+fn a_refused_refresh_is_named_and_tried_again() {
+    let mut world = refusing(json!({}));
+    world.refuses_refreshes = true;
+    world.stop_polls();
+    commit(&mut world, &[1]);
+    world.notify(1);
+    world.run_for(20 * SECOND);
+    assert!(world.ready().1.contains("a policy forbids it"), "{:?}", world.ready());
+    world.refuses = None;
+    world.wait_for(70 * SECOND, |world| world.is_at_head());
+}

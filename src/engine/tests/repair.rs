@@ -190,3 +190,13 @@ fn a_heal_beside_a_pending_change_prunes_nothing() {
     world.run_for(5 * SECOND);
     assert_eq!(world.written(|verb| matches!(verb, Verb::Operate { prune: false, .. })), ["app1"]);
 }
+
+#[test]
+fn what_a_deletion_removes_is_not_put_back() {
+    let mut world = plain(&[0]);
+    begin_deletion(&mut world, 0);
+    world.run_for(SECOND);
+    world.wipe(0);
+    world.run_for(30 * SECOND);
+    assert!(world.done.is_empty(), "{}", world.story());
+}

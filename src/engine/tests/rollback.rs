@@ -235,6 +235,7 @@ fn a_persons_selective_sync_is_not_taken_for_ours_after_a_restart() {
     operate(&mut world, 1, ByHand::SelectiveSync);
     world.run_for(90 * SECOND);
     assert_eq!((world.ready().0, world.started(Purpose::Rollback)), ("RolledBack", vec!["app0"]), "{}", world.story());
+    assert_eq!(super::record::task_states(&world)[1], crate::api::TaskState::Unchanged);
 }
 
 #[test]
@@ -293,14 +294,15 @@ fn a_commit_that_confirming_a_lower_wave_turns_up_is_returned_whole() {
 
 #[test]
 fn each_fix_that_only_another_member_has_heard_of_gets_its_look() {
-    let mut world = with(&[0, 1], json!({"onFailure": "Rollback", "defaults": {"timeout": "30s"}}), &[]);
+    // It runs out before a member that blocks with no news is refreshed.
+    let mut world = with(&[0, 1], json!({"onFailure": "Rollback", "defaults": {"timeout": "15s"}}), &[]);
     world.stop_polls();
     world.push_with(&[1], |files, _| files[1].ready_after = None);
     for ready_after in [None, Some(500)] {
         world.run_for(5 * SECOND);
         world.commit(0, |files, seq| (files[1].version, files[1].ready_after) = (seq, ready_after));
         world.notify(0);
-        world.run_for(27 * SECOND);
+        world.run_for(13 * SECOND);
     }
     assert_eq!((world.versions(), world.started(Purpose::Rollback).len()), (vec![0, 3], 0), "{}", world.story());
 }

@@ -1,5 +1,6 @@
+use super::record::task_states;
 use super::*;
-use crate::api::keys;
+use crate::api::{TaskState, keys};
 use crate::model::SyncOn;
 
 fn linked(members: &[usize], spec: Value, waves: &[Value]) -> World {
@@ -240,6 +241,7 @@ fn a_member_that_was_synced_by_hand_looks_at_git_before_it_has_its_wave_rolled_b
         by_hand(&mut world, member, Purpose::Rollback, 0);
     }
     world.run_for(20 * SECOND);
+    assert_eq!((world.phases(), task_states(&world)), (vec![WavePhase::Waiting], vec![TaskState::SyncedByHand; 2]));
     world.commit(0, |files, seq| files[0].mend(seq));
     world.comparers[0].next_poll = u64::MAX;
     world.notify(1);
@@ -249,16 +251,18 @@ fn a_member_that_was_synced_by_hand_looks_at_git_before_it_has_its_wave_rolled_b
 
 #[test]
 fn a_sync_that_failed_is_repeated_once_an_observed_dependency_has_been_deployed() {
-    let mut scenario = Scenario::of(&[0, 1], json!({}), &[]);
-    scenario.objects[0].is_member = false;
-    let mut world = hooked(scenario);
-    world.has_api = true;
-    world.push_with(&[1], |files, _| files[1].hook_fails = true);
-    world.run_for(20 * SECOND);
-    be_busy(&mut world, 3);
-    assert_eq!(world.started(Purpose::Sync), ["app1"]);
-    world.push(&[0]);
-    world.wait_for(20 * SECOND, |world| world.started(Purpose::Sync).len() == 2);
+    for ready_after in [0, 500] {
+        let mut scenario = Scenario::of(&[0, 1], json!({}), &[]);
+        scenario.objects[0].is_member = false;
+        let mut world = hooked(scenario);
+        world.has_api = true;
+        world.push_with(&[1], |files, _| files[1].hook_fails = true);
+        world.run_for(20 * SECOND);
+        be_busy(&mut world, 3);
+        assert_eq!(world.started(Purpose::Sync), ["app1"]);
+        world.push_with(&[0], |files, _| files[0].ready_after = Some(ready_after));
+        world.wait_for(20 * SECOND, |world| world.started(Purpose::Sync).len() == 2);
+    }
 }
 
 #[test]
@@ -272,6 +276,7 @@ fn a_change_that_a_persons_sync_keeps_back_does_not_cut_a_rollback_short() {
     by_hand(&mut world, 0, Purpose::Heal, 1);
     world.run_for(55 * SECOND);
     assert_eq!(world.started(Purpose::Rollback), ["app2", "app1", "app0"], "{}", world.story());
+    assert_eq!(world.api_calls, 1, "only a change in the wave that failed can end the hold\n{}", world.story());
 }
 
 #[test]
@@ -286,4 +291,14 @@ fn with_the_api_a_childs_fix_ends_the_hold_although_a_member_delivers_its_spec()
     assert_eq!((world.ready().0, world.started(Purpose::Sync)), ("RolledBack", vec!["app1"]), "{}", world.story());
     world.push(&[1]);
     world.wait_for(20 * SECOND, |world| world.is_at_head());
+}
+
+#[test]
+fn a_token_stays_good_although_a_member_with_no_change_hears_of_each_commit() {
+    let mut world = linked(&[0, 1, 1], json!({}), &[json!({}), json!({"approval": "Manual"})]);
+    world.push(&[1]);
+    world.run_for(10 * SECOND);
+    let first = token(&world);
+    be_busy(&mut world, 5);
+    assert_eq!(token(&world), first, "{}", world.story());
 }

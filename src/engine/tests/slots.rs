@@ -194,3 +194,36 @@ fn leftovers_are_pruned_one_member_at_a_time() {
     world.wait_for(15 * SECOND, |world| world.is_at_head());
     assert_eq!(world.count(EventReason::RolloutStarted), 1, "{}", world.story());
 }
+
+#[test]
+fn a_sync_whose_reply_was_lost_keeps_its_slot_from_a_member_that_comes_before_it() {
+    for seed in 0..10 {
+        let mut world = with(&[0, 0], json!({}), &[json!({"maxParallel": 1})]);
+        world.rng.seed(seed);
+        world.push(&[0]);
+        world.run_for(5 * SECOND);
+        world.annotate(crate::api::keys::SUSPEND, r#"{"applications":["app0","app1"]}"#);
+        world.push(&[0, 1]);
+        world.run_for(3 * SECOND);
+        (world.odds.failed_write, world.watches.stalled_until) = (100, world.now + 10 * SECOND);
+        suspend(&mut world, "app0");
+        world.run_for(100);
+        world.odds.failed_write = 0;
+        world.annotate(crate::api::keys::SUSPEND, "false");
+        world.run_for(8 * SECOND);
+        assert_eq!(world.started(Purpose::Sync).len(), 2, "{}", world.story());
+    }
+}
+
+#[test]
+fn a_broken_member_of_another_wave_lends_no_slot_of_this_one() {
+    let waves = [json!({"maxParallel": 1}), json!({"after": [], "maxParallel": 1})];
+    let mut world = World::calm(Scenario::of(&[0, 0, 0, 1, 1], json!({}), &waves).with_edges(&[(1, 0), (3, 2)]));
+    world.push_with(&[1, 3], |files, _| (files[1].ready_after, files[3].ready_after) = (None, None));
+    world.run_for(20 * SECOND);
+    [0, 4].into_iter().for_each(|index| world.dip(index, 600 * SECOND));
+    world.run_for(2 * SECOND);
+    world.push(&[2]);
+    world.run_for(60 * SECOND);
+    assert_eq!(world.versions(), [0, 1, 0, 1, 0], "{}", world.story());
+}

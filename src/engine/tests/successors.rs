@@ -109,3 +109,50 @@ fn one_that_remains_in_error_is_asked_once_what_it_takes_over() {
     world.run_for(20 * SECOND);
     assert_eq!((world.refreshed(), confirmed(&world)), (vec!["app1"], vec!["app0"]), "{}", world.story());
 }
+
+#[test]
+fn a_wave_that_was_emptied_holds_later_deletions_only_once_the_gate_has_been_edited() {
+    for is_edited in [false, true] {
+        let mut world = with(&[0, 0, 1], make_before_break(), &[]);
+        world.delete(&[2]);
+        world.run_for(20 * SECOND);
+        if is_edited {
+            edit_gate(&mut world, |spec| spec.history_limit = Some(3));
+        }
+        world.delete(&[1]);
+        world.run_for(20 * SECOND);
+        assert_eq!(confirmed(&world).contains(&"app1"), !is_edited, "{}", world.story());
+    }
+}
+
+#[test]
+fn a_deletion_waits_for_the_checks_of_what_remains_in_its_own_wave() {
+    let checks = super::checks::sampled("w0", json!({"delay": "60s"}));
+    let mut world = with(&[0, 0], make_before_break(), &[json!({"checks": checks})]);
+    world.delete(&[1]);
+    world.push(&[0]);
+    world.run_for(55 * SECOND);
+    assert_eq!(reasons(&world), ["DeletionHeld"], "{}", world.story());
+    world.wait_for(15 * SECOND, |world| confirmed(world) == ["app1"]);
+}
+
+#[test]
+fn a_deletion_names_the_wave_whose_failure_is_tolerated() {
+    let mut world = with(&[0, 1, 1, 2], make_before_break(), &[json!({}), json!({"maxFailures": 1, "timeout": "10s"})]);
+    world.push_with(&[1], |files, _| files[1].ready_after = None);
+    world.run_for(20 * SECOND);
+    world.delete(&[3]);
+    world.run_for(20 * SECOND);
+    assert!(world.status().deletions[0].message.contains(r#""w1""#), "{:?}", world.status().deletions);
+}
+
+#[test]
+fn a_deletion_waits_for_a_successor_that_passes_only_for_an_older_commit() {
+    let mut world = with(&[0, 0, 1, 1], make_before_break(), &[]);
+    world.push_with(&[2], |files, seq| (files[2].ready_after, files[3].removed_extra) = (Some(8 * SECOND), Some(seq)));
+    world.run_for(SECOND);
+    world.delete(&[1]);
+    world.push(&[0]);
+    world.wait_for(30 * SECOND, |world| confirmed(world) == ["app1"]);
+    assert!(world.runs_head(0), "{}", world.story());
+}

@@ -68,6 +68,7 @@ fn what_a_person_has_synced_is_on_record_and_is_not_returned() {
     world.run_for(60 * SECOND);
     assert_eq!((task_states(&world), world.versions()), (vec![Returned, SyncedByHand, Returned], vec![0, 1, 0]));
     assert!(world.ready().1.contains("argocd/app1 was synced by hand"), "{:?}", world.ready());
+    assert_eq!(super::branches::kept(&world), [""; 0]);
     let deeds = world.gate.current_rollouts().remove(0).spec.rollout.unwrap().interventions;
     let deeds: Vec<_> = deeds.iter().map(|it| (it.action, it.by.as_deref(), it.subject.as_deref())).collect();
     assert_eq!(deeds, [(InterventionKind::ManualSync, Some("on-call"), Some("argocd/app1"))]);
@@ -230,4 +231,93 @@ fn a_sync_is_on_record_as_starting_and_with_the_next_write_as_running() {
     by_hand(&mut world, 1, Purpose::Sync, 1);
     world.run_for(30 * SECOND);
     assert_eq!(task_states(&world), [TaskState::Syncing]);
+}
+
+#[test]
+fn a_task_that_has_settled_stays_on_record_as_it_was_when_a_person_rolls_its_member_back() {
+    let mut world = graph(3, &[(1, 0), (2, 0)], json!({}), json!({}));
+    world.push_with(&[1, 2], |files, _| files[1].ready_after = None);
+    world.run_for(5 * SECOND);
+    by_hand(&mut world, 2, Purpose::Rollback, 0);
+    world.run_for(5 * SECOND);
+    world.annotate(keys::SUSPEND, "true");
+    by_hand(&mut world, 0, Purpose::Sync, 1);
+    world.run_for(15 * SECOND);
+    assert_eq!(task_states(&world), [Synced, Synced], "{}", world.story());
+}
+
+#[test]
+fn a_fix_that_a_person_syncs_after_a_rollback_is_on_record_as_theirs() {
+    let mut world = with(&[0], rolling_back(), &[]);
+    world.push_with(&[0], |files, _| files[0].ready_after = None);
+    world.run_for(40 * SECOND);
+    suspend(&mut world, "app0");
+    world.push(&[0]);
+    world.run_for(5 * SECOND);
+    operate(&mut world, 0, ByHand::Sync);
+    world.run_for(15 * SECOND);
+    assert_eq!(task_states(&world), [SyncedByHand], "{}", world.story());
+}
+
+#[test]
+fn a_heal_that_fails_after_a_good_sync_is_named_and_has_nothing_rolled_back() {
+    let mut world = with(&[0, 1], json!({"onFailure": "Rollback"}), &[]);
+    world.push_with(&[0, 1], |files, _| files[1].ready_after = None);
+    world.run_for(5 * SECOND);
+    world.push(&[]);
+    world.run_for(2 * SECOND);
+    world.odds.failed_sync = 100;
+    world.drift(0);
+    world.run_for(60 * SECOND);
+    assert_eq!((world.ready().0, world.count(EventReason::RollbackStarted)), ("SyncFailed", 0), "{}", world.story());
+}
+
+#[test]
+fn a_failed_sync_waits_again_after_a_retry() {
+    let mut world = hooked(Scenario::of(&[0], json!({}), &[]));
+    world.push_with(&[0], |files, _| files[0].hook_fails = true);
+    world.run_for(20 * SECOND);
+    suspend(&mut world, "app0");
+    world.annotate(keys::RETRY, "1");
+    world.run_for(15 * SECOND);
+    assert_eq!(task_states(&world), [Waiting], "{}", world.story());
+}
+
+#[test]
+fn a_task_waits_until_a_persons_sync_of_its_member_has_ended() {
+    let mut world = under_way(json!({}));
+    by_hand(&mut world, 1, Purpose::Sync, 1);
+    world.prolong(1, 8 * SECOND);
+    world.run_for(SECOND);
+    by_hand(&mut world, 2, Purpose::Sync, 1);
+    world.run_for(5 * SECOND);
+    assert_eq!(task_states(&world)[1], Waiting, "{}", world.story());
+}
+
+#[test]
+fn a_rollout_ends_when_its_only_member_leaves_in_the_middle_of_its_sync() {
+    let mut world = hooked(Scenario::of(&[0], json!({"deletionOrder": "Reverse"}), &[]));
+    world.push_with(&[0], |files, _| files[0].ready_after = None);
+    world.run_for(5 * SECOND);
+    world.delete(&[0]);
+    world.wait_for(3 * SECOND, |world| world.count(EventReason::RolloutFinished) == 1);
+}
+
+#[test]
+fn a_rollout_finishes_below_a_wave_that_it_does_not_change_and_that_is_unhealthy() {
+    let mut world = plain(&[0, 1]);
+    world.dip(1, 600 * SECOND);
+    world.push(&[0]);
+    world.wait_for(5 * SECOND, |world| world.count(EventReason::RolloutFinished) == 1);
+}
+
+#[test]
+fn a_change_that_a_skipped_wave_cannot_take_keeps_no_rollout_open() {
+    let mut world = with(&[0, 0, 1, 2], json!({}), &[json!({}), json!({}), json!({"after": []})]);
+    world.push_with(&[0, 2], |files, _| (files[0].ready_after, files[2].ready_after) = (None, Some(8 * SECOND)));
+    world.run_for(3 * SECOND);
+    skip(&mut world, "w0");
+    world.run_for(2 * SECOND);
+    world.push_with(&[1, 3], |files, _| files[3].ready_after = None);
+    world.wait_for(15 * SECOND, |world| world.versions()[1] == 2);
 }

@@ -56,6 +56,7 @@ fn a_rollback_ends_the_sync_that_failed_unless_its_member_is_suspended() {
     world.refuses = None;
     world.run_for(90 * SECOND);
     assert_eq!((world.ready().0, world.terminated().len()), ("RollingBack", 0), "{}", world.story());
+    assert_eq!(super::record::task_states(&world), [crate::api::TaskState::Syncing]);
     world.annotate(crate::api::keys::SUSPEND, "false");
     world.wait_for(10 * SECOND, |world| world.terminated() == ["app0"] && world.versions() == [0]);
 }

@@ -287,3 +287,15 @@ fn one_that_queues_is_not_late_because_a_new_spec_or_a_dry_run_hides_that_at_the
         world.wait_for(60 * SECOND, |world| world.runs_head(2) && world.runs_head(3));
     }
 }
+
+#[test]
+fn a_sync_of_a_tolerated_member_leaves_the_timeout_above_it_running() {
+    let waves = [json!({"maxFailures": 1}), json!({"timeout": "40s"})];
+    let mut world = with(&[0, 0, 1], json!({}), &waves);
+    world.cut_off(0, 600 * SECOND, true);
+    world.push_with(&[0, 2], |files, _| files[2].ready_after = None);
+    world.wait_for(15 * SECOND, |world| world.versions()[2] == 1);
+    world.run_for(15 * SECOND);
+    world.push(&[0]);
+    world.wait_for(30 * SECOND, |world| world.ready().0 == "TimedOut");
+}
