@@ -10,6 +10,7 @@ use crate::api::{EventReason, TaskState};
 use crate::engine::evidence::is_being_compared;
 use crate::engine::graph::{AppId, BatchId, PerApp, PerWave, WaveId};
 use crate::engine::note::Note;
+use crate::engine::observe::Need;
 use crate::engine::record::{Dip, Record, Showing, Task, Timeout};
 use crate::engine::standing::{BatchStanding, Obstacle, Standing};
 use crate::engine::time::{PATIENCE, after, seconds_after};
@@ -39,15 +40,23 @@ pub fn run_soak(view: &View<'_>, record: &mut Record, standing: &Standing, id: B
     let began_at = clocks.healthy_at.filter(|_| clocks.is_out() && !clocks.soak.covers(changed_at));
     let deadline =
         began_at.zip(pacing.timeout).map(|(at, limit)| after(after(at.max(changed_at.unwrap_or(at)), length), limit));
-    batch.is_soak_overdue = !is_paused(view, &standing.waits, batch) && deadline.is_some_and(|at| view.has_come(at));
+    let is_late = !is_paused(view, &standing.waits, batch) && deadline.is_some_and(|at| view.has_come(at));
+    // One that has had its time, or that a newer change will restart, waits for something other than dips.
+    let lacks_time = dip.is_some() || clocks.soak.healthy_since.is_none_or(|since| view.now < after(since, length));
+    let has_change = || batch.blockers.iter().any(|app| view.of(*app).need == Need::Sync);
+    batch.is_soak_overdue = is_late && lacks_time && !has_change();
 }
 
 /// Not knowing for a moment is no dip, and neither is a heal.
 fn dip_of(view: &View<'_>, app: AppId) -> Option<Dip> {
     let observation = view.of(app);
     // A quick sync can begin and end between two steps, and within the second in which the soak began.
-    let is_syncing = observation.sent().is_some_and(|sent| sent.stamp.purpose == Purpose::Sync)
-        || observation.is_busy() && observation.app.operation.as_ref().is_some_and(|it| !it.partial && !it.dry_run);
+    let is_syncing = match observation.sent() {
+        Some(sent) => matches!(sent.stamp.purpose, Purpose::Sync | Purpose::Rollback),
+        None => {
+            observation.is_busy() && observation.app.operation.as_ref().is_some_and(|it| !it.partial && !it.dry_run)
+        }
+    };
     let is_deploying = is_syncing && !view.graph.place(app).passes_later;
     match observation.app.health {
         _ if observation.marks().failure.is_some() || observation.app.is_deleting() => Some(Dip::Worse),

@@ -202,4 +202,91 @@ fn a_change_that_waits_does_not_restart_the_clock_of_an_unhealthy_wave_mate() {
     world.push(&[1]);
     world.run_for(25 * SECOND);
     assert_eq!(world.phases(), [WavePhase::Failed], "{}", world.story());
+    world.push(&[1]);
+    world.run_for(5 * SECOND);
+    assert_ne!(world.phases(), [WavePhase::Failed], "a target that has not been tried gets a timeout of its own");
+}
+
+fn assert_never_overdue(world: &World) {
+    let stalls = world.events(EventReason::Stalled);
+    assert!(stalls.iter().all(|note| !note.message.contains("dips in health")), "{}", world.story());
+}
+
+#[test]
+fn a_soak_is_not_overdue_for_the_time_that_a_fix_awaited_approval() {
+    for dips in [false, true] {
+        let mut world = soaking(json!({"timeout": "30s", "approval": "Manual"}));
+        world.approve();
+        world.run_for(10 * SECOND);
+        world.push(&[0]);
+        flap(&mut world, 3, usize::from(dips));
+        world.run_for(300 * SECOND);
+        world.approve();
+        world.wait_for(70 * SECOND, |world| world.is_at_head());
+        assert_never_overdue(&world);
+    }
+}
+
+#[test]
+fn a_soak_is_not_overdue_for_the_time_that_a_requirement_was_unmet() {
+    let requires = json!([{"apiVersion": "v1", "kind": "Node", "name": "n", "condition": "Ready"}]);
+    let mut world = with(&[0, 1], json!({}), &[json!({"soak": "60s", "timeout": "80s", "requires": requires})]);
+    world.push(&[0, 1]);
+    world.run_for(55 * SECOND);
+    world.set_requirement(false);
+    world.run_for(20 * SECOND);
+    world.annotate(crate::api::keys::SUSPEND, "true");
+    world.run_for(100 * SECOND);
+    world.annotate(crate::api::keys::SUSPEND, "false");
+    world.run_for(10 * SECOND);
+    assert_never_overdue(&world);
+}
+
+#[test]
+fn a_soak_that_has_ended_is_not_overdue_while_its_wave_dips_during_a_long_check() {
+    let checks = super::checks::sampled("w0", json!({"delay": "300s"}));
+    let mut world = soaking(json!({"timeout": "30s", "checks": checks}));
+    world.run_for(100 * SECOND);
+    flap(&mut world, 3, 1);
+    assert_never_overdue(&world);
+}
+
+#[test]
+fn a_heal_restarts_a_soak_only_if_the_member_is_unready_meanwhile() {
+    for (is_unready, version) in [(false, 1), (true, 0)] {
+        let mut world = soaking(json!({"tolerateDips": "12s"}));
+        world.run_for(20 * SECOND);
+        world.drift(0);
+        if is_unready {
+            world.dip(0, 3 * SECOND);
+        }
+        world.wait_for(SECOND, |world| !world.started(Purpose::Heal).is_empty());
+        // A step comes before the watch shows the heal.
+        hear_at_once(&mut world);
+        world.annotate("example.com/note", "any");
+        world.run_for(45 * SECOND);
+        assert_eq!(world.versions()[1], version, "{}", world.story());
+    }
+}
+
+#[test]
+fn a_wave_that_timed_out_has_not_failed_while_its_fix_waits_for_the_wave_below() {
+    let mut world = with(&[0, 1], json!({}), &[json!({}), json!({"timeout": "20s"})]);
+    world.push_with(&[1], |files, _| files[1].ready_after = None);
+    world.run_for(30 * SECOND);
+    world.dip(0, 60 * SECOND);
+    world.run_for(12 * SECOND);
+    world.push(&[1]);
+    world.run_for(5 * SECOND);
+    assert_eq!(world.phases(), [WavePhase::Waiting; 2], "{}", world.story());
+}
+
+#[test]
+fn a_change_of_a_wave_mate_gives_a_broken_release_no_new_timeout() {
+    let mut world = with(&[0, 0], json!({}), &[json!({"timeout": "20s", "maxParallel": 1})]);
+    world.push_with(&[0], |files, _| files[0].ready_after = None);
+    world.run_for(25 * SECOND);
+    world.push(&[1]);
+    world.run_for(5 * SECOND);
+    assert_eq!(world.phases(), [WavePhase::Failed], "{}", world.story());
 }
