@@ -56,6 +56,11 @@ pub fn is_spec_to_come(view: &View<'_>, child: AppId, owner: AppId) -> bool {
     listing(view, child, owner).is_some_and(|child| child.state == ChildState::Unapplied)
 }
 
+/// Those that show such a spec for it or for one of its owners, the nearest first.
+pub fn parents_with_spec<'a>(view: &'a View<'_>, app: AppId) -> impl Iterator<Item = AppId> + 'a {
+    view.graph.ancestry(app).filter(|(child, owner)| is_spec_to_come(view, *child, *owner)).map(|(_, owner)| owner)
+}
+
 /// It has a new spec, and what that changes should be known in a moment.
 pub fn is_being_compared(view: &View<'_>, app: AppId) -> bool {
     view.of(app).uncompared_since.as_deref().is_some_and(|since| !view.has_come(after(*since, PATIENCE)))

@@ -6,6 +6,8 @@ mod newcomers;
 mod revisions;
 
 pub use self::freshness::RequiredFreshness;
-pub use self::inquiry::{Inquiry, Question, Unproven, is_being_compared, is_spec_to_come, is_undelivered};
+pub use self::inquiry::{
+    Inquiry, Question, Unproven, is_being_compared, is_spec_to_come, is_undelivered, parents_with_spec,
+};
 pub use self::newcomers::{Newcomers, awaited_successor, uncreated};
 pub use self::revisions::NewestRevisions;

@@ -1,6 +1,6 @@
 //! Whether an Application passes, or why not. All of it is read from one snapshot, in the present.
 
-use crate::engine::evidence::is_spec_to_come;
+use crate::engine::evidence::parents_with_spec;
 use crate::engine::graph::AppId;
 use crate::engine::record::{Pin, Pins, Round};
 use crate::engine::time::{PATIENCE, after};
@@ -74,9 +74,8 @@ pub fn obstacle_to_change(view: &View<'_>, app: AppId, pin: &Pin, round: &Round,
 /// its turn comes. So one that was pinned without its spec waits for that once more.
 fn late_spec(view: &View<'_>, app: AppId, pin: &Pin, round: &Round) -> Option<Wait> {
     view.graph.batch_of(app).filter(|batch| pin.confirmed == 0 && view.graph.has_needs(*batch))?;
-    let is_delivering =
-        |(child, owner): &(AppId, AppId)| is_spec_to_come(view, *child, *owner) && view.of(*owner).is_operating();
-    let delivery = view.graph.ancestry(app).find(is_delivering).map(|(_, it)| Wait::Owner(it, OwnerWait::Delivery));
+    let delivering = parents_with_spec(view, app).find(|parent| view.of(*parent).is_operating());
+    let delivery = delivering.map(|parent| Wait::Owner(parent, OwnerWait::Delivery));
     let wait = delivery.or((pin.spec != view.app(app).spec).then_some(Wait::Confirming));
     wait.filter(|_| !view.has_come(after(round.moved_at, PATIENCE)))
 }

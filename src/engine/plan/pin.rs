@@ -8,7 +8,7 @@ use super::gather::is_patient;
 use super::hold::revisions_of;
 use super::overtaking::{ask_those_behind, mendings, refs_at_several_commits};
 use super::review::{Tasks, follow, has_newer_change, is_released, review};
-use crate::engine::evidence::{Inquiry, Newcomers, RequiredFreshness, Unproven, is_spec_to_come};
+use crate::engine::evidence::{Inquiry, Newcomers, RequiredFreshness, Unproven, parents_with_spec};
 use crate::engine::graph::{AppId, BatchId, Flow, PerBatch, WaveId};
 use crate::engine::observe::Need;
 use crate::engine::record::{Leftovers, Pin, Pins, Stage};
@@ -193,10 +193,9 @@ pub fn spec_on_its_way(view: &View<'_>, app: AppId, is_last_look: bool) -> Resul
     if is_last_look && view.of(app).uncompared_since.is_some() {
         return Err(Unproven { wait: Wait::Confirming, is_brief: true });
     }
-    let is_coming = |(child, owner): &(AppId, AppId)| is_spec_to_come(view, *child, *owner);
     let is_wanted = is_last_look || view.of(app).need == Need::Sync;
-    let coming = is_wanted.then(|| view.graph.ancestry(app).find(is_coming)).flatten();
-    coming.map_or(Ok(()), |(_, owner)| Err(Unproven::of_owner(owner, OwnerWait::Delivery, true)))
+    let coming = is_wanted.then(|| parents_with_spec(view, app).next()).flatten();
+    coming.map_or(Ok(()), |parent| Err(Unproven::of_owner(parent, OwnerWait::Delivery, true)))
 }
 
 fn record(view: &View<'_>, pins: &mut Pins, app: AppId, confirmed: Tick) {

@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 
 use jiff::Timestamp;
 
-use crate::engine::evidence::{is_spec_to_come, is_undelivered};
+use crate::engine::evidence::{is_undelivered, parents_with_spec};
 use crate::engine::graph::{AppId, PerApp};
 use crate::engine::observe::{Need, Observation};
 use crate::engine::record::{Pin, Pins, Round, Stage, Task};
@@ -49,8 +49,7 @@ pub fn has_moved_from_pin(view: &View<'_>, pins: &Pins, app: AppId) -> bool {
 /// It has another spec than the pinned one, or a parent has come to show that it will. Its revisions may tell nothing of
 /// that. A pin that is unconfirmed waits for such a spec already.
 pub fn has_newer_spec(view: &View<'_>, app: AppId, pin: &Pin) -> bool {
-    let is_coming = |(child, owner)| is_spec_to_come(view, child, owner);
-    pin.spec != view.app(app).spec || pin.confirmed > 0 && view.graph.ancestry(app).any(is_coming)
+    pin.spec != view.app(app).spec || pin.confirmed > 0 && parents_with_spec(view, app).next().is_some()
 }
 
 /// Drops the pins that no longer hold. Returns whether all are complete.

@@ -12,7 +12,7 @@ use super::pin::spec_on_its_way;
 use super::replace::free_batches;
 use super::review::has_moved_from_pin;
 use crate::api::{EventReason, RollbackStatus, TaskState};
-use crate::engine::evidence::is_spec_to_come;
+use crate::engine::evidence::parents_with_spec;
 use crate::engine::graph::{AppId, BatchId, Batches};
 use crate::engine::note::Note;
 use crate::engine::observe::Progress;
@@ -87,13 +87,8 @@ pub fn next_failure(view: &View<'_>, record: &Record, standing: &Standing) -> Op
             && record.live_task(app).is_some_and(|it| it.state == TaskState::Failed)
     };
     // The parent that is being synced brings it a new spec, which may be the fix.
-    let brings_spec = |(child, owner): (AppId, AppId)| {
-        view.graph.is_member(owner)
-            && record.pending(owner).is_some()
-            && !has_failed(owner)
-            && is_spec_to_come(view, child, owner)
-    };
-    let awaits_spec = |app: AppId| view.graph.ancestry(app).any(brings_spec);
+    let will_deliver = |it: AppId| view.graph.is_member(it) && record.pending(it).is_some() && !has_failed(it);
+    let awaits_spec = |app: AppId| parents_with_spec(view, app).any(will_deliver);
     let is_due = |id: &BatchId| {
         !standing.batches[*id].is_held && record.round(*id).is_some_and(|round| !round.is_new(view.observed.tick))
     };
