@@ -2,6 +2,7 @@
 
 mod approvals;
 mod beyond;
+mod branch_rollbacks;
 mod branches;
 mod checks;
 mod deletion;
@@ -102,7 +103,7 @@ fn hear_at_once(world: &mut World) {
     world.watches.stalled_until = world.now + SECOND;
 }
 
-/// A member in the model syncs only when it is told to. Out of the gate, it is as the member of another.
+/// Takes it out of the gate. Like the member of another, it still syncs only when it is told to.
 fn disown(world: &mut World, index: usize) {
     world.snapshots.blank_mut(index).shape.gate = None;
     world.restart();

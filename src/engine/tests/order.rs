@@ -164,9 +164,7 @@ fn an_observed_application_passes_by_a_full_sync_of_any_commit_since_the_change(
     for (purpose, revision, passes) in [(Purpose::Sync, 2, true), (Purpose::Heal, 2, false), (Purpose::Sync, 0, false)]
     {
         let mut world = plain(&[0, 1]);
-        // As the member of another gate, it syncs only when it is told to.
-        world.snapshots.blank_mut(0).shape.gate = None;
-        world.restart();
+        disown(&mut world, 0);
         for changed in [&[0, 1][..], &[0], &[0]] {
             world.push(changed);
             world.run_for(2 * SECOND);

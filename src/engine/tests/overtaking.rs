@@ -88,9 +88,8 @@ fn a_commit_that_is_reverted_before_an_observed_dependency_has_passed_on_it_goes
         let mut scenario = Scenario::of(&[0, 1], json!({}), &[]);
         scenario.objects[0].is_member = !is_synced;
         let mut world = World::calm(scenario);
-        // As the member of another gate, it syncs only when it is told to.
-        (world.snapshots.blank_mut(0).shape.gate, world.has_api) = (None, has_api);
-        world.restart();
+        world.has_api = has_api;
+        disown(&mut world, 0);
         world.stop_polls();
         world.push_with(&[0, 1], |files, _| files[0].ready_after = None);
         world.run_for(30 * SECOND);
@@ -226,8 +225,7 @@ fn a_commit_goes_no_higher_if_the_wave_below_is_confirmed_late_and_at_its_revert
     world.stop_polls();
     commit(&mut world, &[0, 1]);
     world.notify(1);
-    world.wait_for(2 * SECOND, |world| world.comparers[0].queued.is_some());
-    world.comparers[0].queued.as_mut().unwrap().1 += 15 * SECOND;
+    delay_comparison(&mut world, 0, 15 * SECOND);
     world.run_for(12 * SECOND);
     revert(&mut world);
     world.run_for(30 * SECOND);

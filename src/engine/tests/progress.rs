@@ -121,7 +121,8 @@ fn a_large_wave_starts_over_several_steps_that_wait_for_nobody() {
 }
 
 /// The middle wave has been restarted twice, which gives it 40 s to finish its third release.
-fn with_more_patience(mut world: World, changed: &[usize]) -> World {
+fn with_more_patience(wave: Value, changed: &[usize]) -> World {
+    let mut world = hooked(Scenario::of(&[0, 1, 2], json!({}), &[json!({}), wave]));
     for pause in [12, 22, 2] {
         world.push_with(changed, |files, _| files[1].ready_after = None);
         world.run_for(pause * SECOND);
@@ -135,7 +136,7 @@ fn a_slow_wave_keeps_a_change_below_it_back_only_for_a_task_that_waits_above_it(
     for (changed, wave, version) in
         [(&[1, 2][..], json!({}), 0), (&[1], json!({}), 4), (&[1], json!({"maxFailures": 1}), 4)]
     {
-        let mut world = with_more_patience(hooked(Scenario::of(&[0, 1, 2], json!({}), &[json!({}), wave])), changed);
+        let mut world = with_more_patience(wave, changed);
         world.push(&[0]);
         world.run_for(25 * SECOND);
         assert_eq!(world.versions()[0], version, "{}", world.story());

@@ -54,7 +54,7 @@ fn each_of_up_to_sixteen_overlooked_requests_gets_five_reminders_and_more_get_no
         let mut world = plain(&vec![0; count]);
         world.stop_polls();
         world.odds.overlooked = 100;
-        world.watches.stalled_until = world.now + SECOND;
+        hear_at_once(&mut world);
         world.push(&Vec::from_iter(0..count));
         world.run_for(600 * SECOND);
         assert_eq!(reminded(&world), reminders, "{}", world.story());
@@ -110,7 +110,7 @@ fn commits_that_come_with_every_refresh_do_not_keep_a_rollout_from_starting() {
     world.push(&[0, 1]);
     world.run_for(2 * SECOND);
     world.annotate(keys::SUSPEND, "false");
-    let asked = |world: &World| world.refreshed().iter().filter(|name| **name == "app0").count();
+    let asked = |world: &World| times_refreshed(world, "app0");
     while world.started(Purpose::Sync).is_empty() && asked(&world) < 10 {
         let before = asked(&world);
         world.wait_for(5 * SECOND, |world| asked(world) > before || !world.started(Purpose::Sync).is_empty());

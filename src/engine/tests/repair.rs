@@ -165,7 +165,7 @@ fn a_dependency_that_two_heals_have_not_mended_holds_no_other_heal() {
             world.drift(0);
             world.run_for(20 * SECOND);
         }
-        world.watches.stalled_until = world.now + SECOND;
+        hear_at_once(&mut world);
         (0..2).for_each(|index| world.drift(index));
         world.wait_for(2 * SECOND, |world| world.started(Purpose::Heal).len() > earlier);
         assert_eq!(world.started(Purpose::Heal).contains(&"app1"), earlier == 2, "{}", world.story());

@@ -72,7 +72,7 @@ fn a_commit_that_came_while_the_waves_were_pinned_reaches_the_top_once_commits_s
         world.commit(1, |files, seq| files[2].version = seq);
         world.notify(2);
         for _ in 0..commits {
-            let asked = |world: &World| world.refreshed().iter().filter(|name| **name == "app0").count();
+            let asked = |world: &World| times_refreshed(world, "app0");
             let before = asked(&world);
             if world.run_until(world.now + 3 * SECOND, |world| asked(world) > before) {
                 world.commit(0, |files, seq| {

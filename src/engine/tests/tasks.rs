@@ -68,7 +68,7 @@ fn what_a_person_has_synced_is_on_record_and_is_not_returned() {
     world.run_for(60 * SECOND);
     assert_eq!((task_states(&world), world.versions()), (vec![Returned, SyncedByHand, Returned], vec![0, 1, 0]));
     assert!(world.ready().1.contains("argocd/app1 was synced by hand"), "{:?}", world.ready());
-    assert_eq!(super::branches::kept(&world), [""; 0]);
+    assert_eq!(super::branch_rollbacks::kept(&world), [""; 0]);
     let deeds = world.gate.current_rollouts().remove(0).spec.rollout.unwrap().interventions;
     let deeds: Vec<_> = deeds.iter().map(|it| (it.action, it.by.as_deref(), it.subject.as_deref())).collect();
     assert_eq!(deeds, [(InterventionKind::ManualSync, Some("on-call"), Some("argocd/app1"))]);
