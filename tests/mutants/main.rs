@@ -50,12 +50,10 @@ fn each_mutant_is_noticed_or_has_a_reason_why_it_cannot_matter() {
     println!("{} are listed, {} compile, {} survive", mutants.len(), viable.len(), survivors.len());
 
     let is_entry = |line: &&str| !line.is_empty() && !line.starts_with('#') && line.contains(&wanted);
-    let (explained, survivors): (BTreeSet<&str>, _) =
-        (SURVIVORS.lines().filter(is_entry).collect(), survivors.into_iter().collect());
-    let (new, gone): (Vec<&str>, Vec<&str>) = (
-        BTreeSet::difference(&survivors, &explained).copied().collect(),
-        explained.difference(&survivors).copied().collect(),
-    );
+    let explained: BTreeSet<&str> = SURVIVORS.lines().filter(is_entry).collect();
+    let survivors: BTreeSet<&str> = survivors.into_iter().collect();
+    let new: Vec<&str> = survivors.difference(&explained).copied().collect();
+    let gone: Vec<&str> = explained.difference(&survivors).copied().collect();
     assert!(new.is_empty(), "these need a test, or a reason in survivors.txt:\n{}", new.join("\n"));
     assert!(gone.is_empty(), "these are in survivors.txt, and no longer survive:\n{}", gone.join("\n"));
 }
