@@ -211,8 +211,9 @@ fn nothing_is_pruned_late_in_a_rollout_that_skipped_a_wave() {
 }
 
 #[test]
-fn the_lowest_derived_wave_waits_for_its_parent_to_hear_of_the_commit() {
+fn the_lowest_derived_wave_waits_for_its_application_set_to_hear_of_the_commit() {
     let mut scenario = owned(Scenario::of(&[0, 0, 1], json!({}), &[]));
+    scenario.objects[0].role = Role::Set;
     (scenario.spec.waves, scenario.objects[1].is_late) = (Vec::new(), true);
     let mut world = World::calm(scenario);
     world.stop_polls();

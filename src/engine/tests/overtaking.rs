@@ -255,6 +255,7 @@ fn overtake_each_look(world: &mut World, changed: &[usize]) {
     let is_over = |world: &World| world.started(Purpose::Sync).len() > before || !world.terminated().is_empty();
     while !is_over(world) {
         let asked = times_refreshed(world, "app0");
+        assert!(asked < 20, "it looks for ever\n{}", world.story());
         world.wait_for(5 * SECOND, |world| times_refreshed(world, "app0") > asked || is_over(world));
         if times_refreshed(world, "app0") > asked {
             commit(world, changed);

@@ -481,3 +481,17 @@ fn a_rollout_finishes_although_a_child_that_it_does_not_change_keeps_their_paren
     world.push(&[1]);
     world.wait_for(5 * SECOND, |world| world.count(EventReason::RolloutFinished) == 1);
 }
+
+#[test]
+fn a_childs_failed_sync_is_rolled_back_once_the_parent_has_failed_to_deliver_its_next_spec() {
+    let mut scenario = Scenario::of(&[0, 1, 2], json!({"onFailure": "Rollback"}), &[]);
+    scenario.objects[0] = Object { role: Role::Parent { lua: false }, repo: 1, ..Object::member(0) };
+    scenario.objects[1..].iter_mut().for_each(|child| child.owner = Some(0));
+    let mut world = hooked(scenario);
+    world.push_with(&[1], |files, _| (files[1].hook_fails, files[1].ready_after) = (true, Some(30 * SECOND)));
+    world.run_for(12 * SECOND);
+    world.odds.failed_sync = 100;
+    world.commit(1, |files, seq| files[1].spec = seq);
+    world.notify(0);
+    world.wait_for(40 * SECOND, |world| world.count(EventReason::RollbackStarted) == 1);
+}
