@@ -69,17 +69,22 @@ fn a_new_spec_ends_any_hold_although_no_revision_renders_differently() {
     }
 }
 
+/// The timeout runs out while the parent is delivering a spec to this child. Then comes a commit that changes nothing.
+fn time_out_while_delivering(world: &mut World, child: usize) {
+    world.run_for(55 * SECOND);
+    world.pause_parents(30 * SECOND);
+    world.push_with(&[], |files, seq| files[child].spec = seq);
+    world.run_for(60 * SECOND);
+    world.push(&[]);
+    world.run_for(10 * SECOND);
+}
+
 #[test]
 fn a_returned_childs_new_spec_ends_a_hold_that_began_while_its_parent_was_delivering() {
     let mut world = World::calm(owned(Scenario::of(&[0, 0, 1], rolling_back("UntilChange"), &[])));
     world.has_api = true;
     world.push_with(&[1], |files, _| files[1].ready_after = None);
-    world.run_for(55 * SECOND);
-    world.pause_parents(30 * SECOND);
-    world.push_with(&[], |files, seq| files[2].spec = seq);
-    world.run_for(60 * SECOND);
-    world.push(&[]);
-    world.run_for(10 * SECOND);
+    time_out_while_delivering(&mut world, 2);
     assert_eq!((world.ready().0, world.started(Purpose::Sync).len()), ("RolledBack", 1), "{}", world.story());
     world.push_with(&[], |files, seq| files[1].spec = seq);
     world.wait_for(10 * SECOND, |world| world.started(Purpose::Sync).len() == 2);
@@ -336,12 +341,7 @@ fn held_while_delivering(is_pinned: bool) -> World {
     let mut world = World::calm(scenario);
     world.has_api = true;
     world.push_with(&[2, 3], |files, _| files[2].ready_after = None);
-    world.run_for(55 * SECOND);
-    world.pause_parents(30 * SECOND);
-    world.push_with(&[], |files, seq| files[3].spec = seq);
-    world.run_for(60 * SECOND);
-    world.push(&[]);
-    world.run_for(10 * SECOND);
+    time_out_while_delivering(&mut world, 3);
     world
 }
 

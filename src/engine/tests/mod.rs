@@ -109,9 +109,9 @@ fn disown(world: &mut World, index: usize) {
     world.restart();
 }
 
-/// It is being deleted, and lingers for a minute.
-fn begin_deletion(world: &mut World, index: usize) {
-    let gone_at = world.now + 60 * SECOND;
+/// It is being deleted, and lingers for this long.
+fn begin_deletion(world: &mut World, index: usize, lingers: u64) {
+    let gone_at = world.now + lingers;
     world.write(index, |stored| stored.gone_at = Some(gone_at));
 }
 

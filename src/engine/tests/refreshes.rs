@@ -169,7 +169,7 @@ fn a_member_that_is_being_deleted_is_not_asked_for_the_result_of_its_sync() {
     world.push(&[0]);
     world.wait_for(SECOND, |world| world.sync_of(0).is_some());
     world.prolong(0, SECOND);
-    begin_deletion(&mut world, 0);
+    begin_deletion(&mut world, 0, 60 * SECOND);
     world.push(&[0]);
     world.run_for(30 * SECOND);
     assert!(world.refreshed().is_empty(), "{}", world.story());

@@ -194,7 +194,7 @@ fn a_heal_beside_a_pending_change_prunes_nothing() {
 #[test]
 fn what_a_deletion_removes_is_not_put_back() {
     let mut world = plain(&[0]);
-    begin_deletion(&mut world, 0);
+    begin_deletion(&mut world, 0, 60 * SECOND);
     world.run_for(SECOND);
     world.wipe(0);
     world.run_for(30 * SECOND);

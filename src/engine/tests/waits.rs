@@ -187,8 +187,7 @@ fn the_deletion_of_a_member_restarts_the_soak_of_its_wave() {
     world.push(&[0, 2]);
     world.run_for(20 * SECOND);
     world.delete(&[1]);
-    let gone_at = world.now + 2 * SECOND;
-    world.write(1, |stored| stored.gone_at = Some(gone_at));
+    begin_deletion(&mut world, 1, 2 * SECOND);
     world.run_for(28 * SECOND);
     assert_eq!(world.versions()[2], 0, "{}", world.story());
     world.wait_for(10 * SECOND, |world| world.versions()[2] == 1);
